@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "samebits/array.h"
+#include "samebits/export.h"
+
+namespace samebits {
+
+namespace detail {
+class FunctionState;
+}
+
+/// The most operations that one traced function may hold.
+inline constexpr int kMaxGraphSize = 2'000'000;
+
+struct CompileOptions {
+  /// Trace with symbolic sizes, so that one trace serves every size of a rank.
+  bool shapeless = false;
+  /// Positions of array arguments whose memory a call may overwrite; `slice_update` then works in place. The
+  /// caller must not read such an argument afterwards.
+  std::vector<int> donate{};
+  /// Shown in `explain` and in errors. It never reaches generated source or a file name.
+  std::string name = "function";
+};
+
+struct Stats {
+  std::int64_t traces = 0;     ///< times the function's body ran
+  std::int64_t compiles = 0;   ///< kernels that went through a backend's compiler
+  std::int64_t disk_hits = 0;  ///< kernels loaded from the disk cache
+};
+
+/// A compiled function over a flat list of arguments. `compile` puts a typed face on it; language bindings
+/// use it directly. Copies share their caches, and any number of threads may call at once.
+class SAMEBITS_API Function {
+ public:
+  /// What a body returns. `context` is kept with the trace and handed back by each call that it serves: a
+  /// binding stores there how to nest the flat outputs again.
+  struct Results {
+    std::vector<Array> arrays{};
+    std::shared_ptr<const void> context{};
+  };
+  using Body = std::function<Results(std::span<const Operand>)>;
+
+  /// `variant` names whatever else the body depends on, such as a binding's non-numeric arguments. Each
+  /// variant is traced on its own.
+  struct Call {
+    std::span<const Operand> arguments{};
+    std::string_view variant{};
+    /// If set, it is traced in place of the function's own body.
+    const Body* body = nullptr;
+    /// If not empty, one array for each result, which the call overwrites in place of allocating.
+    std::span<const Array> outputs{};
+    /// Donated in this call, besides those in the options.
+    std::span<const int> donate{};
+  };
+
+  explicit Function(Body body, CompileOptions options = {});
+
+  Results operator()(const Call& call) const;
+
+  /// The kernels that this call would run, what each fuses, and why each boundary is there.
+  [[nodiscard]] std::string explain(const Call& call) const;
+  /// The number of kernels that this call would launch.
+  [[nodiscard]] int kernel_count(const Call& call) const;
+  /// The text of those kernels for "llvm" (or "cpu"), "cuda", "hip", "metal", "wgsl" (or "webgpu"), with an
+  /// optional architecture as in "hip:gfx1100". It needs no such device.
+  [[nodiscard]] std::string source(std::string_view target, const Call& call) const;
+
+  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] const CompileOptions& options() const;
+
+ private:
+  friend struct detail::Access;
+  std::shared_ptr<detail::FunctionState> state_;
+};
+
+}  // namespace samebits

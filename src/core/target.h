@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/dtypes.h"
+#include "samebits/device.h"
+
+namespace samebits {
+
+enum class Language : std::uint8_t { Llvm, Cuda, Hip, Metal, Wgsl };
+
+/// Everything that scheduling and emitting know about a device. Plain data, so that any target's source can
+/// be made on any machine.
+struct Target {
+  Language language = Language::Llvm;
+  /// "sm_90", "gfx942", or an LLVM triple.
+  std::string architecture{};
+
+  /// The width of a CPU's registers, or of a GPU thread's widest access.
+  int vector_bytes = 16;
+  /// 1 on a CPU, where a group is a single thread.
+  int warp_size = 1;
+  int max_group_size = 1;
+  int max_shared_bytes = 0;
+  /// The most groups that can reach each other's shared memory.
+  int max_cluster_size = 1;
+  /// Multiprocessors on a GPU. Only steers the choice between equivalent schedules.
+  int processor_count = 1;
+  /// The most buffers that a kernel may have, besides its parameters and its fault record.
+  int max_buffers = 64;
+
+  std::array<TypeSupport, kDTypeCount> types{};
+
+  // Where one of these is false, legalisation builds the operation from others.
+  bool has_warp_operations = false;
+  bool has_float_minimum = false;  ///< one that propagates NaN and orders the zeros
+  bool has_exact_fma = true;
+  bool has_exact_divide = true;
+  bool has_exact_sqrt = true;
+
+  /// Departures from the contract that remain after legalisation, by name.
+  std::vector<std::string> deviations{};
+
+  [[nodiscard]] bool is_gpu() const { return language != Language::Llvm; }
+  [[nodiscard]] const TypeSupport& support(DType dtype) const { return types[static_cast<int>(dtype)]; }
+  TypeSupport& support(DType dtype) { return types[static_cast<int>(dtype)]; }
+};
+
+}  // namespace samebits

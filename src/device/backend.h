@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/signature.h"
+#include "core/target.h"
+
+namespace samebits::device {
+
+/// A block of a device's memory. Backends derive from it, and release or pool the block in the destructor,
+/// which may run on any thread and while work that uses the block is still queued.
+struct Storage {
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  virtual ~Storage() = default;
+
+  /// Null where memory has no address. On a GPU, a multiple of 16; from `allocate`, of 64.
+  std::byte* address = nullptr;
+  std::size_t size = 0;
+};
+
+struct Launch {
+  std::span<Storage* const> buffers{};
+  std::span<const std::uint64_t> parameters{};
+  /// Positive, and a multiple of the cluster size.
+  std::int64_t groups = 1;
+  /// The length of each scratch array.
+  std::int64_t scratch_elements = 0;
+  /// Roughly the scalar operations in the whole launch: a CPU weighs it against the cost of waking threads.
+  std::int64_t work = 0;
+};
+
+/// A kernel that is ready to run. It may be destroyed while a launch of it is still queued.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  /// Queues the kernel. A CPU runs it to the end, and throws its IndexError at once.
+  virtual void launch(const Launch& launch) const = 0;
+};
+
+/// One device. Every member may be called from any thread. A backend is never destroyed.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// The hardware and its driver, for people.
+  [[nodiscard]] virtual std::string description() const = 0;
+  /// Everything besides the source that decides a binary or a probe's result: hardware, versions, options.
+  [[nodiscard]] virtual std::string fingerprint() const = 0;
+  /// What the device claims. Probes then confirm or withdraw each claim.
+  [[nodiscard]] virtual Target claimed_target() const = 0;
+  /// Whether the host can read and write a Storage's address directly, with no synchronisation.
+  [[nodiscard]] virtual bool is_host() const { return false; }
+
+  /// Throws OutOfMemoryError, after giving back whatever it had pooled. The size may be 0.
+  virtual std::shared_ptr<Storage> allocate(std::size_t size) = 0;
+  /// Uses foreign memory, and holds `owner` until queued work is done with it. By default a DeviceError.
+  virtual std::shared_ptr<Storage> adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner);
+  /// `source` may be reused as soon as this returns.
+  virtual void upload(std::span<const std::byte> source, Storage& destination) = 0;
+  /// Synchronises, then reads from this byte offset on.
+  virtual void download(const Storage& source, std::size_t offset, std::span<std::byte> destination) = 0;
+
+  /// The slow step, whose result the disk cache keeps. Throws KernelError with the compiler's log.
+  virtual std::string compile(const Source& source) = 0;
+  virtual std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) = 0;
+
+  /// Waits for queued work. If a kernel filled the fault record, clears it and throws IndexError.
+  virtual void synchronize() = 0;
+
+  /// Makes this thread queue on `stream`, and returns the one it used before. By default a DeviceError.
+  virtual void* exchange_stream(void* stream);
+  /// The stream on which this thread queues; null for the default one, or where there are no streams.
+  [[nodiscard]] virtual void* stream() const { return nullptr; }
+  /// Makes later work on `consumer` wait for what is queued on this thread's stream, without blocking.
+  virtual void hand_over(void* /*consumer*/) { synchronize(); }
+};
+
+/// Throws the IndexError that a filled fault record stands for.
+[[noreturn]] void throw_fault(std::span<const std::int32_t, kFaultSlotCount> record);
+
+// Each throws DeviceError with the reason if there is no such device.
+std::unique_ptr<Backend> open_host();  ///< memory alone, for the reference interpreter
+std::unique_ptr<Backend> open_cpu();
+std::unique_ptr<Backend> open_cuda(int ordinal);
+std::unique_ptr<Backend> open_hip(int ordinal);
+std::unique_ptr<Backend> open_metal(int ordinal);
+std::unique_ptr<Backend> open_webgpu(int ordinal);
+
+}  // namespace samebits::device

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernel/ir.h"
+
+namespace samebits::kernel {
+
+/// Appends instructions to a kernel. It reuses a visible pure instruction in place of repeating it, folds
+/// integer and bool operations on constants and their identities (x + 0, x * 1, x & true), and looks through
+/// Concat and Permute.
+class Builder {
+ public:
+  Builder();
+  ~Builder();
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  /// The kernel so far; launch attributes such as `group_size` are set through it.
+  Kernel& kernel();
+  Kernel finish();
+
+  [[nodiscard]] Type type(Value value) const;
+  Value append(Instruction instruction);
+
+  MemoryId declare(Memory memory);
+  /// Declares the next scalar argument and reads it.
+  Value parameter(DType dtype);
+  Value position(Position which, DType dtype = DType::Int32);
+
+  Value constant(Type type, std::uint64_t bits);
+  Value integer(Type type, std::int64_t value);
+
+  Value apply(Op op, std::vector<Value> operands);
+  /// For the operations that name their result. Converting to the same type gives `value` back.
+  Value convert(Op op, Value value, DType dtype);
+  Value cast(Value value, DType dtype) { return convert(Op::Cast, value, dtype); }
+  Value bitcast(Value value, DType dtype) { return convert(Op::Bitcast, value, dtype); }
+
+  Value concat(std::vector<Value> parts);
+  Value permute(Value vector, std::vector<int> selection);
+  Value slice(Value vector, int first, int lanes);
+  Value extract(Value vector, int lane) { return slice(vector, lane, 1); }
+  /// Repeats a scalar. A value that has these lanes already is given back.
+  Value splat(Value value, int lanes);
+  /// The lanes 0, 1, 2 and so on.
+  Value ramp(Type type);
+  Value any_lane(Value mask);
+
+  Value load(MemoryId memory, Value index, int lanes = 1, Value mask = {});
+  void store(MemoryId memory, Value index, Value value, Value mask = {}, StoreHint hint = StoreHint::None);
+  void prefetch(MemoryId memory, Value index);
+  Value atomic(Op op, MemoryId memory, Value index, Value value);
+
+  Value variable(Value initial);
+  Value read(Value variable);
+  void write(Value variable, Value value);
+
+  void begin_if(Value condition);
+  void begin_else();
+  Value begin_for(Value begin, Value end, Value step);
+  void begin_loop();
+  void break_if(Value condition);
+  void end();
+
+  template <class Body>
+  void when(Value condition, const Body& body) {
+    begin_if(condition);
+    body();
+    end();
+  }
+
+  template <class Body>
+  void repeat(Value begin, Value end_value, Value step, const Body& body) {
+    body(begin_for(begin, end_value, step));
+    end();
+  }
+
+  void barrier();
+  Value warp_shuffle(Value value, Value place);
+  Value warp_shuffle_xor(Value value, int bits);
+  Value warp_ballot(Value condition, int warp_size);
+  void cluster_barrier();
+  void cluster_store(MemoryId memory, Value index, Value value, Value rank);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace samebits::kernel

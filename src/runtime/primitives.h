@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/op.h"
+#include "samebits/array.h"
+
+/// The few operations from which all public ones are composed. Each adds to the current trace, or else runs
+/// at once. They check devices; unless a comment says more, the caller has checked the rest, and axes are in
+/// [0, ndim). See graph/graph.h for what each means.
+namespace samebits::primitive {
+
+/// Promotes and broadcasts as the contract says, with clear errors. Integers and bools given to a float-only
+/// operation become float32. Plain numbers alone are taken as bool, int64 or float32.
+Array elementwise(Op op, std::span<const Operand> operands);
+/// Cast, SaturatingCast or Bitcast.
+Array convert(Op op, const Array& x, DType dtype);
+
+// Without a device, the result goes along to the device of whichever array it meets.
+
+/// Throws ValueError if an integer does not fit the dtype.
+Array fill(const Scalar& value, DType dtype, const Shape& shape, std::optional<Device> device);
+Array iota(const Dim& count, DType dtype, std::optional<Device> device);
+
+Array reshape(const Array& x, const Shape& shape);
+Array permute(const Array& x, const std::vector<int>& axes);
+/// NumPy's rule, with a ShapeError that prints both shapes.
+Array broadcast(const Array& x, const Shape& shape);
+Array slice(const Array& x, const Shape& starts, const std::vector<std::int64_t>& steps, const Shape& shape);
+/// The patch has the base's dtype and rank.
+Array update(const Array& base, const Array& patch, const Shape& starts,
+             const std::vector<std::int64_t>& steps);
+/// The parts have one dtype.
+Array concat(std::span<const Array> parts, int axis);
+Array gather(const Array& source, const Array& indices, int axis);
+Array reduce(Op op, const Array& x);
+Array scan(const Array& x);
+
+/// The shape to which both broadcast, or a ShapeError that prints them.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+/// The type in which operands meet, plain numbers included.
+DType common_type(std::span<const Operand> operands);
+/// The device of `x`, unless it was made without one: what to pass to `fill` for a companion of `x`.
+std::optional<Device> placement(const Array& x);
+
+}  // namespace samebits::primitive

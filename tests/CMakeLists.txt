@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(samebits_test_support STATIC ${support_sources})
+target_include_directories(samebits_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(samebits_test_support PUBLIC samebits_internal GTest::gtest GTest::gmock)
+
+# One executable, test_FOLDER, for each folder that holds *_test.cpp files. A test.cmake there adds to it.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE samebits_test_support)
+  add_test(NAME ${folder} COMMAND test_${folder})
+  include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test.cmake OPTIONAL)
+endforeach()
