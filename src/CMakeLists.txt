@@ -12,3 +12,27 @@ file(GLOB backends CONFIGURE_DEPENDS device/*/backend.cmake)
 foreach(backend IN LISTS backends)
   include(${backend})
 endforeach()
+
+# The library that users link, made of the same objects.
+add_library(samebits SHARED $<TARGET_OBJECTS:samebits_internal>)
+add_library(samebits::samebits ALIAS samebits)
+target_link_libraries(samebits PRIVATE samebits_internal)
+target_include_directories(samebits PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(samebits PUBLIC cxx_std_20)
+if(NOT SKBUILD)  # a wheel cannot hold the symbolic links of a versioned library
+  set_target_properties(samebits PROPERTIES VERSION ${PROJECT_VERSION}
+                                            SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
+
+# Our LLVM must not meet that of JAX, Numba or Triton, so nothing but samebits' own symbols is exported.
+if(APPLE)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.darwin)
+  target_link_options(samebits PRIVATE LINKER:-exported_symbols_list,${exports} LINKER:-dead_strip)
+else()
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  # nodelete: worker threads and fork handlers outlive any dlclose.
+  target_link_options(samebits PRIVATE LINKER:--version-script=${exports},--as-needed,--gc-sections
+                                       LINKER:-Bsymbolic-functions,-z,nodelete)
+endif()
+set_target_properties(samebits PROPERTIES LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
