@@ -20,7 +20,7 @@ Real: TypeAlias = Any  # mpmath has no type stubs
 Function: TypeAlias = Callable[[Real], Real]
 
 HEADER = Path(__file__).resolve().parent.parent / "src" / "math" / "coefficients.h"
-GRID_POINTS = 600  # even, so that no point lies on a removable singularity in the middle of an interval
+GRID_POINTS = 400  # even, so that no point lies on a removable singularity in the middle of an interval
 WORKING_BITS = 320
 
 
@@ -141,7 +141,7 @@ def limits(fmt: Format) -> dict[str, float]:
     """The points at which functions change method. The fits depend on them, so they are exported too."""
     return {
         "kTanhSmallLimit": fmt.pick(0.75, 0.75),
-        "kErfSmallLimit": 1.0,
+        "kErfSmallLimit": 1.125,
         "kErfSaturation": fmt.pick(4.0, 6.0),
         "kErfinvCentralLimit": fmt.pick(5.0, 6.25),
         "kErfinvCentralOrigin": fmt.pick(2.5, 3.125),
@@ -203,7 +203,7 @@ def error_function_fits(fmt: Format) -> Iterator[Fit]:
     yield Fit(
         "kErfSmall",
         "erf(x) = x + x P(x^2) for |x| <= kErfSmallLimit",
-        fmt.pick(7, 12),
+        fmt.pick(7, 13),
         (0, small**2),
         lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
         lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)),

@@ -12,7 +12,7 @@ struct Coefficients;
 template <>
 struct Coefficients<float> {
   static constexpr float kTanhSmallLimit = 0.75F;
-  static constexpr float kErfSmallLimit = 1.0F;
+  static constexpr float kErfSmallLimit = 1.125F;
   static constexpr float kErfSaturation = 4.0F;
   static constexpr float kErfinvCentralLimit = 5.0F;
   static constexpr float kErfinvCentralOrigin = 2.5F;
@@ -36,7 +36,7 @@ struct Coefficients<float> {
 
   // exp(r) = 1 + r + r^2 P(r) for |r| <= ln(2)/2; error 2^-28.3.
   static constexpr float kExp[] = {
-      0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558acp-5F, 0x1.123988p-7F, 0x1.6a51ccp-10F};
+      0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558acp-5F, 0x1.123988p-7F, 0x1.6a51dp-10F};
 
   // expm1(r) = r + r^2 P(r) for |r| <= ln(2)/2; error 2^-31.0.
   static constexpr float kExpm1[] = {
@@ -44,7 +44,7 @@ struct Coefficients<float> {
 
   // 2^f = 1 + f P(f) for |f| <= 1/2; error 2^-23.3.
   static constexpr float kExp2[] = {
-      0x1.62e42ap-1F, 0x1.ebf9bcp-3F, 0x1.c6b6a4p-5F, 0x1.3cea66p-7F, 0x1.5bf7a8p-10F};
+      0x1.62e42ap-1F, 0x1.ebf9bcp-3F, 0x1.c6b6a4p-5F, 0x1.3cea64p-7F, 0x1.5bf792p-10F};
 
   // tanh(x) = x + x^3 P(x^2) for |x| <= 0.75; error 2^-24.9.
   static constexpr float kTanh[] = {
@@ -53,7 +53,7 @@ struct Coefficients<float> {
   // log(1 + f) = f + f^2 P(f) for sqrt(1/2) <= 1 + f <= sqrt(2); error 2^-27.8.
   static constexpr float kLog1p[] = {
       -0x1.fffff8p-2F, 0x1.55555p-2F, -0x1.000432p-2F, 0x1.99a41ap-3F, -0x1.5425c4p-3F, 0x1.226dfcp-3F,
-      -0x1.0f3fa6p-3F, 0x1.0860dp-3F, -0x1.384736p-4F};
+      -0x1.0f3fa6p-3F, 0x1.0860ccp-3F, -0x1.384722p-4F};
 
   // log((2 + x) / (2 - x)) = x + x^3 P(x^2) for |x| <= 0.3431; error 2^-30.2.
   static constexpr float kLogRatio[] = {
@@ -61,9 +61,9 @@ struct Coefficients<float> {
 
   // log((2 + x) / (2 - x)) = x + x^3 P(x^2) for |x| <= 0.3431; error 2^-37.6.
   static constexpr float kPreciseLogRatio[] = {
-      0x1.555554p-4F, 0x1.999a7ap-7F, 0x1.2438fap-9F, 0x1.e2f17p-12F};
+      0x1.555554p-4F, 0x1.999a7ap-7F, 0x1.2438fap-9F, 0x1.e2f16ep-12F};
   static constexpr float kPreciseLogRatioLow[] = {
-      0x1.fbc63ep-29F};
+      0x1.fbc7cep-29F};
 
   // sin(x) = x + x^3 P(x^2) for |x| <= 0.795; error 2^-27.8.
   static constexpr float kSin[] = {
@@ -75,42 +75,42 @@ struct Coefficients<float> {
 
   // asin(x) = x + x^3 P(x^2) for |x| <= 0.5; error 2^-27.6.
   static constexpr float kAsin[] = {
-      0x1.5555c8p-3F, 0x1.330206p-4F, 0x1.747b72p-5F, 0x1.8c415cp-6F, 0x1.5959a6p-5F};
+      0x1.5555c8p-3F, 0x1.330206p-4F, 0x1.747b7p-5F, 0x1.8c4182p-6F, 0x1.59597ap-5F};
 
   // atan(x) = x + x^3 P(x^2) for |x| <= 1.0; error 2^-28.5.
   static constexpr float kAtan[] = {
       -0x1.55553ep-2F, 0x1.9991ecp-3F, -0x1.24211ap-3F, 0x1.c0946ap-4F, -0x1.5825e2p-4F, 0x1.da9bccp-5F,
       -0x1.fe7c04p-6F, 0x1.65504ap-7F, -0x1.d59e2ap-10F};
 
-  // erf(x) = x + x P(x^2) for |x| <= kErfSmallLimit; error 2^-29.3.
+  // erf(x) = x + x P(x^2) for |x| <= kErfSmallLimit; error 2^-27.2.
   static constexpr float kErfSmall[] = {
-      0x1.06eba8p-3F, -0x1.81273ep-2F, 0x1.ce2cf2p-4F, -0x1.b7f88cp-6F, 0x1.54017p-8F, -0x1.a3d7ecp-11F,
-      0x1.4916f2p-14F};
+      0x1.06eba8p-3F, -0x1.81272ep-2F, 0x1.ce2984p-4F, -0x1.b7bbdcp-6F, 0x1.522ecap-8F, -0x1.9726ep-11F,
+      0x1.284434p-14F};
 
-  // erf(x) = 1 - P(x - kErfSmallLimit)^4 up to kErfSaturation; error 2^-24.3.
+  // erf(x) = 1 - P(x - kErfSmallLimit)^4 up to kErfSaturation; error 2^-26.0.
   static constexpr float kErfLarge[] = {
-      0x1.427128p-1F, -0x1.a975eep-2F, 0x1.1e706p-8F, 0x1.9e4462p-5F, -0x1.9a8ef6p-9F, -0x1.9ac7aep-8F,
-      0x1.e8f09cp-10F, -0x1.579b0cp-13F};
+      0x1.27ef8ep-1F, -0x1.a5f2c6p-2F, 0x1.77fd88p-6F, 0x1.8913aap-5F, -0x1.a33e3ap-8F, -0x1.50cc0cp-8F,
+      0x1.dc6e54p-10F, -0x1.78652p-13F};
 
   // erfinv(x) = x P(w - kErfinvCentralOrigin) for w = -log(1 - x^2) <= kErfinvCentralLimit; error 2^-27.4.
   static constexpr float kErfinvCentral[] = {
-      0x1.805c5ep+0F, 0x1.f91e8ap-3F, -0x1.11c4ecp-8F, -0x1.486616p-10F, 0x1.c9e6d2p-13F, -0x1.4d154cp-18F,
-      -0x1.d0c25p-19F, 0x1.f48a78p-22F, 0x1.8f292p-26F, -0x1.2e0afcp-27F};
+      0x1.805c5ep+0F, 0x1.f91e8ap-3F, -0x1.11c4ecp-8F, -0x1.486616p-10F, 0x1.c9e6d2p-13F, -0x1.4d155p-18F,
+      -0x1.d0c25p-19F, 0x1.f48a9p-22F, 0x1.8f291cp-26F, -0x1.2e0b48p-27F};
   static constexpr float kErfinvCentralLow[] = {
-      -0x1.bff474p-25F, 0x1.ae6344p-28F};
+      -0x1.bfeff8p-25F, 0x1.ae833ep-28F};
 
   // erfinv(x) = x P(sqrt(w) - kErfinvTailOrigin) for larger w; error 2^-27.4.
   static constexpr float kErfinvTail[] = {
-      0x1.6a9efcp+1F, 0x1.006dc8p+0F, 0x1.35844cp-7F, -0x1.f4aad6p-8F, 0x1.747078p-8F, -0x1.d60ab2p-9F,
-      0x1.884a4ep-10F, -0x1.484532p-14F, -0x1.4ec8b6p-12F, 0x1.10be2ap-13F};
+      0x1.6a9efcp+1F, 0x1.006dc8p+0F, 0x1.35844cp-7F, -0x1.f4aad6p-8F, 0x1.74707ap-8F, -0x1.d60abp-9F,
+      0x1.884a32p-10F, -0x1.484538p-14F, -0x1.4ec84ap-12F, 0x1.10bdd8p-13F};
   static constexpr float kErfinvTailLow[] = {
-      -0x1.84654p-26F, -0x1.1e5f1ep-25F};
+      -0x1.847eb2p-26F, -0x1.1e6c46p-25F};
 };
 
 template <>
 struct Coefficients<double> {
   static constexpr double kTanhSmallLimit = 0.75;
-  static constexpr double kErfSmallLimit = 1.0;
+  static constexpr double kErfSmallLimit = 1.125;
   static constexpr double kErfSaturation = 6.0;
   static constexpr double kErfinvCentralLimit = 6.25;
   static constexpr double kErfinvCentralOrigin = 3.125;
@@ -137,102 +137,103 @@ struct Coefficients<double> {
 
   // exp(r) = 1 + r + r^2 P(r) for |r| <= ln(2)/2; error 2^-57.9.
   static constexpr double kExp[] = {
-      0x1.000000000000ap-1, 0x1.55555555554fdp-3, 0x1.55555555506a2p-5, 0x1.1111111126e62p-7,
-      0x1.6c16c1847f69bp-10, 0x1.a01a012f11f53p-13, 0x1.a0199943ef9e9p-16, 0x1.71df1a797ab8ap-19,
-      0x1.28ae187d781c1p-22, 0x1.ad90ffcba0be3p-26};
+      0x1.000000000000ap-1, 0x1.55555555554fdp-3, 0x1.55555555506a2p-5, 0x1.1111111126e5bp-7,
+      0x1.6c16c1847f5edp-10, 0x1.a01a012f15acbp-13, 0x1.a019994425f43p-16, 0x1.71df1a6f834e4p-19,
+      0x1.28ae183aafd6fp-22, 0x1.ad9110e22557bp-26};
 
   // expm1(r) = r + r^2 P(r) for |r| <= ln(2)/2; error 2^-61.5.
   static constexpr double kExpm1[] = {
-      0x1p-1, 0x1.5555555555559p-3, 0x1.555555555554dp-5, 0x1.111111110f654p-7, 0x1.6c16c16c1ab01p-10,
-      0x1.a01a01b003fadp-13, 0x1.a01a018e0d2dap-16, 0x1.71ddf80df9c0ap-19, 0x1.27e5133f93eebp-22,
-      0x1.af5f2f1506a39p-26, 0x1.1f1a2aebd395p-29};
+      0x1p-1, 0x1.5555555555559p-3, 0x1.555555555554dp-5, 0x1.111111110f654p-7, 0x1.6c16c16c1ab0dp-10,
+      0x1.a01a01b003fa3p-13, 0x1.a01a018e065ccp-16, 0x1.71ddf80dff4adp-19, 0x1.27e513530b98ap-22,
+      0x1.af5f2f02ba4e7p-26, 0x1.1f1a0764ea27dp-29};
 
   // 2^f = 1 + f P(f) for |f| <= 1/2; error 2^-57.4.
   static constexpr double kExp2[] = {
-      0x1.62e42fefa39efp-1, 0x1.ebfbdff82c5a4p-3, 0x1.c6b08d704a122p-5, 0x1.3b2ab6fba01b2p-7,
-      0x1.5d87fe78a11ddp-10, 0x1.4309130ebe96ep-13, 0x1.ffcbfc58f29e1p-17, 0x1.62bfc7d7e7f31p-20,
-      0x1.b52540833d5cep-24, 0x1.e61af3a6cd707p-28, 0x1.e945179b16a99p-32};
+      0x1.62e42fefa39efp-1, 0x1.ebfbdff82c5a4p-3, 0x1.c6b08d704a122p-5, 0x1.3b2ab6fba01b3p-7,
+      0x1.5d87fe78a11ebp-10, 0x1.4309130ebe4ap-13, 0x1.ffcbfc58eb142p-17, 0x1.62bfc7d8c64b4p-20,
+      0x1.b525409726d89p-24, 0x1.e61af211dda5dp-28, 0x1.e944f62ee1d07p-32};
 
   // tanh(x) = x + x^3 P(x^2) for |x| <= 0.75; error 2^-55.0.
   static constexpr double kTanh[] = {
-      -0x1.555555555549p-2, 0x1.111111110557ap-3, -0x1.ba1ba1b24ff74p-5, 0x1.664f4734fd8p-6,
-      -0x1.226e14887d14bp-7, 0x1.d6cfae9c74251p-9, -0x1.7d76a895e3cefp-10, 0x1.340a5f82b3174p-11,
-      -0x1.e7ef1301c9e2ap-13, 0x1.658bc9d4e1dcfp-14, -0x1.a1682937d33f1p-16, 0x1.115e7412ae219p-18};
+      -0x1.555555555549p-2, 0x1.111111110557ap-3, -0x1.ba1ba1b24feaep-5, 0x1.664f4734fa194p-6,
+      -0x1.226e14881a019p-7, 0x1.d6cfae901a879p-9, -0x1.7d76a81de4213p-10, 0x1.340a5c9cbe483p-11,
+      -0x1.e7eefc0e4b738p-13, 0x1.658b916cf7ce3p-14, -0x1.a1678c65a58cdp-16, 0x1.115db7846c001p-18};
 
   // log((2 + x) / (2 - x)) = x + x^3 P(x^2) for |x| <= 0.3431; error 2^-59.5.
   static constexpr double kLogRatio[] = {
-      0x1.5555555555592p-4, 0x1.999999997ff6bp-7, 0x1.24924941daa72p-9, 0x1.c71c521ab03d1p-12,
-      0x1.74663b823ed8ep-14, 0x1.39a20f174a91fp-16, 0x1.2f022e2234b8dp-18};
+      0x1.5555555555592p-4, 0x1.999999997ff67p-7, 0x1.24924941daebfp-9, 0x1.c71c521a7891cp-12,
+      0x1.74663b8cd4334p-14, 0x1.39a20e23cfb49p-16, 0x1.2f0236751c64ep-18};
 
   // log((2 + x) / (2 - x)) = x + x^3 P(x^2) for |x| <= 0.3431; error 2^-73.9.
   static constexpr double kPreciseLogRatio[] = {
-      0x1.5555555555555p-4, 0x1.999999999998ep-7, 0x1.24924924939cdp-9, 0x1.c71c71c4bc6cdp-12,
-      0x1.745d187936a24p-14, 0x1.3b13538553f39p-16, 0x1.11229ebee51c9p-18, 0x1.ddf0b362f6a75p-21,
-      0x1.ecf923ca9c2d3p-23};
+      0x1.5555555555555p-4, 0x1.999999999998ep-7, 0x1.24924924939cdp-9, 0x1.c71c71c4bc709p-12,
+      0x1.745d18793381bp-14, 0x1.3b1353866536bp-16, 0x1.11229e9009e92p-18, 0x1.ddf0bb650dbcdp-21,
+      0x1.ecf8de31b2ce6p-23};
   static constexpr double kPreciseLogRatioLow[] = {
-      0x1.59aa8042cd057p-58};
+      0x1.59aa37b897568p-58};
 
   // sin(x) = x + x^3 P(x^2) for |x| <= 0.795; error 2^-57.6.
   static constexpr double kSin[] = {
-      -0x1.5555555555546p-3, 0x1.111111110f427p-7, -0x1.a01a019b88832p-13, 0x1.71de3501493ebp-19,
-      -0x1.ae5e0997b11abp-26, 0x1.5d782256d6d86p-33};
+      -0x1.5555555555546p-3, 0x1.111111110f428p-7, -0x1.a01a019b88ac4p-13, 0x1.71de35016ebb5p-19,
+      -0x1.ae5e09b4be96cp-26, 0x1.5d782a7ab8a9bp-33};
 
   // cos(x) = 1 - x^2/2 + x^4 P(x^2) for |x| <= 0.795; error 2^-63.7.
   static constexpr double kCos[] = {
-      0x1.5555555555549p-5, -0x1.6c16c16c14bdp-10, 0x1.a01a019c25166p-16, -0x1.27e4f7a512bf7p-22,
-      0x1.1ee9a7c5b4585p-29, -0x1.8f8b84b6829c4p-37};
+      0x1.5555555555549p-5, -0x1.6c16c16c14bdp-10, 0x1.a01a019c25169p-16, -0x1.27e4f7a51300bp-22,
+      0x1.1ee9a7c5ef7b1p-29, -0x1.8f8b84da408fcp-37};
 
   // asin(x) = x + x^3 P(x^2) for |x| <= 0.5; error 2^-55.9.
   static constexpr double kAsin[] = {
-      0x1.555555555539p-3, 0x1.333333336e81bp-4, 0x1.6db6db4279cdp-5, 0x1.f1c72c3920897p-6,
-      0x1.6e89f43d17a13p-6, 0x1.1c6be1cd8ff19p-6, 0x1.c6fdbf0c76232p-7, 0x1.8ec30bbfe49b1p-7,
-      0x1.abcee90ecb687p-8, 0x1.3ff4f03637acbp-6, -0x1.09d38b6056c2dp-6, 0x1.056d8aebca113p-5};
+      0x1.555555555539p-3, 0x1.333333336e818p-4, 0x1.6db6db4279cd6p-5, 0x1.f1c72c392eec2p-6,
+      0x1.6e89f43a7b912p-6, 0x1.1c6be204a6f1dp-6, 0x1.c6fdb9d63bdedp-7, 0x1.8ec332da9d7ap-7,
+      0x1.abcd768c0d3e9p-8, 0x1.3ff5fe5899175p-6, -0x1.09d546ad6b6e7p-6, 0x1.056e27b20b0fep-5};
 
   // atan(x) = x + x^3 P(x^2) for |x| <= 1.0; error 2^-57.6.
   static constexpr double kAtan[] = {
-      -0x1.5555555555526p-2, 0x1.99999999955b5p-3, -0x1.249249237f5cbp-3, 0x1.c71c717fd0ab1p-4,
-      -0x1.745d11ae8a283p-4, 0x1.3b13669b1e31ap-4, -0x1.110e512e8a2d1p-4, 0x1.e1bba6c2e55d9p-5,
-      -0x1.ae5e74361bab6p-5, 0x1.82dadc664dd7fp-5, -0x1.59a40b515a706p-5, 0x1.2c2e74d5240d4p-5,
-      -0x1.e9fa57b5f7bep-6, 0x1.683d222ddff38p-6, -0x1.c7907067d7a5p-7, 0x1.d7ba09a56300ap-8,
-      -0x1.7a3a7ec36e7acp-9, 0x1.b3fc07dc47696p-11, -0x1.3f375a7c7a787p-13, 0x1.bbef4812dd9e9p-17};
+      -0x1.5555555555526p-2, 0x1.99999999955b7p-3, -0x1.249249237f657p-3, 0x1.c71c717fd2a31p-4,
+      -0x1.745d11aea9a49p-4, 0x1.3b13669c5b584p-4, -0x1.110e5136f23b5p-4, 0x1.e1bba712a7a12p-5,
+      -0x1.ae5e7542a947cp-5, 0x1.82dadee192483p-5, -0x1.59a40f3076d97p-5, 0x1.2c2e77c5b9eap-5,
+      -0x1.e9fa52a66e4cbp-6, 0x1.683d0bd3c5ea5p-6, -0x1.c7902a9effbc1p-7, 0x1.d7b983327af23p-8,
+      -0x1.7a39d30b1a207p-9, 0x1.b3faea9eb3abcp-11, -0x1.3f3641d86dc65p-13, 0x1.bbed55bed5b4bp-17};
 
   // erf(x) = x + x P(x^2) for |x| <= kErfSmallLimit; error 2^-56.0.
   static constexpr double kErfSmall[] = {
-      0x1.06eba8214db68p-3, -0x1.812746b0379b2p-2, 0x1.ce2f21a0408d1p-4, -0x1.b82ce311ee09cp-6,
-      0x1.565bccf7e2891p-8, -0x1.c02db0149e45bp-11, 0x1.f9a2b75544a0bp-14, -0x1.f4ca204dafabcp-17,
-      0x1.b97e44345e73ap-20, -0x1.5bfe76835cfc7p-23, 0x1.d6e3dff89ebdp-27, -0x1.ab15cabf78184p-31};
+      0x1.06eba8214db68p-3, -0x1.812746b0379c7p-2, 0x1.ce2f21a041be1p-4, -0x1.b82ce3124e6c1p-6,
+      0x1.565bcd0714255p-8, -0x1.c02db2dcf163cp-11, 0x1.f9a30952e2ec6p-14, -0x1.f4d04e276596ep-17,
+      0x1.b9cd80346574bp-20, -0x1.5e9bc206ae155p-23, 0x1.f2d7fbb0960fap-27, -0x1.2b41743b0c1d6p-30,
+      0x1.cb5e0db89b52ap-35};
 
-  // erf(x) = 1 - P(x - kErfSmallLimit)^4 up to kErfSaturation; error 2^-54.0.
+  // erf(x) = 1 - P(x - kErfSmallLimit)^4 up to kErfSaturation; error 2^-54.6.
   static constexpr double kErfLarge[] = {
-      0x1.427126547746ep-1, -0x1.a974fbfa9bf58p-2, 0x1.1ad5cbadef0cap-8, 0x1.a0e537abb2246p-5,
-      -0x1.082c9c0bf36c1p-8, -0x1.43259f7e76ff7p-8, 0x1.9744961cec539p-11, 0x1.367a74e9d6547p-12,
-      -0x1.33b27978008aap-14, -0x1.41078cac8d1eep-17, 0x1.f0da98571a9efp-19, 0x1.a5a6aed4ce08p-23,
-      -0x1.8dbb2972a960ap-24, -0x1.12a926396b2a6p-25, 0x1.a314242a184aep-27, -0x1.8b21a5eeedba4p-31,
-      -0x1.38e2b89bcdda6p-32, 0x1.21abd3288cceep-34, -0x1.9b155a7162558p-38, 0x1.c40c94d8d7e94p-43};
+      0x1.27ef8e755f554p-1, -0x1.a5f299a0c7545p-2, 0x1.77a913ab4ba26p-6, 0x1.8a575e0354da8p-5,
+      -0x1.c4f7a06c4c1a1p-8, -0x1.17244675845dp-8, 0x1.06c71cfc37f79p-10, 0x1.c9a3776f77ab3p-13,
+      -0x1.5596668d17797p-14, -0x1.460ef6a8148a3p-18, 0x1.063419309a5eap-18, -0x1.56d3d7254fa96p-27,
+      -0x1.c591621bb8015p-24, -0x1.7f51c4aa5e258p-26, 0x1.dd501f187d7f8p-27, -0x1.174d4d2975ca5p-29,
+      -0x1.4c71daf7f178cp-39, 0x1.3090d6968a757p-35, -0x1.1b591208b738ap-38, 0x1.61e2322296e07p-43};
 
   // erfinv(x) = x P(w - kErfinvCentralOrigin) for w = -log(1 - x^2) <= kErfinvCentralLimit; error 2^-55.6.
   static constexpr double kErfinvCentral[] = {
-      0x1.a755e7c99ae86p+0, 0x1.ebd80d9b13df7p-3, -0x1.8b6c33114ee4p-8, -0x1.845769483410ep-11,
-      0x1.879c2a20d6bc2p-13, -0x1.d1d1f7cb080d6p-17, -0x1.6e8a53ee354b5p-20, 0x1.c6b4f8af32cc9p-22,
-      -0x1.f36ce542045b7p-26, -0x1.1a9eb6f3acebdp-28, 0x1.20f4eb25eb735p-30, -0x1.dc3dd2d0d183dp-35,
-      -0x1.c8960c7fcb56bp-37, 0x1.723082cbe15f3p-39, -0x1.6d8ebd8bad517p-44, -0x1.6832281a1ce84p-45,
-      0x1.db32bdc136c99p-48, -0x1.8b5c419e81c9cp-55, -0x1.2bd98071c9f39p-53, 0x1.22b72ea2d9ffp-56,
-      0x1.51c521a420f7dp-60, -0x1.a61df01211949p-62, -0x1.30f57ea8cb941p-70, 0x1.fe1ea84bcdc06p-69};
+      0x1.a755e7c99ae86p+0, 0x1.ebd80d9b13df7p-3, -0x1.8b6c33114ee3fp-8, -0x1.8457694834112p-11,
+      0x1.879c2a20d6b6p-13, -0x1.d1d1f7cb07f89p-17, -0x1.6e8a53ee3133ep-20, 0x1.c6b4f8af31e23p-22,
+      -0x1.f36ce542c28eap-26, -0x1.1a9eb6f3d0d4ep-28, 0x1.20f4eb2b1dc1dp-30, -0x1.dc3dd2bcefd2ap-35,
+      -0x1.c8960d38c6f5fp-37, 0x1.7230824b5f197p-39, -0x1.6d8eacc40d7fap-44, -0x1.683220d58a51ap-45,
+      0x1.db329e0d08b3bp-48, -0x1.8b6040772300dp-55, -0x1.2bd935334d3d2p-53, 0x1.22b7d88285c35p-56,
+      0x1.51c389f7d2343p-60, -0x1.a61fe69c6a125p-62, -0x1.30d76fc033862p-70, 0x1.fe23a07238f0ep-69};
   static constexpr double kErfinvCentralLow[] = {
-      0x1.f13bcafc15aa3p-58, 0x1.533eaa487a89bp-57};
+      0x1.ecc802d40432ep-58, 0x1.5849de049c1cap-57};
 
   // erfinv(x) = x P(sqrt(w) - kErfinvTailOrigin) for larger w; error 2^-59.4.
   static constexpr double kErfinvTail[] = {
-      0x1.eb7e0914cbf1bp+1, 0x1.026e265c38c4p+0, 0x1.4a42eb3d8890dp-10, -0x1.c79a1b11b0bb3p-11,
-      0x1.508bb6b1fe7a5p-12, -0x1.ee5c5af502cdfp-14, 0x1.d3090ae28a80ap-15, -0x1.110ad7dc565b2p-15,
-      0x1.3944070c7b6f2p-16, -0x1.29f34e3620659p-17, 0x1.94a50d4c048b1p-19, -0x1.be74dbf275afbp-22,
-      -0x1.2716f6ea3a62bp-22, 0x1.00b668efe5012p-22, -0x1.921058dfc0fe4p-24, 0x1.01829b80f3b0ap-26,
-      0x1.790f96d32b5c7p-28, -0x1.42f69766f3745p-28, 0x1.a38f4a0141525p-30, -0x1.2f662f1b66464p-33,
-      -0x1.b70a9a114ef1cp-34, 0x1.b5a8d352b12cdp-35, -0x1.8b3214881b79dp-37, 0x1.3498f769d1c4ep-39,
-      -0x1.8340be90e0a0cp-42, -0x1.963ff546b56ccp-42, 0x1.2e15374d2428fp-42, -0x1.b4a502deb229ap-45,
-      -0x1.8756ca6b8a90ap-47, 0x1.7913647020775p-48, -0x1.42b8bcfc18388p-51};
+      0x1.eb7e0914cbf1bp+1, 0x1.026e265c38c4p+0, 0x1.4a42eb3d88906p-10, -0x1.c79a1b11b0bbfp-11,
+      0x1.508bb6b1fe9adp-12, -0x1.ee5c5af5021c2p-14, 0x1.d3090ae28239bp-15, -0x1.110ad7dc61858p-15,
+      0x1.3944070cc69f3p-16, -0x1.29f34e3571673p-17, 0x1.94a50d454dd33p-19, -0x1.be74dc2453967p-22,
+      -0x1.2716f682b9fbap-22, 0x1.00b669371ea63p-22, -0x1.92105b0f546e1p-24, 0x1.0182977322722p-26,
+      0x1.790fb89b1f58dp-28, -0x1.42f68e78d7a18p-28, 0x1.a38eec7c7800bp-30, -0x1.2f66742ba113ep-33,
+      -0x1.b707bdba417ffp-34, 0x1.b5a882046946ep-35, -0x1.8b39bc1d0dee1p-37, 0x1.349eae6488f25p-39,
+      -0x1.830cbc78e872cp-42, -0x1.9650709c4afp-42, 0x1.2e0f6594fb7ecp-42, -0x1.b48da8b26703bp-45,
+      -0x1.8753436689d7ap-47, 0x1.7905c5e405f0ep-48, -0x1.42aa700cb88e5p-51};
   static constexpr double kErfinvTailLow[] = {
-      -0x1.b23521468d54p-53, -0x1.004fdc76d3db5p-56};
+      -0x1.b22a0751aaaafp-53, -0x1.00f4295735b8bp-56};
 };
 
 // clang-format on
