@@ -1,0 +1,2 @@
+find_library(SAMEBITS_MPFR mpfr REQUIRED)
+target_link_libraries(test_math PRIVATE ${SAMEBITS_MPFR})
