@@ -1,0 +1,158 @@
+#include "samebits/ops/reductions.h"
+
+#include "core/dtypes.h"
+#include "core/fail.h"
+#include "ops/checks.h"
+#include "ops/reduction.h"
+#include "runtime/primitives.h"
+#include "samebits/ops/operators.h"
+#include "samebits/ops/views.h"
+
+namespace samebits {
+namespace {
+
+using ops::Reduction;
+
+Array widen(const Array& x) { return astype(x, ops::accumulator_for(x.dtype())); }
+
+/// The result type of a sum or product.
+DType total_dtype(std::string_view caller, const Array& x, std::optional<DType> requested) {
+  if (requested == DType::Bool) fail<TypeError>(caller, " cannot give bool; use any or all");
+  if (requested) return *requested;
+  if (is_float(x.dtype())) return x.dtype();
+  return is_unsigned_integer(x.dtype()) ? DType::UInt64 : DType::Int64;
+}
+
+Array total(std::string_view caller, Op op, const Array& x, const Axes& axes, bool keepdims,
+            std::optional<DType> requested) {
+  const Reduction reduction(caller, x.shape(), axes);
+  const DType dtype = total_dtype(caller, x, requested);
+  const bool is_count = x.dtype() == DType::Bool && dtype == DType::Int64;
+  const Array terms = is_count ? astype(x, ops::index_dtype({reduction.count()})) : widen(astype(x, dtype));
+  return astype(reduction.fold(op, terms, keepdims), dtype);
+}
+
+Array extreme(std::string_view caller, Op op, const Array& x, const Axes& axes, bool keepdims) {
+  return astype(Reduction(caller, x.shape(), axes).fold(op, widen(x), keepdims), x.dtype());
+}
+
+Array first_extreme(std::string_view caller, Op op, const Array& x, std::optional<int> axis, bool keepdims) {
+  const Reduction reduction(caller, x.shape(), axis ? Axes(*axis) : Axes());
+  const Array values = widen(x);
+  Array is_extreme = values == reduction.fold(op, values, true);
+  if (is_float(x.dtype())) is_extreme = is_extreme | isnan(values);
+
+  const DType dtype = ops::index_dtype({reduction.count()});
+  const Array positions = primitive::reshape(
+      primitive::iota(reduction.count(), dtype, primitive::placement(x)),
+      axis ? ops::along(ops::checked_axis(caller, *axis, x.ndim()), reduction.count(), x.ndim()) : x.shape());
+  return astype(reduction.fold(Op::Minimum, where(is_extreme, positions, highest_bits(dtype)), keepdims),
+                DType::Int64);
+}
+
+Array truth_extreme(std::string_view caller, Op op, const Array& x, const Axes& axes, bool keepdims) {
+  const Reduction reduction(caller, x.shape(), axes);
+  if (reduction.count() == 0) {
+    return primitive::fill(op == Op::Minimum, DType::Bool, reduction.result_shape(keepdims),
+                           primitive::placement(x));
+  }
+  return astype(reduction.fold(op, widen(astype(x, DType::Bool)), keepdims), DType::Bool);
+}
+
+/// Contracts the last axes, which have one size.
+Array sum_of_products(std::string_view caller, const Array& a, const Array& b) {
+  const DType dtype = result_type(a.dtype(), b.dtype());
+  if (dtype == DType::Bool) fail<TypeError>(caller, " does not take bool; cast it with astype");
+  const Array products = widen(astype(a, dtype)) * widen(astype(b, dtype));
+  return astype(Reduction(caller, products.shape(), -1).fold(Op::Add, products, false), dtype);
+}
+
+bool batches_broadcast(const Shape& a, const Shape& b) {
+  if (a.size() <= 2 || b.size() <= 2) return true;
+  try {
+    primitive::broadcast_shapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+    return true;
+  } catch (const ShapeError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
+  return total("sum", Op::Add, x, axes, keepdims, dtype);
+}
+
+Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype) {
+  return total("prod", Op::Multiply, x, axes, keepdims, dtype);
+}
+
+Array count_nonzero(const Array& x, const Axes& axes, bool keepdims) {
+  return total("count_nonzero", Op::Add, astype(x, DType::Bool), axes, keepdims, std::nullopt);
+}
+
+Array cumulative_sum(const Array& x, std::optional<int> axis, std::optional<DType> dtype,
+                     bool include_initial) {
+  if (!axis && x.ndim() > 1) fail<ShapeError>("cumulative_sum needs an axis for the shape ", x.shape());
+  const Array input = axis ? x : ops::flatten(x);
+  const int scanned = ops::checked_axis("cumulative_sum", axis.value_or(0), input.ndim());
+  const DType result_dtype = total_dtype("cumulative_sum", x, dtype);
+
+  Array sums = astype(input, result_dtype);
+  if (input.shape(scanned) != 0) {
+    sums = astype(moveaxis(primitive::scan(moveaxis(widen(sums), scanned, -1)), -1, scanned), result_dtype);
+  }
+  if (!include_initial) return sums;
+  std::vector<Padding> widths(input.ndim());
+  widths[scanned].before = 1;
+  return pad(sums, widths);
+}
+
+Array min(const Array& x, const Axes& axes, bool keepdims) {
+  return extreme("min", Op::Minimum, x, axes, keepdims);
+}
+
+Array max(const Array& x, const Axes& axes, bool keepdims) {
+  return extreme("max", Op::Maximum, x, axes, keepdims);
+}
+
+Array argmin(const Array& x, std::optional<int> axis, bool keepdims) {
+  return first_extreme("argmin", Op::Minimum, x, axis, keepdims);
+}
+
+Array argmax(const Array& x, std::optional<int> axis, bool keepdims) {
+  return first_extreme("argmax", Op::Maximum, x, axis, keepdims);
+}
+
+Array any(const Array& x, const Axes& axes, bool keepdims) {
+  return truth_extreme("any", Op::Maximum, x, axes, keepdims);
+}
+
+Array all(const Array& x, const Axes& axes, bool keepdims) {
+  return truth_extreme("all", Op::Minimum, x, axes, keepdims);
+}
+
+Array matmul(const Array& a, const Array& b) {
+  if (a.ndim() == 0 || b.ndim() == 0 || a.shape(-1) != b.shape(b.ndim() == 1 ? -1 : -2) ||
+      !batches_broadcast(a.shape(), b.shape())) {
+    fail<ShapeError>("matmul: the shapes ", a.shape(), " and ", b.shape(), " do not fit");
+  }
+  if (b.ndim() == 1) return sum_of_products("matmul", a, b);
+  const Array columns = matrix_transpose(b);
+  if (a.ndim() == 1) return sum_of_products("matmul", a, columns);
+  return sum_of_products("matmul", expand_dims(a, -2), expand_dims(columns, -3));
+}
+
+Array vecdot(const Array& a, const Array& b, int axis) {
+  if (axis >= 0 && a.ndim() != b.ndim()) {
+    fail<ShapeError>("vecdot: axis ", axis, " is ambiguous for the shapes ", a.shape(), " and ", b.shape(),
+                     "; count it from the end");
+  }
+  const Array left = moveaxis(a, ops::checked_axis("vecdot", axis, a.ndim()), -1);
+  const Array right = moveaxis(b, ops::checked_axis("vecdot", axis, b.ndim()), -1);
+  if (left.shape(-1) != right.shape(-1))
+    fail<ShapeError>("vecdot: the shapes ", a.shape(), " and ", b.shape(), " differ along axis ", axis);
+  return sum_of_products("vecdot", left, right);
+}
+
+}  // namespace samebits

@@ -1,0 +1,72 @@
+// The reductions that are formulas over floats. docs/numerics.md states each; changing one changes results.
+
+#include "core/dtypes.h"
+#include "ops/reduction.h"
+#include "samebits/ops/operators.h"
+#include "samebits/ops/reductions.h"
+#include "samebits/ops/views.h"
+
+namespace samebits {
+namespace {
+
+using ops::Reduction;
+
+Array to_working_float(const Array& x) { return x.dtype() == DType::Float64 ? x : astype(x, DType::Float32); }
+
+/// The one rounding of a narrow float's result.
+Array round_like(const Array& x, const Array& result) {
+  return is_float(x.dtype()) ? astype(result, x.dtype()) : result;
+}
+
+Array working_variance(std::string_view caller, const Array& x, const Axes& axes, bool keepdims,
+                       const Scalar& correction) {
+  const Reduction reduction(caller, x.shape(), axes);
+  const Array values = to_working_float(x);
+  const Array deviations = values - reduction.fold(Op::Add, values, true) / reduction.count();
+  const Scalar freedom = Scalar(reduction.count()) - correction;
+  return reduction.fold(Op::Add, deviations * deviations, keepdims) / (freedom > 0 ? freedom : Scalar(nan));
+}
+
+}  // namespace
+
+Array mean(const Array& x, const Axes& axes, bool keepdims) {
+  const Reduction reduction("mean", x.shape(), axes);
+  return round_like(x, reduction.fold(Op::Add, to_working_float(x), keepdims) / reduction.count());
+}
+
+Array var(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction) {
+  return round_like(x, working_variance("var", x, axes, keepdims, correction));
+}
+
+Array stddev(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction) {
+  return round_like(x, sqrt(working_variance("std", x, axes, keepdims, correction)));
+}
+
+Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
+  const Reduction reduction("logsumexp", x.shape(), axes);
+  const Array values = to_working_float(x);
+  if (reduction.count() == 0) return round_like(x, log(reduction.fold(Op::Add, values, keepdims)));
+  const Array peak = reduction.fold(Op::Maximum, values, true);
+  // Subtracting an infinite peak would give NaN where the answer is that infinity.
+  const Array shift = where(isfinite(peak), peak, 0);
+  const Array result = log(reduction.fold(Op::Add, exp(values - shift), true)) + shift;
+  return round_like(x, reshape(result, reduction.result_shape(keepdims)));
+}
+
+Array softmax(const Array& x, const Axes& axes) {
+  const Reduction reduction("softmax", x.shape(), axes);
+  const Array values = to_working_float(x);
+  if (reduction.count() == 0) return round_like(x, values);
+  const Array weights = exp(values - reduction.fold(Op::Maximum, values, true));
+  return round_like(x, weights / reduction.fold(Op::Add, weights, true));
+}
+
+Array log_softmax(const Array& x, const Axes& axes) {
+  const Reduction reduction("log_softmax", x.shape(), axes);
+  const Array values = to_working_float(x);
+  if (reduction.count() == 0) return round_like(x, values);
+  const Array shifted = values - reduction.fold(Op::Maximum, values, true);
+  return round_like(x, shifted - log(reduction.fold(Op::Add, exp(shifted), true)));
+}
+
+}  // namespace samebits
