@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "kernel/ir.h"
@@ -24,6 +24,10 @@ class Builder {
   Kernel finish();
 
   [[nodiscard]] Type type(Value value) const;
+  /// The reference lasts until the next instruction is appended.
+  [[nodiscard]] const Instruction& definition(Value value) const;
+  /// The bits of every lane, if the value is a Constant.
+  [[nodiscard]] std::optional<std::uint64_t> constant_bits(Value value) const;
   Value append(Instruction instruction);
 
   MemoryId declare(Memory memory);
@@ -33,6 +37,8 @@ class Builder {
 
   Value constant(Type type, std::uint64_t bits);
   Value integer(Type type, std::int64_t value);
+  /// For float32 and float64.
+  Value real(Type type, double value);
 
   Value apply(Op op, std::vector<Value> operands);
   /// For the operations that name their result. Converting to the same type gives `value` back.

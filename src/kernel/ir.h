@@ -118,6 +118,8 @@ struct Kernel {
   int cluster_size = 1;
   /// Asks a GPU's compiler to leave registers for this many groups on a multiprocessor; 0 leaves it free.
   int resident_groups = 0;
+  /// Set by `legalize`, whose result may access narrow memory, and bitcast pairs, through uint32 words.
+  bool is_legalized = false;
 
   const Instruction& operator[](Value value) const { return instructions[value.id]; }
   const Memory& operator[](MemoryId memory) const { return memories[memory.id]; }

@@ -12,26 +12,24 @@ namespace samebits::kernel {
 ///  - no FUNCTION of the table; no FloorDivide, Remainder, Pow, ShiftLeft, ShiftRight, SaturatingCast, IsInf,
 ///    IsFinite or SignBit; no Abs, Minimum, Maximum or ordering on bool
 ///  - Cast only between integers, from a 32- or 64-bit integer to float32 or float64, between those two
-///  floats,
-///    from bool to an integer, and between float32 and a narrow float whose `conversion` is native;
+///    floats, from bool to an integer, and between float32 and a narrow float whose `conversion` is native;
 ///    RawCast only from float32 or float64 to a 32- or 64-bit integer
 ///  - Minimum and Maximum on floats only if `has_float_minimum`, and warp operations only if
 ///    `has_warp_operations`
 ///  - no float8 value, and no float16 or bfloat16 value unless its `conversion` is native. A native one is
-///  only
-///    loaded, stored, held in a variable, selected, cast and bitcast, and, if its `arithmetic` is native too,
-///    added, subtracted and multiplied. Memories and parameters of the others have become unsigned integers.
+///    only loaded, stored, held in a variable, selected, cast and bitcast, and, if its `arithmetic` is native
+///    too, added, subtracted and multiplied. Memories and parameters of the others have become unsigned
+///    integers.
 ///  - no bool memory or parameter: they have become uint8
 ///  - no 8- or 16-bit integer value where that type's `arithmetic` is emulated. Its memories keep their
-///  dtype,
-///    but a Load gives the bits zero-extended in a uint32, a Store takes the low bits of one, and its
+///    dtype, but a Load gives the bits zero-extended in a uint32, a Store takes the low bits of one, and its
 ///    parameters have become uint32.
 ///
 /// On a GPU, also:
 ///  - a vector is only loaded or stored (consecutive lanes, at most `vector_bytes`), made by a Concat of
 ///    scalars, or read by a one-lane Permute. The exception is CUDA's pairs: where `arithmetic` is native,
 ///    Add, Subtract, Multiply, Cast from float32 and Bitcast to or from a scalar uint32 may work on two
-///    lanes.
+///    lanes, and a 16-bit memory may be accessed as uint32 words, with an index that still counts elements.
 ///  - no masks: they have become If regions
 ///  - warp shuffles move one uint32
 Kernel legalize(Kernel kernel, const Target& target);

@@ -1,0 +1,40 @@
+#include "kernel/structure.h"
+
+#include <algorithm>
+#include <climits>
+
+namespace samebits::kernel {
+
+std::vector<bool> written_memories(const Kernel& kernel) {
+  std::vector<bool> is_written(kernel.memories.size());
+  for (const Instruction& instruction : kernel.instructions) {
+    if (writes_memory(instruction.kind)) is_written[instruction.memory.id] = true;
+  }
+  return is_written;
+}
+
+Signature signature_of(const Kernel& kernel) {
+  constexpr std::int64_t kSharedAlignment = 16;
+  Signature signature{
+      .parameters = kernel.parameters, .group_size = kernel.group_size, .cluster_size = kernel.cluster_size};
+  const std::vector<bool> is_written = written_memories(kernel);
+  std::int64_t shared_bytes = 0;
+  for (std::size_t i = 0; i < kernel.memories.size(); ++i) {
+    const Memory& memory = kernel.memories[i];
+    switch (memory.space) {
+      case Space::Buffer: signature.buffers.push_back({memory.dtype, is_written[i]}); break;
+      case Space::Scratch: signature.scratch.push_back(memory.dtype); break;
+      case Space::Fault: signature.reports_faults = true; break;
+      case Space::Shared: {
+        const std::int64_t bytes = memory.size * static_cast<std::int64_t>(item_size(memory.dtype));
+        shared_bytes += (bytes + kSharedAlignment - 1) / kSharedAlignment * kSharedAlignment;
+        break;
+      }
+      case Space::Private: break;
+    }
+  }
+  signature.shared_bytes = static_cast<int>(std::min<std::int64_t>(shared_bytes, INT_MAX));
+  return signature;
+}
+
+}  // namespace samebits::kernel

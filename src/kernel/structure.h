@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "kernel/ir.h"
+
+/// What follows from an instruction's kind alone.
+namespace samebits::kernel {
+
+constexpr bool opens_region(Kind kind) {
+  return kind == Kind::If || kind == Kind::Else || kind == Kind::For || kind == Kind::Loop;
+}
+constexpr bool closes_region(Kind kind) { return kind == Kind::Else || kind == Kind::End; }
+
+/// Whether the result depends on nothing but the instruction and its operands.
+constexpr bool is_pure(Kind kind) { return kind <= Kind::AnyLane; }
+
+constexpr bool is_warp_operation(Kind kind) {
+  return kind == Kind::WarpShuffle || kind == Kind::WarpShuffleXor || kind == Kind::WarpBallot;
+}
+
+constexpr bool writes_memory(Kind kind) {
+  return kind == Kind::Store || kind == Kind::Atomic || kind == Kind::ClusterStore;
+}
+constexpr bool names_memory(Kind kind) {
+  return writes_memory(kind) || kind == Kind::Load || kind == Kind::Prefetch;
+}
+
+/// A Variable counts, although only Read and Write may name it.
+constexpr bool has_result(Kind kind) {
+  return is_pure(kind) || is_warp_operation(kind) || kind == Kind::Load || kind == Kind::Atomic ||
+         kind == Kind::Variable || kind == Kind::Read || kind == Kind::For;
+}
+
+/// The index of an instruction that names a memory.
+inline Value index_of(const Instruction& access) {
+  return access.operands[writes_memory(access.kind) ? 1 : 0];
+}
+
+/// The mask of a Load or Store, if it has one.
+inline Value mask_of(const Instruction& access) {
+  const std::size_t unmasked = access.kind == Kind::Store ? 2 : 1;
+  return access.operands.size() > unmasked ? access.operands.back() : Value{};
+}
+
+/// For each memory, whether some instruction writes it.
+std::vector<bool> written_memories(const Kernel& kernel);
+
+/// One instruction, as the kernel's listing shows it.
+std::string to_string(const Kernel& kernel, Value value);
+
+}  // namespace samebits::kernel
