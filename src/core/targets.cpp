@@ -105,16 +105,18 @@ Target metal_target() {
   return target;
 }
 
+// The limits that every WebGPU device has, and the 64-bit types that wgpu adds on most.
 Target wgsl_target() {
   Target target{.language = Language::Wgsl,
                 .warp_size = 32,
                 .max_group_size = 256,
                 .max_shared_bytes = 16 * kKiB,
                 .processor_count = 16,
-                .max_buffers = 7};  // of 8 storage bindings, the fault record takes one
-  for (const DType dtype : kAllDTypes) {
-    if (item_size(dtype) <= 4) target.support(dtype) = item_size(dtype) == 4 ? kNative : kEmulated;
-  }
+                .max_buffers = 7,  // of 8 storage bindings, the fault record takes one
+                .has_exact_fma = false,
+                .has_exact_divide = false,
+                .has_exact_sqrt = false};
+  for (const DType dtype : kAllDTypes) target.support(dtype) = item_size(dtype) >= 4 ? kNative : kEmulated;
   return target;
 }
 

@@ -1,0 +1,247 @@
+#include "device/backend.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "core/fail.h"
+#include "core/float_mode.h"
+#include "core/targets.h"
+#include "core/wgsl_bindings.h"
+#include "device/webgpu/command_queue.h"
+
+namespace samebits::device {
+namespace wgpu {
+namespace {
+
+// Every access of a kernel stays within a multiple of this.
+constexpr std::uint64_t kPadding = 16;
+constexpr std::uint64_t kMaxPooledBytes = std::uint64_t{256} << 20;
+// Metal has 31 slots, and wgpu and our two blocks take three.
+constexpr std::uint32_t kMaxBuffers = 28;
+
+std::uint64_t padded(std::uint64_t size) {
+  return (std::max<std::uint64_t>(size, 1) + kPadding - 1) & -kPadding;
+}
+
+// New buffers are slow to make and to clear. Work runs in order, so a freed one can be reused at once.
+class BufferPool {
+ public:
+  BufferPool(const Connection& connection, CommandQueue& queue) : connection_(connection), queue_(queue) {}
+
+  // One of eight sizes in each doubling.
+  [[nodiscard]] std::uint64_t capacity_for(std::uint64_t size) const {
+    const std::uint64_t limit = connection_.limits().buffer_size & -kPadding;
+    if (size > limit) {
+      fail<OutOfMemoryError>("cannot allocate ", size, " bytes: a buffer holds at most ", limit, " on ",
+                             connection_.description());
+    }
+    const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(size) / 8, 256);
+    return std::min((padded(size) + step - 1) & -step, limit);
+  }
+
+  Owned<Buffer> take(std::uint64_t capacity) {
+    connection_.require_usable();
+    const std::lock_guard guard(mutex_);
+    if (const auto found = free_.find(capacity); found != free_.end()) {
+      free_bytes_ -= capacity;
+      return std::move(free_.extract(found).mapped());
+    }
+    if (free_bytes_ > kMaxPooledBytes) empty();
+    constexpr std::uint64_t kUsage = kStorage | kCopySource | kCopyDestination;
+    try {
+      return connection_.create_buffer(capacity, kUsage);
+    } catch (const OutOfMemoryError&) {
+      empty();
+      return connection_.create_buffer(capacity, kUsage);
+    }
+  }
+
+  void give_back(Owned<Buffer> buffer, std::uint64_t capacity) {
+    if (is_forked()) return;
+    const std::lock_guard guard(mutex_);
+    free_.emplace(capacity, std::move(buffer));
+    free_bytes_ += capacity;
+  }
+
+ private:
+  void empty() {
+    free_.clear();
+    free_bytes_ = 0;
+    queue_.drain();  // queued work keeps its buffers alive
+  }
+
+  const Connection& connection_;
+  CommandQueue& queue_;
+  std::mutex mutex_;
+  std::multimap<std::uint64_t, Owned<Buffer>> free_;
+  std::uint64_t free_bytes_ = 0;
+};
+
+class PooledStorage final : public Storage {
+ public:
+  PooledStorage(BufferPool& pool, std::size_t bytes)
+      : pool_(pool), capacity_(pool.capacity_for(bytes)), buffer_(pool.take(capacity_)) {
+    size = bytes;
+  }
+  ~PooledStorage() override { pool_.give_back(std::move(buffer_), capacity_); }
+
+  static Buffer* buffer_of(const Storage& storage) {
+    return static_cast<const PooledStorage&>(storage).buffer_.get();
+  }
+
+ private:
+  BufferPool& pool_;
+  std::uint64_t capacity_;
+  Owned<Buffer> buffer_;
+};
+
+Owned<ShaderModule> parse(const Connection& connection, std::string_view text) {
+  connection.require_usable();
+  const WgslSource source{.code = Text::of(text)};
+  const Header descriptor{.extension = &source};
+  Owned<ShaderModule> module(api().DeviceCreateShaderModule(connection.device(), &descriptor));
+  connection.check<KernelError>("compiling a kernel");
+  return module;
+}
+
+class Pipeline final : public Executable {
+ public:
+  Pipeline(const Connection& connection, CommandQueue& queue, std::string_view text,
+           const Signature& signature)
+      : connection_(connection), queue_(queue) {
+    const StandardFloatMode mode;  // the driver folds constants
+    const Owned<ShaderModule> module = parse(connection, text);
+
+    // A layout derived from the shader would leave out the bindings that it does not use.
+    std::vector<BindGroupLayoutEntry> entries(wgsl::kFirstBufferBinding + signature.buffers.size());
+    for (std::uint32_t i = 0; i < entries.size(); ++i) entries[i].binding = i;
+    entries[wgsl::kLaunchBinding].type = BindingType::Uniform;
+    const BindGroupLayoutDescriptor group{.entry_count = entries.size(), .entries = entries.data()};
+    group_layout_.reset(api().DeviceCreateBindGroupLayout(connection.device(), &group));
+    connection.check<KernelError>("laying out a kernel's buffers");
+
+    BindGroupLayout* const group_layout = group_layout_.get();
+    const PipelineLayoutDescriptor groups{.groups = &group_layout};
+    const Owned<PipelineLayout> layout(api().DeviceCreatePipelineLayout(connection.device(), &groups));
+    const ComputePipelineDescriptor descriptor{
+        .layout = layout.get(), .module = module.get(), .entry_point = Text::of(kEntryPoint)};
+    pipeline_.reset(api().DeviceCreateComputePipeline(connection.device(), &descriptor));
+    connection.check<KernelError>("compiling a kernel");
+  }
+
+  void launch(const Launch& launch) const override {
+    const std::uint64_t limit =
+        std::min<std::uint64_t>(connection_.limits().storage_binding_size, UINT32_MAX) & -kPadding;
+    std::vector<Range> ranges;
+    for (const Storage* storage : launch.buffers) {
+      if (storage->size > limit) {
+        fail<ValueError>("an array of ", storage->size, " bytes is beyond the limit of ", limit,
+                         " that a kernel can bind on ", connection_.description());
+      }
+      ranges.push_back({PooledStorage::buffer_of(*storage), padded(storage->size)});
+    }
+    queue_.dispatch({pipeline_.get(), group_layout_.get(), ranges, launch.parameters, launch.groups});
+  }
+
+ private:
+  const Connection& connection_;
+  CommandQueue& queue_;
+  Owned<BindGroupLayout> group_layout_;
+  Owned<ComputePipeline> pipeline_;
+};
+
+// A driver whose threads are still at work may crash when its static objects are destroyed.
+class DrainAtExit {
+ public:
+  explicit DrainAtExit(CommandQueue& queue) : queue_(queue) {
+    const std::lock_guard guard(open().mutex);
+    open().queues.push_back(&queue);
+    std::atexit(drain_all);
+  }
+  DrainAtExit(const DrainAtExit&) = delete;
+  DrainAtExit& operator=(const DrainAtExit&) = delete;
+  ~DrainAtExit() {
+    const std::lock_guard guard(open().mutex);
+    std::erase(open().queues, &queue_);
+  }
+
+ private:
+  struct Open {
+    std::mutex mutex;
+    std::vector<CommandQueue*> queues;
+  };
+
+  static Open& open() {
+    static Open& all = *new Open;
+    return all;
+  }
+
+  static void drain_all() {
+    if (is_forked()) return;
+    const std::lock_guard guard(open().mutex);
+    for (CommandQueue* queue : open().queues) queue->wait_for_submitted();
+  }
+
+  CommandQueue& queue_;
+};
+
+class WebGpu final : public Backend {
+ public:
+  explicit WebGpu(int ordinal) : connection_(ordinal) {}
+
+  [[nodiscard]] std::string description() const override { return connection_.description(); }
+  [[nodiscard]] std::string fingerprint() const override { return "webgpu " + description(); }
+
+  [[nodiscard]] Target claimed_target() const override {
+    const Limits& limits = connection_.limits();
+    Target target = wgsl_target();
+    target.max_group_size =
+        std::min<int>(target.max_group_size, std::min(limits.group_size, limits.group_size_x));
+    target.max_shared_bytes = static_cast<int>(limits.shared_bytes);
+    target.max_buffers = static_cast<int>(std::min(limits.storage_buffers - 1, kMaxBuffers));
+    // WebGPU promises none of these, but the probes keep those that hold.
+    target.has_exact_fma = target.has_exact_divide = target.has_exact_sqrt = true;
+    if (!connection_.has_int64()) target.support(DType::Int64) = target.support(DType::UInt64) = {};
+    if (!connection_.has_float64()) target.support(DType::Float64) = {};
+    return target;
+  }
+
+  std::shared_ptr<Storage> allocate(std::size_t size) override {
+    return std::make_shared<PooledStorage>(pool_, size);
+  }
+  void upload(std::span<const std::byte> source, Storage& destination) override {
+    queue_.write(source, PooledStorage::buffer_of(destination));
+  }
+  void download(const Storage& source, std::size_t offset, std::span<std::byte> destination) override {
+    queue_.read(PooledStorage::buffer_of(source), offset, destination);
+  }
+
+  // WebGPU hands out no binary, so the checked text stands for one.
+  std::string compile(const Source& source) override {
+    parse(connection_, source.text);
+    return source.text;
+  }
+  std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) override {
+    return std::make_shared<Pipeline>(connection_, queue_, binary, signature);
+  }
+
+  void synchronize() override { queue_.synchronize(); }
+
+ private:
+  Connection connection_;
+  CommandQueue queue_{connection_};
+  BufferPool pool_{connection_, queue_};
+  DrainAtExit drain_at_exit_{queue_};
+};
+
+}  // namespace
+}  // namespace wgpu
+
+std::unique_ptr<Backend> open_webgpu(int ordinal) { return std::make_unique<wgpu::WebGpu>(ordinal); }
+
+}  // namespace samebits::device

@@ -1,0 +1,324 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "core/fail.h"
+#include "core/wgsl_bindings.h"
+#include "emit/emit.h"
+#include "emit/wgsl_expressions.h"
+#include "emit/wgsl_library.h"
+
+namespace samebits::emit {
+namespace {
+
+using kernel::Instruction;
+using kernel::Kind;
+using kernel::Space;
+using kernel::Value;
+
+// A memory as a WGSL array. WGSL's narrowest cell has 32 bits, so several small elements share one.
+struct Cells {
+  std::string name;
+  DType dtype = DType::UInt32;
+  int element_bits = 32;
+  int elements_per_cell = 1;
+  // Threads that store to parts of one cell need atomics, and WGSL then allows no other access.
+  bool is_atomic = false;
+  bool is_loaded = false;
+  bool is_stored = false;
+
+  [[nodiscard]] std::string type() const {
+    return is_atomic ? cat("atomic<", wgsl_type(dtype), '>') : cat(wgsl_type(dtype));
+  }
+  [[nodiscard]] std::string element_mask() const {
+    return wgsl_constant(DType::UInt32, (1U << element_bits) - 1);
+  }
+  [[nodiscard]] std::string load(const std::string& cell) const {
+    return is_atomic ? cat("atomicLoad(&", cell, ')') : cell;
+  }
+  [[nodiscard]] std::string store(const std::string& cell, const std::string& value) const {
+    return is_atomic ? cat("atomicStore(&", cell, ", ", value, ");") : cat(cell, " = ", value, ';');
+  }
+};
+
+std::string_view memory_prefix(Space space) {
+  switch (space) {
+    case Space::Buffer: return "buffer";
+    case Space::Shared: return "shared";
+    case Space::Private: return "private";
+    default: fail<KernelError>("WebGPU has no scratch memory");
+  }
+}
+
+std::vector<Cells> lay_out(const kernel::Kernel& kernel) {
+  std::vector<Cells> all;
+  for (const kernel::Memory& memory : kernel.memories) {
+    Cells cells;
+    cells.is_atomic = memory.space == Space::Fault;
+    cells.name = cells.is_atomic ? "status" : cat(memory_prefix(memory.space), all.size());
+    cells.element_bits = bit_width(memory.dtype);
+    if (cells.element_bits >= 32) {
+      cells.dtype = memory.dtype;
+    } else if (memory.space != Space::Private) {
+      cells.elements_per_cell = 32 / cells.element_bits;
+    }
+    all.push_back(cells);
+  }
+  for (const Instruction& instruction : kernel.instructions) {
+    if (instruction.memory.id < 0) continue;
+    Cells& cells = all[instruction.memory.id];
+    const bool is_store = instruction.kind == Kind::Store;
+    cells.is_loaded |= instruction.kind == Kind::Load;
+    cells.is_stored |= is_store || instruction.kind == Kind::Atomic;
+    cells.is_atomic |= instruction.kind == Kind::Atomic ||
+                       (is_store && kernel[instruction.operands[0]].type.lanes < cells.elements_per_cell);
+  }
+  return all;
+}
+
+std::string_view atomic_function(Op op) {
+  switch (op) {
+    case Op::Add: return "atomicAdd";
+    case Op::Minimum: return "atomicMin";
+    case Op::Maximum: return "atomicMax";
+    case Op::And: return "atomicAnd";
+    case Op::Or: return "atomicOr";
+    default: return "atomicXor";
+  }
+}
+
+std::string_view position_name(kernel::Position position) {
+  if (position == kernel::Position::Thread) return "i32(thread)";
+  return position == kernel::Position::Group ? "i32(group)" : "i32(launch.group_count)";
+}
+
+class Printer {
+ public:
+  Printer(const kernel::Kernel& kernel, const Target& target)
+      : kernel_(kernel), target_(target), memories_(lay_out(kernel)), lanes_(kernel.instructions.size()) {}
+
+  std::string print() {
+    print_launch_block();
+    print_memories();
+    print_entry_point();
+    return text_ + wgsl_library_for(text_);
+  }
+
+ private:
+  template <class... Pieces>
+  void line(const Pieces&... pieces) {
+    text_.append(2 * depth_, ' ');
+    text_ += cat(pieces..., '\n');
+  }
+  template <class... Pieces>
+  void open(const Pieces&... pieces) {
+    line(pieces..., " {");
+    ++depth_;
+  }
+  void close() {
+    --depth_;
+    line('}');
+  }
+
+  void print_launch_block() {
+    open("struct Launch");
+    line("zeros: vec3<u32>,");
+    line("group_count: u32,");
+    for (std::size_t i = 0; i < kernel_.parameters.size(); ++i) {
+      line("@size(8) parameter", i, ": ", wgsl_type(kernel_.parameters[i]), ',');
+    }
+    close();
+    line();
+    line("@group(0) @binding(", int{wgsl::kLaunchBinding}, ") var<uniform> launch: Launch;");
+  }
+
+  // Every buffer is declared writable, since one launch may not bind the same memory in both ways.
+  void print_memories() {
+    const auto bind = [&](int binding, const auto&... declaration) {
+      line("@group(0) @binding(", binding, ") var<storage, read_write> ", declaration..., ';');
+    };
+    bind(wgsl::kStatusBinding, "status: array<atomic<i32>, ", wgsl::kStatusSlotCount, '>');
+    int binding = wgsl::kFirstBufferBinding;
+    for (std::size_t i = 0; i < memories_.size(); ++i) {
+      const kernel::Memory& memory = kernel_.memories[i];
+      const Cells& cells = memories_[i];
+      if (memory.space == Space::Buffer) {
+        bind(binding++, cells.name, ": array<", cells.type(), "> /* ", memory.dtype, " */");
+      } else if (memory.space != Space::Fault) {
+        const std::int64_t count = (std::max<std::int64_t>(memory.size, 1) - 1) / cells.elements_per_cell + 1;
+        line(memory.space == Space::Shared ? "var<workgroup> " : "var<private> ", cells.name, ": array<",
+             cells.type(), ", ", count, ">;");
+      }
+    }
+  }
+
+  void print_entry_point() {
+    line();
+    line("@compute @workgroup_size(", kernel_.group_size, ')');
+    line("fn ", kEntryPoint, "(@builtin(local_invocation_index) thread: u32,");
+    open("    @builtin(workgroup_id) place: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>)");
+    // A long grid is folded into rows. Its spare groups leave whole, so barriers stay valid.
+    line("let group = place.y * grid.x + place.x;");
+    line("if group >= launch.group_count { return; }");
+    for (Value value{0}; value.id < std::ssize(kernel_.instructions); ++value.id) print_instruction(value);
+    if (has_loops_) line("if loops_were_cut() { atomicStore(&status[", wgsl::kLoopCutSlot, "], 1); }");
+    close();
+  }
+
+  void print_instruction(Value value) {
+    const Instruction& instruction = kernel_[value];
+    const auto operand = [&](int i) -> const std::string& { return lanes_[instruction.operands[i].id][0]; };
+    std::vector<std::string>& lanes = lanes_[value.id];
+    switch (instruction.kind) {
+      case Kind::Constant:
+        lanes.assign(instruction.type.lanes, wgsl_constant(instruction.type.dtype, instruction.immediate));
+        return;
+      case Kind::Parameter: return define(value, cat("launch.parameter", instruction.immediate));
+      case Kind::Position:
+        return define(value, position_name(static_cast<kernel::Position>(instruction.immediate)));
+      case Kind::Elementwise: return define(value, operation(instruction));
+      case Kind::Concat:
+        for (const Value part : instruction.operands) lanes.push_back(lanes_[part.id][0]);
+        return;
+      case Kind::Permute:
+        for (const int lane : instruction.selection)
+          lanes.push_back(lanes_[instruction.operands[0].id][lane]);
+        return;
+      case Kind::Load: return print_load(value);
+      case Kind::Store: return print_store(instruction);
+      case Kind::Prefetch: return;
+      case Kind::Atomic:
+        return define(value, cat(atomic_function(instruction.op), "(&", cell(instruction, 1, 0), ", ",
+                                 operand(0), ')'));
+      case Kind::Variable:
+        lanes = {cat('v', value.id)};
+        return line("var ", lanes[0], " = ", operand(0), ';');
+      case Kind::Read: return define(value, operand(0));
+      case Kind::Write: return line(operand(0), " = ", operand(1), ';');
+      case Kind::If: return open("if ", operand(0));
+      case Kind::Else: --depth_; return open("} else");
+      case Kind::For:
+        has_loops_ = true;
+        lanes = {cat('i', '_', value.id)};
+        return open("for (var ", lanes[0], " = ", operand(0), "; ", lanes[0], " < ", operand(1), "; ",
+                    lanes[0], " += ", operand(2), ')');
+      case Kind::Loop: has_loops_ = true; return open("loop");
+      case Kind::BreakIf: return line("if ", operand(0), " { break; }");
+      case Kind::End: return close();
+      case Kind::Barrier: return print_barrier();
+      default: fail<KernelError>("instruction ", value.id, " has no form in WGSL; was the kernel legalised?");
+    }
+  }
+
+  // Names the value's next lane.
+  void define(Value value, std::string_view expression) {
+    std::vector<std::string>& lanes = lanes_[value.id];
+    lanes.push_back(kernel_[value].type.lanes == 1 ? cat('v', value.id)
+                                                   : cat('v', value.id, '_', lanes.size()));
+    line("let ", lanes.back(), " = ", expression, ';');
+  }
+
+  std::string operation(const Instruction& instruction) const {
+    std::vector<std::string> arguments;
+    for (const Value operand : instruction.operands) arguments.push_back(lanes_[operand.id][0]);
+    const DType operand = kernel_[instruction.operands.back()].type.dtype;
+    return wgsl_operation(instruction.op, operand, instruction.type.dtype, arguments, target_);
+  }
+
+  // No binding reaches 4 GiB, so 32 bits hold any index.
+  std::string index(const Instruction& access, int operand) const {
+    const Value value = access.operands[operand];
+    return wgsl_operation(Op::Cast, kernel_[value].type.dtype, DType::UInt32, lanes_[value.id], target_);
+  }
+
+  // The cell that holds this lane of the access.
+  std::string cell(const Instruction& access, int index_operand, int lane) const {
+    const Cells& cells = memories_[access.memory.id];
+    std::string at = index(access, index_operand);
+    if (cells.elements_per_cell > 1) at += cat(" / ", cells.elements_per_cell);
+    if (lane >= cells.elements_per_cell) at += cat(" + ", lane / cells.elements_per_cell);
+    return cat(cells.name, '[', at, ']');
+  }
+
+  // Where an access that is narrower than a cell starts in it.
+  std::string first_bit(const Instruction& access, int index_operand) const {
+    const Cells& cells = memories_[access.memory.id];
+    return cat('(', index(access, index_operand), " % ", cells.elements_per_cell, " * ", cells.element_bits,
+               ')');
+  }
+
+  void print_load(Value value) {
+    const Instruction& load = kernel_[value];
+    const Cells& cells = memories_[load.memory.id];
+    const int count = load.type.lanes;
+    for (int first = 0; first < count; first += cells.elements_per_cell) {
+      std::string contents = cells.load(cell(load, 0, first));
+      if (cells.elements_per_cell == 1) {
+        define(value, contents);
+        continue;
+      }
+      if (count < cells.elements_per_cell) contents += " >> " + first_bit(load, 0);
+      const std::string word = cat("word", value.id, '_', first);
+      line("let ", word, " = ", contents, ';');
+      for (int i = 0; i < std::min(count, cells.elements_per_cell); ++i) {
+        const std::string shifted = i == 0 ? word : cat('(', word, " >> ", i * cells.element_bits, ')');
+        define(value, cat(shifted, " & ", cells.element_mask()));
+      }
+    }
+  }
+
+  static std::string packed(const Cells& cells, std::span<const std::string> elements) {
+    if (cells.element_bits >= 32) return elements[0];
+    std::vector<std::string> fields;
+    for (const std::string& element : elements) {
+      const std::string bits = cat('(', element, " & ", cells.element_mask(), ')');
+      fields.push_back(fields.empty() ? bits
+                                      : cat('(', bits, " << ", fields.size() * cells.element_bits, ')'));
+    }
+    return fields.size() == 1 ? fields[0] : cat('(', join(fields, " | "), ')');
+  }
+
+  void print_store(const Instruction& store) {
+    const Cells& cells = memories_[store.memory.id];
+    const std::span<const std::string> elements = lanes_[store.operands[0].id];
+    const int count = static_cast<int>(elements.size());
+    if (count < cells.elements_per_cell) {
+      const std::string target = cell(store, 1, 0);
+      const std::string mask = wgsl_constant(DType::UInt32, (1U << (count * cells.element_bits)) - 1);
+      line("atomicAnd(&", target, ", ~(", mask, " << ", first_bit(store, 1), "));");
+      line("atomicOr(&", target, ", ", packed(cells, elements), " << ", first_bit(store, 1), ");");
+      return;
+    }
+    for (int first = 0; first < count; first += cells.elements_per_cell) {
+      line(cells.store(cell(store, 1, first),
+                       packed(cells, elements.subspan(first, cells.elements_per_cell))));
+    }
+  }
+
+  void print_barrier() {
+    for (std::size_t i = 0; i < memories_.size(); ++i) {
+      if (kernel_.memories[i].space == Space::Buffer && memories_[i].is_stored && memories_[i].is_loaded) {
+        line("storageBarrier();");
+        break;
+      }
+    }
+    line("workgroupBarrier();");
+  }
+
+  const kernel::Kernel& kernel_;
+  const Target& target_;
+  const std::vector<Cells> memories_;
+  // The name or constant for each lane of each value: vectors exist only here.
+  std::vector<std::vector<std::string>> lanes_;
+  std::string text_;
+  std::size_t depth_ = 0;
+  bool has_loops_ = false;
+};
+
+}  // namespace
+
+std::string print_wgsl(const kernel::Kernel& kernel, const Target& target) {
+  return Printer(kernel, target).print();
+}
+
+}  // namespace samebits::emit

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/op.h"
+#include "core/target.h"
+
+/// WGSL for scalar types, constants and operations. A float is held as its bits, where drivers leave it
+/// alone.
+namespace samebits::emit {
+
+std::string_view wgsl_type(DType dtype);
+std::string wgsl_constant(DType dtype, std::uint64_t bits);
+
+/// `operand` is the operation's T. The arguments are names or constants.
+std::string wgsl_operation(Op op, DType operand, DType result, std::span<const std::string> arguments,
+                           const Target& target);
+
+}  // namespace samebits::emit
