@@ -14,6 +14,9 @@
 /// A launch runs a one-dimensional grid of groups, each of `group_size` threads.
 namespace samebits::kernel {
 
+/// The warp size that a kernel with warp operations sees on a CPU.
+inline constexpr int kVirtualWarpSize = 32;
+
 struct Type {
   DType dtype = DType::Bool;
   int lanes = 1;

@@ -29,7 +29,7 @@ namespace samebits::kernel {
 ///  - a vector is only loaded or stored (consecutive lanes, at most `vector_bytes`), made by a Concat of
 ///    scalars, or read by a one-lane Permute. The exception is CUDA's pairs: where `arithmetic` is native,
 ///    Add, Subtract, Multiply, Cast from float32 and Bitcast to or from a scalar uint32 may work on two
-///    lanes, and a 16-bit memory may be accessed as uint32 words, with an index that still counts elements.
+///    lanes, and narrow memory may be accessed as uint32 words, with an index that still counts elements.
 ///  - no masks: they have become If regions
 ///  - warp shuffles move one uint32
 Kernel legalize(Kernel kernel, const Target& target);

@@ -14,7 +14,6 @@ std::vector<bool> written_memories(const Kernel& kernel) {
 }
 
 Signature signature_of(const Kernel& kernel) {
-  constexpr std::int64_t kSharedAlignment = 16;
   Signature signature{
       .parameters = kernel.parameters, .group_size = kernel.group_size, .cluster_size = kernel.cluster_size};
   const std::vector<bool> is_written = written_memories(kernel);
@@ -25,11 +24,7 @@ Signature signature_of(const Kernel& kernel) {
       case Space::Buffer: signature.buffers.push_back({memory.dtype, is_written[i]}); break;
       case Space::Scratch: signature.scratch.push_back(memory.dtype); break;
       case Space::Fault: signature.reports_faults = true; break;
-      case Space::Shared: {
-        const std::int64_t bytes = memory.size * static_cast<std::int64_t>(item_size(memory.dtype));
-        shared_bytes += (bytes + kSharedAlignment - 1) / kSharedAlignment * kSharedAlignment;
-        break;
-      }
+      case Space::Shared: shared_bytes += padded_bytes(memory); break;
       case Space::Private: break;
     }
   }

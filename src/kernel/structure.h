@@ -43,6 +43,11 @@ inline Value mask_of(const Instruction& access) {
   return access.operands.size() > unmasked ? access.operands.back() : Value{};
 }
 
+/// The room that a shared array takes: each starts at a multiple of 16 bytes.
+inline std::int64_t padded_bytes(const Memory& memory) {
+  return (memory.size * static_cast<std::int64_t>(item_size(memory.dtype)) + 15) / 16 * 16;
+}
+
 /// For each memory, whether some instruction writes it.
 std::vector<bool> written_memories(const Kernel& kernel);
 

@@ -1,0 +1,29 @@
+#include "emit/emit.h"
+
+#include <utility>
+
+#include "core/fail.h"
+#include "kernel/legalize.h"
+
+namespace samebits::emit {
+namespace {
+
+std::string print(const kernel::Kernel& kernel, const Target& target) {
+  switch (target.language) {
+    case Language::Llvm: return print_llvm(kernel, target);
+
+    case Language::Wgsl: break;
+
+    default: break;
+  }
+  fail<KernelError>("there is no printer for this target");
+}
+
+}  // namespace
+
+Source source(kernel::Kernel kernel, const Target& target) {
+  const kernel::Kernel legal = kernel::legalize(std::move(kernel), target);
+  return {print(legal, target), kernel::signature_of(legal)};
+}
+
+}  // namespace samebits::emit
