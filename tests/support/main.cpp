@@ -1,6 +1,27 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
 
 int main(int argc, char** argv) {
+  // A private disk cache, so that no test depends on an earlier run or fills the user's cache.
+  std::string cache;
+  if (std::getenv("SAMEBITS_CACHE_DIR") == nullptr) {
+    cache = testing::TempDir() + "samebits-test-XXXXXX";
+    if (mkdtemp(cache.data()) == nullptr) {
+      std::perror("cannot make a temporary cache folder");
+      return 1;
+    }
+    setenv("SAMEBITS_CACHE_DIR", cache.c_str(), 1);
+  }
+
   testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
+  const int status = RUN_ALL_TESTS();
+
+  std::error_code ignored;
+  if (!cache.empty()) std::filesystem::remove_all(cache, ignored);
+  return status;
 }
