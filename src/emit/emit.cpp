@@ -12,7 +12,7 @@ std::string print(const kernel::Kernel& kernel, const Target& target) {
   switch (target.language) {
     case Language::Llvm: return print_llvm(kernel, target);
 
-    case Language::Wgsl: break;
+    case Language::Wgsl: return print_wgsl(kernel, target);
 
     default: break;
   }
