@@ -22,7 +22,7 @@ struct Placeholder {
   std::array<std::string_view, 2> by_width;
 };
 
-constexpr std::array<Placeholder, 12> kPlaceholders = {{
+constexpr std::array<Placeholder, 14> kPlaceholders = {{
     {"$FRACTION", {"23", "52"}},  // bits in the fraction field
     {"$GUARD", {"7", "10"}},      // bits that `pack` rounds away
     {"$WIDTH", {"32", "64"}},
@@ -30,6 +30,8 @@ constexpr std::array<Placeholder, 12> kPlaceholders = {{
     {"$BIAS", {"127", "1023"}},
     {"$SIGN", {"0x80000000u", "0x8000000000000000lu"}},
     {"$MAGNITUDE", {"0x7fffffffu", "0x7ffffffffffffffflu"}},
+    {"$LOW_HALF", {"0xffffu", "0xfffffffflu"}},
+    {"$LEAST_NORMAL", {"0x800000u", "0x10000000000000lu"}},
     {"$INFINITY", {"0x7f800000u", "0x7ff0000000000000lu"}},
     {"$NAN", {"0x7fc00000u", "0x7ff8000000000000lu"}},
     {"$F", {"f32", "f64"}},

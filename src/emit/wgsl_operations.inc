@@ -41,24 +41,27 @@ fn greater_$F(a: $U, b: $U) -> bool { return less_$F(b, a); }
 
 fn greater_equal_$F(a: $U, b: $U) -> bool { return less_equal_$F(b, a); }
 
-// A subnormal rounds to the same integer as a small normal, which no driver flushes.
-fn unflushable_$F(a: $U) -> $F {
-  let is_subnormal = abs_$F(a) - 1 < ($U(1) << $FRACTION) - 1;
-  return opaque_$F(select(a, a | ($U(1) << $FRACTION), is_subnormal), 0);
+// Drivers flush subnormals when they round, lose the sign of a zero, or get f64 wrong, so integers do it.
+fn fraction_mask_$F(a: $U) -> $U {
+  return ($LEAST_NORMAL - 1) >> u32(clamp(i32(u32(abs_$F(a) >> $FRACTION)) - $BIAS, 0, $FRACTION));
 }
 
-// Some drivers lose the sign of a zero, or a NaN.
-fn rounded_$F(a: $U, whole: $F) -> $U {
-  return select(bitcast<$U>(whole) | (a & $SIGN), a, abs_$F(a) >= $INFINITY);
+fn whole_$F(a: $U, increment: $U, small_gives_one: bool) -> $U {
+  let one = $BIAS * $LEAST_NORMAL;
+  let mask = fraction_mask_$F(a);
+  return select((a + (increment & mask)) & ~mask, (a & $SIGN) | select(0, one, small_gives_one), abs_$F(a) < one);
 }
 
-fn floor_$F(a: $U) -> $U { return rounded_$F(a, floor(unflushable_$F(a))); }
+fn trunc_$F(a: $U) -> $U { return whole_$F(a, 0, false); }
 
-fn ceil_$F(a: $U) -> $U { return rounded_$F(a, ceil(unflushable_$F(a))); }
+fn floor_$F(a: $U) -> $U { return whole_$F(a, select(0, $MAGNITUDE, a > $SIGN), a > $SIGN); }
 
-fn trunc_$F(a: $U) -> $U { return rounded_$F(a, trunc(opaque_$F(a, 0))); }
+fn ceil_$F(a: $U) -> $U { return negative_$F(floor_$F(negative_$F(a))); }
 
-fn round_$F(a: $U) -> $U { return rounded_$F(a, round(opaque_$F(a, 0))); }
+fn round_$F(a: $U) -> $U {
+  let mask = fraction_mask_$F(a);
+  return whole_$F(a, (mask >> 1) + $U((a & (mask + 1)) != 0), abs_$F(a) > ($BIAS - 1) * $LEAST_NORMAL);
+}
 
 fn $F_from_i32(a: i32) -> $U { return bitcast<$U>($F(a ^ i32(launch.zeros[0]))); }
 
@@ -70,7 +73,7 @@ fn residue_$I(a: $I, b: $I) -> $I { return a - a / b * b; }
 fn residue_$U(a: $U, b: $U) -> $U { return a % b; }
 
 fn multiply_high_$U(a: $U, b: $U) -> $U {
-  const half = ($U(1) << $HALF) - 1;
+  const half = $LOW_HALF;
   let first = (a >> $HALF) * (b & half) + (((a & half) * (b & half)) >> $HALF);
   let second = (a & half) * (b >> $HALF) + (first & half);
   return (a >> $HALF) * (b >> $HALF) + (first >> $HALF) + (second >> $HALF);

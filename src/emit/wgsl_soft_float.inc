@@ -78,7 +78,7 @@ fn exact_sqrt_$F(a: $U) -> $U {
   let doubled_exponent = u32(x.exponent + $BIAS);
   var remainder = x.mantissa << (1 + (doubled_exponent & 1));
   var root = $U(0);
-  for (var bit = $U(2) << $FRACTION; bit != 0; bit >>= 1) {
+  for (var bit = 2 * $LEAST_NORMAL; bit != 0; bit >>= 1) {
     let trial = 2 * root + bit;
     let fits = trial <= remainder;
     root += select($U(0), bit, fits);
