@@ -1,0 +1,142 @@
+// CUDA with no headers, which would double NVRTC's time.
+#include "emit/c_family/dialect.h"
+
+namespace samebits::emit::c_family {
+namespace {
+
+constexpr std::string_view kPreamble = R"(// Compile with --fmad=false, and without --use_fast_math.
+using i8 = signed char;   using i16 = short;            using i32 = int;        using i64 = long long;
+using u8 = unsigned char; using u16 = unsigned short;   using u32 = unsigned;   using u64 = unsigned long long;
+using f32 = float;        using f64 = double;
+)";
+
+// The .rn suffix keeps the assembler from contracting a multiplication and an addition.
+constexpr Definition kDefinitions[] = {
+    {"u32x2", "struct alignas(8) u32x2 { u32 x, y; };"},
+    {"u32x4", "struct alignas(16) u32x4 { u32 x, y, z, w; };"},
+    {"bit_cast", R"(template <class To, class From>
+__device__ inline To bit_cast(From from) { To to; memcpy(&to, &from, sizeof(To)); return to; })"},
+    {"ARITHMETIC", R"(#define ROUNDED(T, symbol, name, reg) \
+  __device__ T operator symbol(T b) const { \
+    T r; asm(name ".rn." #T " %0, %1, %2;" : "=" reg(r.bits) : reg(bits), reg(b.bits)); return r; \
+  }
+#define ARITHMETIC(T, reg) ROUNDED(T, +, "add", reg) ROUNDED(T, -, "sub", reg) ROUNDED(T, *, "mul", reg))"},
+    {"f16", R"(struct f16 {
+  u16 bits;
+  f16() = default;
+  __device__ explicit f16(f32 x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ explicit operator f32() const { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits)); return x; }
+  ARITHMETIC(f16, "h")
+};)"},
+    {"bf16", R"(struct bf16 {
+  u16 bits;
+  bf16() = default;
+  __device__ explicit bf16(f32 x) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ explicit operator f32() const { return bit_cast<f32>(u32(bits) << 16); }
+  ARITHMETIC(bf16, "h")
+};)"},
+    {"f16x2", R"(struct f16x2 {
+  u32 bits;
+  f16x2() = default;
+  __device__ f16x2(f32 low, f32 high) {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(low), "f"(high));
+#else
+    bits = u32(f16(low).bits) | u32(f16(high).bits) << 16;
+#endif
+  }
+  ARITHMETIC(f16x2, "r")
+};)"},
+    {"bf16x2", R"(struct bf16x2 {
+  u32 bits;
+  bf16x2() = default;
+  __device__ bf16x2(f32 low, f32 high) { asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(low), "f"(high)); }
+  ARITHMETIC(bf16x2, "r")
+};)"},
+    {"minimum_f32", R"(__device__ inline f32 minimum_f32(f32 a, f32 b) {
+  f32 r; asm("min.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
+})"},
+    {"maximum_f32", R"(__device__ inline f32 maximum_f32(f32 a, f32 b) {
+  f32 r; asm("max.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
+})"},
+    {"minimum_f64", R"(__device__ inline f64 minimum_f64(f64 a, f64 b) {
+  f64 r; asm("min.f64 %0, %1, %2;" : "=d"(r) : "d"(a), "d"(b)); return a != a ? a : b != b ? b : r;
+})"},
+    {"maximum_f64", R"(__device__ inline f64 maximum_f64(f64 a, f64 b) {
+  f64 r; asm("max.f64 %0, %1, %2;" : "=d"(r) : "d"(a), "d"(b)); return a != a ? a : b != b ? b : r;
+})"},
+    {"store_streaming", R"(__device__ inline void store_streaming(u32* p, u32 v) {
+  asm volatile("st.global.cs.b32 [%0], %1;" : : "l"(p), "r"(v) : "memory");
+}
+__device__ inline void store_streaming(u32x2* p, u32x2 v) {
+  asm volatile("st.global.cs.v2.b32 [%0], {%1, %2};" : : "l"(p), "r"(v.x), "r"(v.y) : "memory");
+}
+__device__ inline void store_streaming(u32x4* p, u32x4 v) {
+  asm volatile("st.global.cs.v4.b32 [%0], {%1, %2, %3, %4};"
+               : : "l"(p), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w) : "memory");
+})"},
+    {"prefetch", R"(template <class T>
+__device__ inline void prefetch(const T* array, i64 index) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(u64(array) + u64(index) * sizeof(T)));
+})"},
+    {"cluster_barrier", R"(__device__ inline void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" : : : "memory");
+})"},
+    {"cluster_address", R"(template <class T>
+__device__ inline T* cluster_address(T* own, i32 rank) {
+  T* other; asm("mapa.u64 %0, %1, %2;" : "=l"(other) : "l"(own), "r"(rank)); return other;
+})"},
+};
+
+constexpr Spelling kSpellings[] = {
+    {Op::Minimum, DType::Float32, "minimum_f32($0, $1)"},
+    {Op::Maximum, DType::Float32, "maximum_f32($0, $1)"},
+    {Op::Minimum, DType::Float64, "minimum_f64($0, $1)"},
+    {Op::Maximum, DType::Float64, "maximum_f64($0, $1)"},
+    {Op::MultiplyHigh, DType::UInt32, "__umulhi($0, $1)"},
+    {Op::MultiplyHigh, DType::UInt64, "__umul64hi($0, $1)"},
+};
+
+std::string entry(const kernel::Kernel& kernel, std::vector<std::string> arguments) {
+  std::string text = cat("extern \"C\" __global__ void __launch_bounds__(", kernel.group_size);
+  if (kernel.resident_groups > 0) text += cat(", ", kernel.resident_groups);
+  text += ')';
+  if (kernel.cluster_size > 1) text += cat(" __cluster_dims__(", kernel.cluster_size, ", 1, 1)");
+  text += cat(' ', entry_declarator(arguments), " {\n");
+  // Sized by the launch, since a static array stops at 48 KB.
+  if (uses_shared_memory(kernel)) text += "  extern __shared__ u32x4 shared_memory[];\n";
+  return text;
+}
+
+// A const __restrict__ argument is what makes the compiler load through the read-only cache.
+constexpr Dialect kDialect{
+    .name = "CUDA",
+    .preamble = kPreamble,
+    .definitions = kDefinitions,
+    .types = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"},
+    .chunks = {"u16", "u32", "u32x2", "u32x4"},
+    .int64_suffix = "ll",
+    .bitcast = "bit_cast<$0>($1)",
+    .float32_math = "$0f",
+    .float64_math = "$0",
+    .spellings = kSpellings,
+    .buffer_argument = "$0* __restrict__ $1",
+    .entry = entry,
+    .positions = {"threadIdx.x", "blockIdx.x", "gridDim.x"},
+    .atomic_names = {"Add", "Min", "Max", "And", "Or", "Xor"},
+    .atomic = "atomic$0($1, $2)",
+    .streaming_store = "store_streaming($0, $1)",
+    .prefetch = "prefetch($0, $1)",
+    .barrier = "__syncthreads()",
+    .shuffle = "__shfl_sync(~0u, $0, $1)",
+    .shuffle_xor = "__shfl_xor_sync(~0u, $0, $1)",
+    .ballot = "__ballot_sync(~0u, $0)",
+    .cluster_barrier = "cluster_barrier()",
+    .cluster_address = "cluster_address($0, $1)",
+};
+
+}  // namespace
+
+const Dialect& cuda_dialect() { return kDialect; }
+
+}  // namespace samebits::emit::c_family
