@@ -1,0 +1,115 @@
+#include "device/cuda/nvidia.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/targets.h"
+#include "device/driver/gpu.h"
+
+namespace samebits::device {
+namespace cuda {
+namespace {
+
+constexpr int kOldestMajor = 12;
+
+driver::Status (*describe_status)(driver::Status, const char**) = nullptr;
+
+driver::Api load_api() {
+  const SharedLibrary library("the NVIDIA driver", {"libcuda.so.1"},
+                              "\"cuda\" needs an NVIDIA GPU and its driver");
+  driver::Api api;
+#define ENTRY(member, cuda_name, hip_name, ...) library.bind(api.member, #cuda_name);
+#include "device/driver/api.def"
+  library.bind(api.set_function_attribute, "cuFuncSetAttribute");
+  library.bind(describe_status, "cuGetErrorString");
+  api.error_text = [](driver::Status status) {
+    const char* text = nullptr;
+    return describe_status(status, &text) == driver::kSuccess ? text : "unknown error";
+  };
+  return api;
+}
+
+std::vector<std::string> nvrtc_candidates(int newest_major) {
+  if (auto chosen = under_variables({"SAMEBITS_NVRTC_LIBRARY"}, ""); !chosen.empty()) return chosen;
+
+  std::vector<std::string> folders = under_variables({"CUDA_HOME", "CUDA_PATH"}, "/lib64");
+  const auto add = [&](const std::vector<std::string>& more) {
+    folders.insert(folders.end(), more.begin(), more.end());
+  };
+  // pip installs it as nvidia/cu13 or nvidia/cuda_nvrtc, beside our own package.
+  add({own_folder() + "/../nvidia/*/lib", own_folder() + "/../../nvidia/*/lib"});
+  add(under_variables({"VIRTUAL_ENV", "CONDA_PREFIX"}, "/lib/python3*/site-packages/nvidia/*/lib"));
+  add(under_variables({"CONDA_PREFIX"}, "/lib"));
+  add({"/usr/local/cuda/lib64", "/usr/local/cuda-*/lib64", "/opt/cuda/lib64"});
+
+  std::vector<std::string> candidates;
+  for (int major = newest_major; major >= kOldestMajor; --major) {
+    const std::string name = cat("libnvrtc.so.", major);
+    candidates.push_back(name);
+    for (const std::string& folder : folders) {
+      for (std::string& file : matching_files(cat(folder, '/', name))) candidates.push_back(std::move(file));
+    }
+  }
+  return candidates;
+}
+
+/// NVRTC loads this companion by name, which fails in a folder that the system does not search.
+void load_builtins_beside(const std::string& nvrtc) {
+  const std::size_t slash = nvrtc.rfind('/');
+  if (slash == std::string::npos) return;
+  for (const std::string& file : matching_files(nvrtc.substr(0, slash) + "/libnvrtc-builtins.so.*")) {
+    dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+}
+
+Target target_of(const driver::Context& context) {
+  Target target =
+      cuda_target(cat("sm_", context.attribute(kCapabilityMajor), context.attribute(kCapabilityMinor)));
+  target.processor_count = context.attribute(kProcessorCount);
+  target.max_shared_bytes = context.attribute(kMaxOptInSharedBytes);
+  if (context.attribute(kHasClusters) == 0) target.max_cluster_size = 1;
+  // A cluster beyond the portable 8 needs 16 multiprocessors side by side, which a slice of a GPU may lack.
+  constexpr int kWholeGpuProcessors = 114;
+  if (target.processor_count < kWholeGpuProcessors)
+    target.max_cluster_size = std::min(target.max_cluster_size, 8);
+  return target;
+}
+
+}  // namespace
+
+driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
+  const SharedLibrary library("NVRTC", nvrtc_candidates(newest_major),
+                              cat("install the CUDA ", newest_major,
+                                  " toolkit or NVRTC from pip, or set SAMEBITS_NVRTC_LIBRARY to its file"));
+  load_builtins_beside(library.path());
+  return {library,
+          "nvrtc",
+          "CUBIN",
+          {cat("--gpu-architecture=", architecture), "--std=c++17", "--fmad=false", "--ftz=false",
+           "--prec-div=true", "--prec-sqrt=true"}};
+}
+
+}  // namespace cuda
+
+std::unique_ptr<Backend> open_cuda(int ordinal) {
+  static const driver::Api api = cuda::load_api();
+  driver::Context context(api, "cuda", ordinal);
+  const int major = context.driver_version() / 1000;
+  const std::string version = cat(major, '.', context.driver_version() % 1000 / 10);
+  if (major < cuda::kOldestMajor) {
+    fail<DeviceError>("the NVIDIA driver supports CUDA ", version, ", but samebits needs ",
+                      cuda::kOldestMajor, ".0");
+  }
+
+  driver::Model model{.target = cuda::target_of(context)};
+  const driver::Compiler nvrtc = cuda::open_nvrtc(model.target.architecture, major);
+  model.description =
+      cat(context.hardware(), " (", model.target.architecture, "), CUDA ", version, ", ", nvrtc.name());
+  model.fingerprint = cat(model.description, ' ', join(nvrtc.options(), " "));
+  model.compile = [nvrtc](const std::string& source) { return nvrtc.compile(source); };
+  return std::make_unique<driver::Gpu>(std::move(context), std::move(model));
+}
+
+}  // namespace samebits::device

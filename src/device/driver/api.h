@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+/// The host code of "cuda" and "hip". HIP mirrors CUDA's driver API closely enough for one table of entry
+/// points, declared here so that the build needs neither toolkit.
+namespace samebits::device::driver {
+
+using Status = int;
+inline constexpr Status kSuccess = 0;
+inline constexpr Status kOutOfMemory = 2;
+inline constexpr Status kNotInitialized = 3;
+inline constexpr Status kNotReady = 600;
+
+/// An opaque context, stream, event, module, function, graph or user object. A null stream is the legacy
+/// default one.
+using Handle = void*;
+/// An address on the device.
+using Address = std::byte*;
+
+// Two handles that stand for other streams.
+inline constexpr std::uintptr_t kLegacyStream = 1;
+inline constexpr std::uintptr_t kPerThreadStream = 2;
+
+inline constexpr unsigned kEventWithoutTiming = 2;
+inline constexpr unsigned kPortableMappedMemory = 1 | 2;
+inline constexpr int kNotCapturing = 0;
+inline constexpr int kRelaxedCapture = 2;
+inline constexpr unsigned kNoDestructorSync = 1;
+inline constexpr unsigned kMoveReference = 1;
+inline constexpr int kMaxDynamicSharedBytes = 8;
+inline constexpr int kNonPortableClusterSize = 14;
+
+struct Api {
+#define ENTRY(member, cuda_name, hip_name, ...) Status (*member)(__VA_ARGS__) = nullptr;
+#include "device/driver/api.def"
+
+  const char* (*error_text)(Status) = nullptr;
+  /// CUDA only: a HIP kernel needs no permission for its shared memory.
+  Status (*set_function_attribute)(Handle function, int attribute, int value) = nullptr;
+};
+
+}  // namespace samebits::device::driver

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device/driver/api.h"
+#include "device/shared_library.h"
+
+namespace samebits::device::driver {
+
+/// NVRTC or hiprtc. Neither needs a driver or a GPU.
+class Compiler {
+ public:
+  /// `prefix` begins every symbol, and `code` is the library's word for a binary, as in nvrtcGetCUBIN.
+  Compiler(const SharedLibrary& library, std::string_view prefix, std::string_view code,
+           std::vector<std::string> options);
+
+  /// Such as "nvrtc 13.0".
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::vector<std::string>& options() const { return options_; }
+
+  /// Throws KernelError with the log.
+  [[nodiscard]] std::string compile(const std::string& source) const;
+
+ private:
+  /// How to read a program's log or its binary.
+  struct Output {
+    Status (*size)(Handle, std::size_t*) = nullptr;
+    Status (*bytes)(Handle, char*) = nullptr;
+
+    [[nodiscard]] std::string of(Handle program) const;
+  };
+
+  Status (*create_)(Handle*, const char*, const char*, int, const char* const*, const char* const*) = nullptr;
+  Status (*compile_)(Handle, int, const char* const*) = nullptr;
+  Status (*destroy_)(Handle*) = nullptr;
+  const char* (*error_text_)(Status) = nullptr;
+  Output log_;
+  Output binary_;
+  std::string name_;
+  std::vector<std::string> options_;
+};
+
+}  // namespace samebits::device::driver

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+#include "device/backend.h"
+#include "device/driver/captures.h"
+#include "device/driver/context.h"
+#include "device/driver/pool.h"
+
+namespace samebits::device::driver {
+
+/// What a vendor adds to the entry points.
+struct Model {
+  std::string description{};
+  std::string fingerprint{};
+  Target target{};
+  /// HIP counts a launch's threads in 32 bits.
+  std::int64_t max_threads = INT64_MAX;
+  std::function<std::string(const std::string& source)> compile{};
+};
+
+/// A CUDA or HIP device.
+///
+/// Each block remembers the queue that used it last, and another queue waits for that one before using it.
+/// That one rule orders results between streams, and makes it safe to reuse a freed block at once.
+class Gpu final : public Backend {
+ public:
+  Gpu(Context context, Model model);
+
+  [[nodiscard]] std::string description() const override { return model_.description; }
+  [[nodiscard]] std::string fingerprint() const override { return model_.fingerprint; }
+  [[nodiscard]] Target claimed_target() const override { return model_.target; }
+
+  std::shared_ptr<Storage> allocate(std::size_t size) override;
+  std::shared_ptr<Storage> adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner) override;
+  void upload(std::span<const std::byte> source, Storage& destination) override;
+  void download(const Storage& source, std::size_t offset, std::span<std::byte> destination) override;
+
+  std::string compile(const Source& source) override { return model_.compile(source.text); }
+  std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) override;
+
+  void synchronize() override;
+  void* exchange_stream(void* stream) override;
+  [[nodiscard]] void* stream() const override { return current_queue().stream(); }
+  void hand_over(void* consumer) override;
+
+ private:
+  friend struct Block;
+  class Module;
+
+  [[nodiscard]] Queue& current_queue() const;
+  void refuse_if_capturing(const char* action);
+  /// Waits for the whole device, and lets go of all that only waited for it.
+  void drain();
+
+  [[nodiscard]] Address allocate_fresh(std::size_t capacity, bool is_capturing);
+  void release(Block& block) noexcept;
+  static void use(Region& region, Queue& queue);
+  void launch(const Module& module, const Launch& launch);
+
+  const Context context_;
+  const Model model_;
+  /// Host memory that kernels write, so that reading it costs nothing.
+  volatile std::int32_t* fault_record_ = nullptr;
+  Address fault_address_ = nullptr;
+  Queue* default_queue_;
+
+  /// Guards what follows, and every Queue and Region. No owner is destroyed under it, since that may
+  /// re-enter.
+  std::mutex mutex_;
+  std::unordered_map<Handle, Queue> queues_;
+  Pool pool_;
+  Captures captures_{context_};
+  /// Unloaded once the device has been seen idle.
+  std::vector<Handle> dead_modules_;
+};
+
+}  // namespace samebits::device::driver

@@ -1,0 +1,105 @@
+// A Gpu's kernels.
+#include <array>
+
+#include "core/fail.h"
+#include "device/driver/gpu.h"
+
+namespace samebits::device::driver {
+namespace {
+
+/// As many 8-byte arguments as fit in the 4 KB that every GPU has for them.
+constexpr std::size_t kMaxArguments = 512;
+constexpr int kPortableSharedBytes = 48 << 10;
+constexpr int kPortableClusterSize = 8;
+
+}  // namespace
+
+class Gpu::Module final : public Executable, public std::enable_shared_from_this<Module> {
+ public:
+  Module(Gpu& gpu, Signature signature) : gpu(gpu), signature(std::move(signature)) {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  ~Module() override {
+    if (handle == nullptr || gpu.context_.is_forked()) return;
+    const std::scoped_lock lock(gpu.mutex_);
+    gpu.dead_modules_.push_back(handle);
+  }
+
+  void launch(const Launch& launch) const override { gpu.launch(*this, launch); }
+
+  Gpu& gpu;
+  const Signature signature;
+  Handle handle = nullptr;
+  Handle function = nullptr;
+};
+
+std::shared_ptr<Executable> Gpu::load(const std::string& binary, const Signature& signature) {
+  const std::size_t arguments = signature.buffers.size() + signature.parameters.size();
+  if (arguments >= kMaxArguments) {
+    fail<KernelError>("the kernel has ", arguments, " arguments, but ", context_.name(), " takes at most ",
+                      kMaxArguments - 1);
+  }
+  if (signature.shared_bytes > model_.target.max_shared_bytes) {
+    fail<KernelError>("the kernel has ", signature.shared_bytes, " bytes of shared memory, but ",
+                      context_.name(), " has ", model_.target.max_shared_bytes);
+  }
+
+  const Context::Current current(context_);
+  const Context::BesideCapture beside(context_);
+  auto module = std::make_shared<Module>(*this, signature);
+  Handle handle = nullptr;
+  context_.check(context_->load_module(&handle, binary.data()), "load a kernel");
+  module->handle = handle;
+  context_.check(context_->module_function(&module->function, handle, kEntryPoint), "load a kernel");
+
+  if (const auto set = context_->set_function_attribute) {
+    if (signature.shared_bytes > kPortableSharedBytes) {
+      context_.check(set(module->function, kMaxDynamicSharedBytes, signature.shared_bytes),
+                     "reserve a kernel's shared memory");
+    }
+    if (signature.cluster_size > kPortableClusterSize) {
+      context_.check(set(module->function, kNonPortableClusterSize, 1), "allow a kernel's cluster size");
+    }
+  }
+  return module;
+}
+
+void Gpu::launch(const Module& module, const Launch& launch) {
+  const Signature& signature = module.signature;
+  if (launch.buffers.size() != signature.buffers.size() ||
+      launch.parameters.size() != signature.parameters.size()) {
+    fail<KernelError>("the launch's arguments do not match the kernel's");
+  }
+  if (launch.groups > INT32_MAX || launch.groups * signature.group_size > model_.max_threads) {
+    fail<ValueError>(launch.groups, " groups of ", signature.group_size, " threads are more than ",
+                     context_.name(), " can launch at once");
+  }
+
+  // The driver reads as many bytes as each argument has, and on a little-endian host those are a word's low
+  // ones.
+  std::array<void*, kMaxArguments>
+      arguments;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled as needed
+  void** next = arguments.data();
+  for (Storage* buffer : launch.buffers) *next++ = static_cast<void*>(&buffer->address);
+  if (signature.reports_faults) *next++ = static_cast<void*>(&fault_address_);
+  for (const std::uint64_t& word : launch.parameters) *next++ = const_cast<std::uint64_t*>(&word);
+
+  const Context::Current current(context_);
+  Queue& queue = current_queue();
+  // Held over the launch, so that no other thread sees a block's new queue before the work is on it.
+  const std::scoped_lock lock(mutex_);
+  if (Capture* capture = captures_.on(queue.stream())) {
+    capture->hold(module.shared_from_this());
+    for (Storage* buffer : launch.buffers) capture->hold_operand(static_cast<Block&>(*buffer));
+  } else {
+    for (Storage* buffer : launch.buffers) use(static_cast<Block*>(buffer)->region, queue);
+    queue.count_work();
+  }
+  context_.check(
+      context_->launch(module.function, static_cast<unsigned>(launch.groups), 1, 1, signature.group_size, 1,
+                       1, signature.shared_bytes, queue.stream(), arguments.data(), nullptr),
+      "launch a kernel");
+}
+
+}  // namespace samebits::device::driver

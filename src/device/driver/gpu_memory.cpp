@@ -1,0 +1,132 @@
+// A Gpu's memory.
+#include "core/fail.h"
+#include "device/driver/gpu.h"
+
+namespace samebits::device::driver {
+
+Block::~Block() { gpu.release(*this); }
+
+std::shared_ptr<Storage> Gpu::allocate(std::size_t size) {
+  context_.refuse_if_forked();
+  const std::size_t capacity = Pool::capacity_for(size);
+  Queue& queue = current_queue();
+  auto block = std::make_shared<Block>(*this);
+  std::unique_lock lock(mutex_);
+
+  Capture* capture = nullptr;
+  if (&queue != default_queue_) {
+    const Context::Current current(context_);
+    capture = captures_.on(queue.stream());
+  }
+  if (capture != nullptr) {
+    if (std::shared_ptr<Block> temporary = capture->reusable(capacity, queue)) {
+      temporary->size = size;
+      return temporary;
+    }
+  }
+
+  block->region = pool_.take(capacity, queue, /*may_wait=*/capture == nullptr);
+  if (block->region.address == nullptr) {
+    lock.unlock();
+    block->region = {.address = allocate_fresh(capacity, capture != nullptr), .capacity = capacity};
+    lock.lock();
+  }
+  block->address = block->region.address;
+  block->size = size;
+  if (capture != nullptr) {
+    block->region.last_user = &queue;
+    capture->hold_temporary(block);
+  }
+  return block;
+}
+
+Address Gpu::allocate_fresh(std::size_t capacity, bool is_capturing) {
+  const Context::Current current(context_);
+  {
+    Owners released;
+    const std::scoped_lock lock(mutex_);
+    for (auto& [stream, queue] : queues_) queue.poll(released);
+    captures_.sweep(released);
+  }
+
+  const Context::BesideCapture beside(context_);
+  Address address = nullptr;
+  Status status = context_->allocate(&address, capacity);
+  if (status == kOutOfMemory && !is_capturing) {
+    drain();  // which returns to the pool what destroyed graphs held
+    std::unique_lock lock(mutex_);
+    const std::vector<Region> regions = pool_.take_all();
+    lock.unlock();
+    drain();  // for what other threads have freed since
+    for (const Region& region : regions) context_->free(region.address);
+    status = context_->allocate(&address, capacity);
+  }
+  if (status == kOutOfMemory)
+    fail<OutOfMemoryError>(context_.name(), " has no room for ", capacity, " bytes");
+  context_.check(status, "allocate memory");
+  return address;
+}
+
+std::shared_ptr<Storage> Gpu::adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner) {
+  context_.refuse_if_forked();
+  // A misaligned access would ruin the context for the whole process.
+  if (reinterpret_cast<std::uintptr_t>(address) % 16 != 0) {
+    fail<ValueError>(context_.name(), " can only use memory whose address is a multiple of 16");
+  }
+  auto block = std::make_shared<Block>(*this);
+  block->address = block->region.address = address;
+  block->size = size;
+  block->owner = std::move(owner);
+  return block;
+}
+
+void Gpu::release(Block& block) noexcept {
+  if (context_.is_forked()) return;
+  try {
+    Owners released;
+    const std::scoped_lock lock(mutex_);
+    Queue* queue = block.region.last_user;
+    if (block.region.capacity != 0) {
+      pool_.give(block.region);
+    } else if (block.owner && queue != nullptr && !queue->is_idle() &&
+               queue->retire(std::move(block.owner), block.size)) {
+      const Context::Current current(context_);
+      queue->poll(released);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the driver has shut down before us
+  }
+}
+
+void Gpu::use(Region& region, Queue& queue) {
+  if (region.last_user == &queue) return;
+  if (region.last_user != nullptr) region.last_user->precede(queue.stream());
+  region.last_user = &queue;
+}
+
+void Gpu::upload(std::span<const std::byte> source, Storage& destination) {
+  if (source.empty()) return;
+  const Context::Current current(context_);
+  refuse_if_capturing("copy from the host");
+  Queue& queue = current_queue();
+  {
+    const std::scoped_lock lock(mutex_);
+    use(static_cast<Block&>(destination).region, queue);
+  }
+  context_.check(context_->copy_to_device(destination.address, source.data(), source.size(), queue.stream()),
+                 "copy from the host");
+  // The source may be pinned memory, which the driver reads after it returns.
+  context_.check(context_->synchronize_stream(queue.stream()), "copy from the host");
+}
+
+void Gpu::download(const Storage& source, std::size_t offset, std::span<std::byte> destination) {
+  synchronize();
+  if (destination.empty()) return;
+  const Context::Current current(context_);
+  Handle stream = current_queue().stream();
+  context_.check(
+      context_->copy_to_host(destination.data(), source.address + offset, destination.size(), stream),
+      "copy to the host");
+  context_.check(context_->synchronize_stream(stream), "copy to the host");
+}
+
+}  // namespace samebits::device::driver
