@@ -1,0 +1,145 @@
+#include "fusion/expand.h"
+
+#include "core/fail.h"
+#include "graph/indexing.h"
+
+namespace samebits::fusion {
+namespace {
+
+using Kind = Term::Kind;
+
+/// One overload for each kind of node. A view adds no term: it passes the demand on with another index.
+class Expansion {
+ public:
+  Expansion(const graph::Graph& graph, const graph::Node& node, const Demand& demand, GroupBuilder& group)
+      : graph_(graph), node_(node), demand_(demand), group_(group) {}
+
+  std::vector<InputDemand> take_demands() { return std::move(demands_); }
+
+  void operator()(const graph::Constant& constant) {
+    define({.kind = Kind::Constant, .bits = constant.bits});
+  }
+  void operator()(const graph::Parameter& parameter) {
+    define({.kind = Kind::Parameter, .number = parameter.number});
+  }
+  void operator()(const graph::Iota& /*iota*/) { define({.kind = Kind::Index, .index = demand_.index[0]}); }
+
+  void operator()(const graph::Elementwise& elementwise) {
+    Term term{.kind = Kind::Elementwise, .op = elementwise.op};
+    for (std::size_t i = 0; i < node_.inputs.size(); ++i)
+      term.operands.push_back(need(i, demand_.index, demand_.mask));
+    define(std::move(term));
+  }
+
+  void operator()(const graph::Reshape& /*reshape*/) {
+    pass_on(graph::unflatten(graph::flatten(demand_.index, node_.shape), shape_of(0)));
+  }
+
+  void operator()(const graph::Permute& permute) {
+    Exprs index(demand_.index.size());
+    for (std::size_t axis = 0; axis < index.size(); ++axis) index[permute.axes[axis]] = demand_.index[axis];
+    pass_on(std::move(index));
+  }
+
+  void operator()(const graph::Broadcast& broadcast) {
+    Exprs index = demand_.index;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      if (broadcast.repeats[axis]) index[axis] = 0;
+    }
+    pass_on(std::move(index));
+  }
+
+  void operator()(const graph::Slice& slice) { pass_on(graph::through(slice.window, demand_.index)); }
+
+  void operator()(const graph::Concat& concat) {
+    TermId chosen = kNoTerm;
+    Exprs index = demand_.index;
+    Expr& position = index[concat.axis];
+    for (std::size_t i = 0; i < node_.inputs.size(); position = position - shape_of(i++)[concat.axis]) {
+      const Expr& extent = shape_of(i)[concat.axis];
+      if (extent == 0 || (position - extent).is_non_negative() || (-1 - position).is_non_negative()) continue;
+      if (position.is_non_negative() && (extent - 1 - position).is_non_negative()) {
+        chosen = need(i, index, demand_.mask);
+        break;
+      }
+      const TermId inside = group_.add({.kind = Kind::InRange, .index = position, .extent = extent});
+      const TermId mask =
+          demand_.mask == kNoTerm ? inside : combine(Op::And, DType::Bool, {demand_.mask, inside});
+      const TermId part = need(i, index, mask);
+      chosen = chosen == kNoTerm ? part : combine(Op::Where, node_.dtype, {inside, part, chosen});
+    }
+    // No part is in reach only where the value goes unused.
+    chosen == kNoTerm ? define({.kind = Kind::Constant}) : group_.alias(demand_.term, chosen);
+  }
+
+  void operator()(const graph::Gather& gather) {
+    const Expr& extent = shape_of(0)[gather.axis];
+    const TermId bound = group_.add({
+        .kind = Kind::Bound,
+        .dtype = graph_[node_.inputs[1]].dtype,
+        .operands = {need(1, demand_.index, demand_.mask)},
+        .mask = demand_.mask,
+        .extent = extent,
+    });
+    Exprs index = demand_.index;
+    index[gather.axis] = group_.add_variable(bound, extent);
+    // The index is checked even if the source's value does not depend on it.
+    group_.add_check(bound);
+    pass_on(std::move(index));
+  }
+
+  void operator()(const graph::Reduce& reduce) {
+    Exprs index = demand_.index;
+    index.push_back(group_.column());
+    define({.kind = Kind::Reduce, .op = reduce.op, .operands = {need(0, std::move(index), kNoTerm)}});
+  }
+
+  void operator()(const auto& /*other*/) {
+    fail<Error>("internal error: ", name_of(node_), " cannot be fused");
+  }
+
+ private:
+  [[nodiscard]] const Exprs& shape_of(std::size_t input) const { return graph_[node_.inputs[input]].shape; }
+
+  void define(Term term) {
+    term.dtype = node_.dtype;
+    group_.define(demand_.term, std::move(term));
+  }
+
+  TermId combine(Op op, DType dtype, std::vector<TermId> operands) {
+    return group_.add({.kind = Kind::Elementwise, .dtype = dtype, .op = op, .operands = std::move(operands)});
+  }
+
+  TermId need(std::size_t input, Exprs index, TermId mask) {
+    demands_.push_back({node_.inputs[input], {demand_.step, std::move(index), mask, group_.reserve()}});
+    return demands_.back().demand.term;
+  }
+
+  void pass_on(Exprs index) {
+    demands_.push_back({node_.inputs[0], {demand_.step, std::move(index), demand_.mask, demand_.term}});
+  }
+
+  const graph::Graph& graph_;
+  const graph::Node& node_;
+  const Demand& demand_;
+  GroupBuilder& group_;
+  std::vector<InputDemand> demands_;
+};
+
+}  // namespace
+
+std::vector<InputDemand> expand(const graph::Graph& graph, const graph::Node& node, const Demand& demand,
+                                GroupBuilder& group) {
+  Expansion expansion(graph, node, demand, group);
+  std::visit(expansion, node.operation);
+  return expansion.take_demands();
+}
+
+int cost_of(const graph::Node& node) {
+  if (const auto* elementwise = node.as<graph::Elementwise>()) return info(elementwise->op).cost;
+  if (node.is<graph::Reduce>()) return 40;  // the loop and the fold around it
+  if (node.is<graph::Gather>()) return 6;
+  return node.is<graph::Concat>() ? 3 * static_cast<int>(node.inputs.size()) : 0;
+}
+
+}  // namespace samebits::fusion

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "fusion/group_builder.h"
+
+namespace samebits::fusion {
+
+struct InputDemand {
+  graph::NodeId node;
+  Demand demand;
+};
+
+/// Meets a demand by working the node's element out inside the group, and returns what that needs of the
+/// node's inputs. A Reduce must have been accepted by the group first.
+std::vector<InputDemand> expand(const graph::Graph& graph, const graph::Node& node, const Demand& demand,
+                                GroupBuilder& group);
+
+/// Roughly the instructions that the node adds for each element.
+int cost_of(const graph::Node& node);
+
+}  // namespace samebits::fusion

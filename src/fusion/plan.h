@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/graph.h"
+
+/// What fusion makes of a graph: a list of steps, one kernel each, over a set of buffers. Views are gone by
+/// then; they have become the index arithmetic of loads and stores.
+namespace samebits::fusion {
+
+using graph::Expr;
+using graph::Exprs;
+
+using BufferId = int;
+using TermId = int;
+inline constexpr TermId kNoTerm = -1;
+
+/// Where the elements of an array lie in its buffer.
+struct Layout {
+  Expr offset{};
+  Exprs strides{};
+
+  [[nodiscard]] Expr address(std::span<const Expr> index) const {
+    Expr sum = offset;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) sum = sum + index[axis] * strides[axis];
+    return sum;
+  }
+  friend bool operator==(const Layout&, const Layout&) = default;
+};
+
+struct Buffer {
+  /// The caller supplies the first two; the plan allocates the last.
+  enum class Kind : std::uint8_t { Input, Output, Fresh };
+
+  Kind kind = Kind::Fresh;
+  int index = 0;  ///< among the caller's inputs or outputs
+  DType dtype = DType::Float32;
+  Expr size{};  ///< in elements
+};
+
+struct Placement {
+  BufferId buffer = 0;
+  Layout layout{};
+};
+
+/// One scalar computation at a point of a group's loops.
+struct Term {
+  enum class Kind : std::uint8_t {
+    Constant,   ///< `bits`
+    Parameter,  ///< `number`, worked out on the host
+    Index,      ///< the value of `index`
+    InRange,    ///< whether 0 <= `index` < `extent`
+    Load,       ///< from `buffer` at `index`, if `mask` holds
+    Bound,  ///< its operand as a safe index below `extent`; a fault if it is out of range and `mask` holds
+    Elementwise,  ///< `op` on its operands
+    Reduce,       ///< its operand, folded by `op` over the group's columns
+  };
+
+  Kind kind = Kind::Constant;
+  DType dtype = DType::Bool;
+  Op op = Op::Add;
+  std::vector<TermId> operands{};
+  TermId mask = kNoTerm;
+  std::uint64_t bits = 0;
+  std::optional<graph::Number> number{};
+  BufferId buffer = 0;
+  Expr index{};
+  Expr extent{};
+};
+
+struct Store {
+  TermId term = kNoTerm;
+  BufferId buffer = 0;
+  Expr index{};
+};
+
+/// A variable of a group's index expressions, whose id is its position.
+struct Variable {
+  Expr extent{};
+  /// The Bound term that gives its value, or none for a loop.
+  TermId source = kNoTerm;
+};
+
+/// Fused operations: for every row, some reductions over the columns, and some stores. A store or term that
+/// uses no column happens once for the row.
+struct Group {
+  std::vector<Variable> variables{};
+  /// The loops, outermost first. A group with no columns is a plain map over its rows.
+  std::vector<int> rows{};
+  std::vector<int> columns{};
+  /// A term comes after all that it needs.
+  std::vector<Term> terms{};
+  std::vector<Store> stores{};
+  /// The Bound terms, which run for the sake of their faults even if no store needs them.
+  std::vector<TermId> checks{};
+  /// No index arithmetic exceeds the largest of these.
+  Exprs magnitudes{};
+
+  [[nodiscard]] Exprs extents(std::span<const int> loops) const;
+  /// The terms that this one needs: its operands, its mask and the sources of its index.
+  [[nodiscard]] std::vector<TermId> needs(const Term& term) const;
+};
+
+/// A graph::Scan between dense buffers.
+struct ScanStep {
+  BufferId source = 0;
+  BufferId destination = 0;
+  Expr rows{};
+  Expr length{};
+};
+
+/// A graph::Call on dense buffers.
+struct CallStep {
+  graph::Call call;
+  std::vector<BufferId> inputs{};
+  std::vector<BufferId> outputs{};
+};
+
+struct Step {
+  std::variant<Group, ScanStep, CallStep> work;
+  // For `explain`.
+  std::vector<std::string> operations{};
+  std::vector<std::string> boundaries{};
+
+  /// The points that it visits, or the groups of a hand-written kernel.
+  [[nodiscard]] Expr elements() const;
+};
+
+struct Plan {
+  struct Output {
+    DType dtype = DType::Float32;
+    Exprs shape{};
+    /// A fresh buffer holds it densely. Otherwise the output is that array of the caller's.
+    BufferId buffer = 0;
+  };
+
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<Output> outputs;
+};
+
+}  // namespace samebits::fusion
