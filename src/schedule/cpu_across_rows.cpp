@@ -1,0 +1,176 @@
+// Reductions on a CPU with a vector's lanes across neighbouring rows, for rows that lie side by side in
+// memory (a sum down the columns of a matrix) or are too short to fill a vector. A group takes a strip of
+// rows.
+//
+// Halving a tile again and again is a tree of neighbours over its elements in bit-reversed order. The whole
+// row is therefore one such tree, whose leaves are a few columns folded in registers.
+
+#include <algorithm>
+
+#include "core/integers.h"
+#include "core/text.h"
+#include "schedule/cpu_vectors.h"
+#include "schedule/passes.h"
+#include "schedule/strategies.h"
+
+namespace samebits::schedule {
+namespace {
+
+constexpr int kShortRow = 8;
+
+class AcrossRows {
+ public:
+  AcrossRows(Writer& w, const Group& group, std::span<const int> outer, std::span<const int> across,
+             bool is_short)
+      : w_(w), group_(group), outer_(outer), across_(across), length_(count_of(group, group.columns)) {
+    const int cost = cost_of(group);
+    const int one = register_lanes(group, w.target());
+    lanes_ = lanes_within(count_of(group, across), is_short || cost > 16 ? one : 2 * one, {2 * one, one},
+                          w.assumptions());
+    strip_ = is_short ? 8 * lanes_ : kStrip;
+    if (const auto known = length_.constant(); known && *known <= kTile) {
+      tile_ = power_of_two_above(static_cast<int>(*known));
+    } else if (!known) {
+      for (const int tile : {128, 16}) {
+        if (w.assumptions().at_most(length_, tile)) tile_ = tile;
+      }
+    }
+    leaf_ = std::min(tile_, cost <= 16 ? 8 : (cost <= 64 ? 2 : 1));
+    leaves_ = (tile_ < kTile ? 1 : graph::divide_up(length_, kTile)) * (tile_ / leaf_);
+  }
+
+  Scheduled run() {
+    const Expr rows = count_of(group_, across_);
+    const Expr strips = graph::divide_up(rows, strip_);
+    const Expr groups = count_of(group_, outer_) * strips;
+    const Expr id = w_.group(groups);
+    const Expr outer = outer_.empty() ? 0 : id / strips;
+    const Piece strip{rows, strip_, id - outer * strips};
+    const Evaluator base = Evaluator(w_, group_).at(outer_, outer);
+
+    for (const Pass& pass : plan_passes(w_, group_, group_.columns)) {
+      if (!pass.once.stores.empty() ||
+          std::ranges::any_of(pass.once.terms, [&](TermId term) { return is_check(term); })) {
+        for_each_rows(base, strip, [&](Evaluator& row, const Expr&) { pass.once.run(row); });
+      }
+      if (pass.visits_elements()) run_pass(pass, base, strip);
+    }
+    return w_.finish(groups, cat("strips of rows, ", lanes_, " rows at a time"),
+                     NeighbourStack::kLevels * strip_);
+  }
+
+ private:
+  static constexpr int kStrip = 1024;
+
+  struct Known {
+    TermId term;
+    MemoryId memory;
+  };
+
+  [[nodiscard]] bool is_check(TermId term) const { return group_.terms[term].kind == Term::Kind::Bound; }
+
+  /// Calls `body(row, slot)` for each vector of rows, with the reductions so far at hand.
+  template <class Body>
+  void for_each_rows(const Evaluator& base, const Piece& strip, const Body& body) {
+    for_each_vector(w_, strip, lanes_, [&](const Expr& first, const Expr& number) {
+      Evaluator row = base.at(across_, first + Writer::lane(lanes_));
+      for (const auto& [term, memory] : known_)
+        row.set(term, w_.load(memory, w_.index(number * lanes_), lanes_));
+      body(row, number * lanes_);
+    });
+  }
+
+  /// The first column of a leaf.
+  Expr column_of(const Expr& leaf) {
+    const int per_tile = tile_ / leaf_;
+    Expr column = leaf / per_tile * tile_;
+    for (int bit = 1; bit < per_tile; bit *= 2) column = column + leaf / bit % 2 * (per_tile / 2 / bit);
+    return w_.bind(w_.index(column), graph::divide_up(leaves_, per_tile) * tile_ - (tile_ - per_tile));
+  }
+
+  void run_pass(const Pass& pass, const Evaluator& base, const Piece& strip) {
+    std::vector<NeighbourStack> stacks;
+    stacks.reserve(pass.reductions.size());
+    for (const Reduction& reduction : pass.reductions) {
+      stacks.emplace_back(w_, reduction.fold, w_.declare({kernel::Space::Scratch, reduction.fold.dtype()}),
+                          strip_);
+    }
+    if (stacks.empty()) {
+      return w_.loop(length_, [&](const Expr& column) {
+        for_each_rows(base, strip, [&](Evaluator& row, const Expr&) {
+          Evaluator point = row.at(group_.columns, column);
+          pass.each.run(point);
+        });
+      });
+    }
+
+    w_.loop(leaves_, [&](const Expr& leaf) {
+      const Expr first = column_of(leaf);
+      std::vector<std::pair<Expr, Value>> columns;  // clamped, and whether it was in range
+      columns.reserve(leaf_);
+      for (int i = 0; i < leaf_; ++i) {
+        const Expr column = first + i * (tile_ / leaf_);
+        columns.emplace_back(w_.clamp(column, length_), w_.below(column, length_));
+      }
+      for_each_rows(base, strip, [&](Evaluator& row, const Expr& slot) {
+        std::vector<std::vector<Value>> partials(stacks.size());
+        for (const auto& [column, is_inside] : columns) {
+          Evaluator point = row.at(group_.columns, column);
+          for (std::size_t i = 0; i < stacks.size(); ++i) {
+            const auto& [term, operand, fold] = pass.reductions[i];
+            partials[i].push_back(
+                w_.splat(fold.or_identity(is_inside, fold.enter(point.get(operand))), lanes_));
+          }
+          pass.each.run(point);
+        }
+        for (std::size_t i = 0; i < stacks.size(); ++i)
+          stacks[i].push(leaf, pass.reductions[i].fold.halves(partials[i]), slot);
+      });
+    });
+
+    for (std::size_t i = 0; i < stacks.size(); ++i) {
+      const Reduction& reduction = pass.reductions[i];
+      const MemoryId results =
+          w_.declare({kernel::Space::Private, group_.terms[reduction.term].dtype, strip_});
+      w_.loop(strip.length(w_, lanes_), strip_ / lanes_, [&](const Expr& number) {
+        const Value result = reduction.fold.leave(stacks[i].total(leaves_, lanes_, number * lanes_));
+        w_.store(results, w_.index(number * lanes_), result);
+      });
+      known_.push_back({reduction.term, results});
+    }
+  }
+
+  Writer& w_;
+  const Group& group_;
+  std::span<const int> outer_;
+  std::span<const int> across_;
+  Expr length_;
+  int lanes_ = 1;
+  int strip_ = kStrip;
+  int tile_ = kTile;
+  int leaf_ = 1;
+  Expr leaves_;
+  std::vector<Known> known_;
+};
+
+}  // namespace
+
+std::optional<Scheduled> cpu_across_rows(Writer& w, Group group) {
+  std::vector<int>& rows = group.rows;
+  const int one = register_lanes(group, w.target());
+  if (const auto across = consecutive_across(group, group.columns.back(), rows)) {
+    std::ranges::stable_partition(rows, [&](int loop) { return loop != *across; });
+    const std::span<const int> loops = rows;
+    // Only what is loaded for each element has to stay consecutive, and that is so of the innermost loop
+    // alone.
+    if (w.assumptions().at_most(one, count_of(group, loops.last(1)))) {
+      return AcrossRows(w, group, loops.first(loops.size() - 1), loops.last(1), false).run();
+    }
+  }
+  const auto length = count_of(group, group.columns).constant();
+  if (!length || *length >= kShortRow || w.assumptions().less(count_of(group, rows), one))
+    return std::nullopt;
+  return AcrossRows(w, group, {}, rows, true).run();
+}
+
+}  // namespace samebits::schedule

@@ -1,0 +1,213 @@
+// Reductions on a CPU, one row to a group, with a vector's lanes along the row. The row stays in cache from
+// one pass to the next, and so does any value that costs more to work out again than to keep.
+
+#include <algorithm>
+
+#include "core/integers.h"
+#include "core/text.h"
+#include "schedule/cpu_vectors.h"
+#include "schedule/passes.h"
+#include "schedule/strategies.h"
+
+namespace samebits::schedule {
+namespace {
+
+/// A value that one pass leaves in a work array for later ones.
+struct Kept {
+  TermId term;
+  std::size_t pass;
+  MemoryId memory;
+};
+
+std::vector<Kept> choose_kept(Writer& w, const Group& group, const std::vector<Pass>& passes) {
+  constexpr int kWorthKeeping = 8;
+  const std::vector<bool> varies = varying_terms(group, group.columns);
+  std::vector<Kept> kept;
+  std::vector<std::size_t> made_in(group.terms.size(), passes.size());
+  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    const auto is_kept = [&](TermId id) { return std::ranges::count(kept, id, &Kept::term) != 0; };
+    std::vector<int> cost(group.terms.size());
+    for (TermId id = 0; id < std::ssize(cost); ++id) {
+      const Term& term = group.terms[id];
+      if (!varies[id] || is_kept(id) || term.kind != Term::Kind::Elementwise) continue;
+      cost[id] = info(term.op).cost;
+      for (const TermId operand : term.operands) cost[id] = std::min(cost[id] + cost[operand], kWorthKeeping);
+    }
+    std::vector<bool> is_needed(group.terms.size());
+    for (const TermId target : passes[pass].targets()) is_needed[target] = true;
+    for (auto id = static_cast<TermId>(group.terms.size()); id-- > 0;) {
+      if (!is_needed[id] || !varies[id] || is_kept(id)) continue;
+      if (made_in[id] < pass && cost[id] >= kWorthKeeping) {
+        kept.push_back({id, made_in[id], w.declare({kernel::Space::Scratch, group.terms[id].dtype})});
+        continue;
+      }
+      made_in[id] = std::min(made_in[id], pass);
+      for (const TermId need : group.needs(group.terms[id])) is_needed[need] = true;
+    }
+  }
+  return kept;
+}
+
+/// One reduction during one pass.
+class Accumulator {
+ public:
+  Accumulator(Writer& w, const Reduction& reduction, int lanes, int tile, bool has_many_tiles)
+      : w_(w), reduction_(reduction), fold_(reduction.fold), lanes_(lanes), tile_(tile) {
+    if (fold_.is_idempotent()) {
+      running_ = w.variable(fold_.identity(lanes));
+      return;
+    }
+    // The spare vector in front takes the overlap of a last vector that was moved back past its tile's start.
+    buffer_ = w.declare({kernel::Space::Private, fold_.dtype(), tile + 2 * lanes});
+    if (!has_many_tiles) return;
+    stack_.emplace(w, fold_, w.declare({kernel::Space::Private, fold_.dtype(), NeighbourStack::kLevels}), 1);
+  }
+
+  void take(Evaluator& point, const Expr& place_in_tile) {
+    const Value partial = w_.splat(fold_.enter(point.get(reduction_.operand)), lanes_);
+    if (running_) return w_.write(running_, fold_.combine(w_.read(running_), partial));
+    w_.store(buffer_, w_.index(place_in_tile + lanes_), partial);
+  }
+
+  void close_tile(const Expr& number, const Expr& length) {
+    if (running_) return;
+    if (length != tile_) {
+      w_.repeat(w_.index(length + lanes_), w_.index(tile_ + lanes_), w_.index(lanes_),
+                [&](Value place) { w_.store(buffer_, place, fold_.identity(lanes_)); });
+    }
+    result_ = fold_tile();
+    if (stack_) stack_->push(number, result_);
+  }
+
+  void finish(Evaluator& row, const Expr& tiles) {
+    if (running_) result_ = fold_.lanes(w_.read(running_));
+    if (stack_) result_ = stack_->total(tiles, 1);
+    row.set(reduction_.term, fold_.leave(result_));
+  }
+
+ private:
+  /// Three halvings at a time, in place, until what is left fits in registers.
+  Value fold_tile() {
+    constexpr int kWays = 8;
+    const int width = std::min(w_.target().vector_bytes / static_cast<int>(item_size(fold_.dtype())), tile_);
+    const auto fold_from = [&](const Expr& first, int ways, int spacing) {
+      std::vector<Value> parts;
+      parts.reserve(ways);
+      for (int i = 0; i < ways; ++i)
+        parts.push_back(w_.load(buffer_, w_.index(first + i * spacing + lanes_), width));
+      return fold_.halves(std::move(parts));
+    };
+    int length = tile_;
+    for (; length > 2 * kWays * width; length /= kWays) {
+      w_.loop(length / kWays / width, [&](const Expr& vector) {
+        const Value folded = fold_from(vector * width, kWays, length / kWays);
+        w_.store(buffer_, w_.index(vector * width + lanes_), folded);
+      });
+    }
+    return fold_.lanes(fold_from(0, length / width, width));
+  }
+
+  Writer& w_;
+  const Reduction& reduction_;
+  const Fold& fold_;
+  int lanes_;
+  int tile_;
+  Value running_;
+  MemoryId buffer_;
+  std::optional<NeighbourStack> stack_;
+  Value result_;
+};
+
+class AlongRows {
+ public:
+  AlongRows(Writer& w, Group group) : w_(w), group_(std::move(group)) {
+    lanes_ = cpu_lanes(group_, count_of(group_, group_.columns), w);
+    streams_ = should_stream(group_, group_.columns.back(), lanes_, w);
+    // Where the columns are several loops, whole vectors of the innermost keep the accesses consecutive.
+    if (mergeable_loops(group_, group_.columns) < group_.columns.size()) {
+      expose_multiples(group_, group_.columns.back(), lanes_, w.assumptions());
+    }
+    length_ = count_of(group_, group_.columns);
+    if (const auto known = length_.constant(); known && *known <= kTile)
+      tile_ = power_of_two_above(static_cast<int>(*known));
+    if (!length_.constant() && lanes_ < 16 && w.assumptions().at_most(length_, 32)) tile_ = 32;
+    tiles_ = tile_ < kTile ? 1 : graph::divide_up(length_, kTile);
+    passes_ = plan_passes(w, group_, group_.columns);
+    kept_ = choose_kept(w, group_, passes_);
+  }
+
+  Scheduled run() {
+    const Expr rows = count_of(group_, group_.rows);
+    const Expr id = w_.group(rows);
+    Evaluator row = Evaluator(w_, group_).at(group_.rows, id);
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
+      passes_[pass].once.run(row);
+      if (passes_[pass].visits_elements()) run_pass(pass, row, id);
+    }
+    const auto sweeps = std::ranges::count_if(passes_, &Pass::visits_elements);
+    return w_.finish(
+        rows, cat("row by row, in ", sweeps, sweeps == 1 ? " pass of " : " passes of ", lanes_, " lanes"),
+        kept_.empty() ? 0 : length_);
+  }
+
+ private:
+  void run_pass(std::size_t number, Evaluator& row, const Expr& id) {
+    const Pass& pass = passes_[number];
+    std::vector<Accumulator> accumulators;
+    accumulators.reserve(pass.reductions.size());
+    for (const Reduction& reduction : pass.reductions)
+      accumulators.emplace_back(w_, reduction, lanes_, tile_, tiles_ != 1);
+
+    w_.loop(tiles_, [&](const Expr& tile) {
+      const Piece piece{length_, tile_, tile};
+      for_each_vector(w_, piece, lanes_, [&](const Expr& first, const Expr&) {
+        Evaluator point = row.at(group_.columns, first + Writer::lane(lanes_));
+        if (number == 1) prefetch(point.at(group_.rows, id + 1));
+        for (const Kept& kept : kept_) {
+          if (kept.pass < number) point.set(kept.term, w_.load(kept.memory, w_.index(first), lanes_));
+        }
+        for (Accumulator& accumulator : accumulators) accumulator.take(point, first - piece.start());
+        for (const Kept& kept : kept_) {
+          if (kept.pass == number)
+            w_.store(kept.memory, w_.index(first), w_.splat(point.get(kept.term), lanes_));
+        }
+        pass.each.run(point, {}, streams_);
+      });
+      for (Accumulator& accumulator : accumulators) accumulator.close_tile(tile, piece.length(w_));
+    });
+    for (Accumulator& accumulator : accumulators) accumulator.finish(row, tiles_);
+  }
+
+  /// Only the first pass waits for memory, so the second fetches the next row meanwhile.
+  void prefetch(const Evaluator& next) {
+    constexpr int kCacheLine = 64;
+    if (group_.rows.empty() || lanes_ < 16) return;
+    for (const Access& access : accesses_of(group_)) {
+      const std::vector<int> used = access.index.variables();
+      const auto is_loop = [&](int id) { return group_.variables[id].source == fusion::kNoTerm; };
+      if (access.load == fusion::kNoTerm || !access.index.uses(group_.rows.back()) ||
+          !std::ranges::all_of(used, is_loop))
+        continue;
+      const auto first = w_.first_lane(next.locate(access.index), lanes_);
+      for (int lane = 0; first && lane < lanes_; lane += kCacheLine / access.bytes) {
+        w_.prefetch(w_.memory_of(group_.terms[access.load].buffer), w_.index(*first + lane));
+      }
+    }
+  }
+
+  Writer& w_;
+  Group group_;
+  int lanes_ = 1;
+  bool streams_ = false;
+  Expr length_;
+  int tile_ = kTile;
+  Expr tiles_;
+  std::vector<Pass> passes_;
+  std::vector<Kept> kept_;
+};
+
+}  // namespace
+
+Scheduled cpu_along_rows(Writer& w, Group group) { return AlongRows(w, std::move(group)).run(); }
+
+}  // namespace samebits::schedule

@@ -1,0 +1,40 @@
+#include "schedule/cpu_vectors.h"
+
+#include <algorithm>
+
+namespace samebits::schedule {
+
+int register_lanes(const Group& group, const Target& target) {
+  const bool has_doubles = std::ranges::count(group.terms, DType::Float64, &Term::dtype) != 0;
+  return target.vector_bytes / (has_doubles ? 8 : 4);
+}
+
+int cpu_lanes(const Group& group, const Expr& count, Writer& w) {
+  // A long body has parallelism enough of its own, and takes longer to compile the wider it is.
+  const int cost = cost_of(group);
+  const int registers = cost <= 120 ? 4 : (cost <= 300 ? 2 : 1);
+  const int one = register_lanes(group, w.target());
+  const int widest = std::min(one * registers, 32);
+  return lanes_within(count, widest, {widest, one}, w.assumptions());
+}
+
+bool should_stream(Group& group, int loop, int lanes, Writer& w) {
+  constexpr std::int64_t kCacheBytes = 12 << 20;
+  Expr bytes = 0;
+  for (const Store& store : group.stores) {
+    bytes = bytes +
+            w.buffer(store.buffer).size * static_cast<std::int64_t>(item_size(w.buffer(store.buffer).dtype));
+  }
+  if (lanes < 16 || w.assumptions().less(bytes, kCacheBytes)) return false;
+  expose_multiples(group, loop, lanes, w.assumptions());
+  return true;
+}
+
+Expr Piece::length(Writer& w, int unit) const {
+  const Expr whole = size / unit;
+  if (count.is_multiple_of(size)) return whole;
+  const Expr rest = graph::divide_up(count, unit) - number * whole;
+  return number == 0 && (whole - rest).is_non_negative() ? rest : w.clamp(rest, whole + 1);
+}
+
+}  // namespace samebits::schedule

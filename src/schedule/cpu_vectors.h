@@ -1,0 +1,41 @@
+#pragma once
+
+#include "schedule/accesses.h"
+
+/// What the CPU's schedules share.
+namespace samebits::schedule {
+
+/// The lanes of one register of the group's widest arithmetic.
+int register_lanes(const Group& group, const Target& target);
+/// The lanes for a loop over `count` elements: several registers, whose independent chains hide each other's
+/// latency, but never more than there are elements.
+int cpu_lanes(const Group& group, const Expr& count, Writer& w);
+
+/// Whether the group writes so much that it would only push its inputs out of the cache. If so, shows the
+/// alignment that streaming stores need along `loop`, where there is any.
+bool should_stream(Group& group, int loop, int lanes, Writer& w);
+
+/// A run of at most `size` elements: piece number `number` of the `count` along an axis.
+struct Piece {
+  Expr count;
+  int size;
+  Expr number;
+
+  [[nodiscard]] Expr start() const { return number * size; }
+  /// Its length, in units of `unit` elements, rounded up.
+  [[nodiscard]] Expr length(Writer& w, int unit = 1) const;
+};
+
+/// Calls `body(first, number)` for each vector of the piece: its first element on the axis, and its number in
+/// the piece. The axis' last vector is moved back to end with it, so no access is masked.
+template <class Body>
+void for_each_vector(Writer& w, const Piece& piece, int lanes, const Body& body) {
+  const int per_piece = piece.size / lanes;
+  const bool is_whole = piece.count.is_multiple_of(lanes);
+  w.loop(piece.length(w, lanes), per_piece, [&](const Expr& number) {
+    const Expr vector = piece.number * per_piece + number;
+    body(is_whole ? vector * lanes : w.clamp(vector * lanes, piece.count - (lanes - 1)), number);
+  });
+}
+
+}  // namespace samebits::schedule

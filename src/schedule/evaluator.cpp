@@ -1,0 +1,188 @@
+#include "schedule/evaluator.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.h"
+#include "graph/indexing.h"
+#include "schedule/division.h"
+#include "schedule/folding.h"
+
+namespace samebits::schedule {
+
+Evaluator::Evaluator(Writer& writer, const Group& group)
+    : writer_(&writer), group_(&group), values_(group.terms.size()) {
+  for (int id = 0; id < std::ssize(group.variables); ++id)
+    coordinates_.push_back(Expr::variable(id, group.variables[id].extent));
+}
+
+Evaluator Evaluator::at(std::span<const int> loops, const Expr& position) const {
+  Evaluator moved = *this;
+  const Exprs index = graph::unflatten(position, group_->extents(loops));
+  for (std::size_t i = 0; i < loops.size(); ++i) moved.coordinates_[loops[i]] = index[i];
+  return moved;
+}
+
+Expr Evaluator::locate(const Expr& index) const {
+  return index.substitute([&](const graph::Atom& atom) {
+    return atom.kind == graph::Atom::Kind::Variable ? std::optional(coordinates_[atom.id]) : std::nullopt;
+  });
+}
+
+void Evaluator::set(TermId id, Value value) {
+  values_[id] = value;
+  if (group_->terms[id].kind != Term::Kind::Bound) return;
+  for (std::size_t variable = 0; variable < coordinates_.size(); ++variable) {
+    const auto& [extent, source] = group_->variables[variable];
+    if (source == id) coordinates_[variable] = writer_->bind(value, extent);
+  }
+}
+
+void Evaluator::catch_up(const Evaluator& row) {
+  for (TermId id = 0; id < std::ssize(values_); ++id) {
+    if (!values_[id] && row.values_[id]) set(id, row.values_[id]);
+  }
+}
+
+std::vector<TermId> Evaluator::missing(std::span<const TermId> targets) const {
+  std::vector<bool> is_needed(values_.size());
+  for (const TermId target : targets) is_needed[target] = true;
+  std::vector<TermId> ids;
+  for (auto id = static_cast<TermId>(values_.size()); id-- > 0;) {
+    if (!is_needed[id] || values_[id]) continue;
+    ids.push_back(id);
+    for (const TermId need : group_->needs(group_->terms[id])) is_needed[need] = true;
+  }
+  std::ranges::reverse(ids);
+  return ids;
+}
+
+Value Evaluator::get(TermId id) {
+  if (values_[id]) return values_[id];
+  for (const TermId each : missing({&id, 1})) set(each, emit(group_->terms[each]));
+  return values_[id];
+}
+
+void Evaluator::load_for(std::span<const TermId> targets) {
+  for (const TermId id : missing(targets)) {
+    const Term& term = group_->terms[id];
+    if (term.kind == Term::Kind::Load && group_->needs(term).empty()) set(id, emit(term));
+  }
+}
+
+Value Evaluator::emit(const Term& term) {
+  Writer& w = *writer_;
+  switch (term.kind) {
+    case Term::Kind::Constant: return w.constant({term.dtype}, term.bits);
+    case Term::Kind::Parameter: return w.argument({term.dtype, *term.number});
+    case Term::Kind::Index: return w.cast(w.index(locate(term.index)), term.dtype);
+    case Term::Kind::InRange: return emit_in_range(term);
+    case Term::Kind::Load: return emit_load(term);
+    case Term::Kind::Bound: return emit_bound(term);
+    case Term::Kind::Reduce: fail<Error>("internal error: a reduction was needed before its pass");
+    case Term::Kind::Elementwise: break;
+  }
+  std::vector<Value> operands;
+  operands.reserve(term.operands.size());
+  for (const TermId operand : term.operands) operands.push_back(values_[operand]);
+  if (names_its_result(term.op)) return w.convert(term.op, operands[0], term.dtype);
+  return term.op == Op::Divide ? divide(w, operands[0], operands[1]) : w.map(term.op, std::move(operands));
+}
+
+Value Evaluator::mask_of(const Term& term) const {
+  return writer_->both(mask_, term.mask == fusion::kNoTerm ? Value() : values_[term.mask]);
+}
+
+std::optional<Expr> Evaluator::consecutive(const Expr& address, int lanes) const {
+  auto first = writer_->first_lane(address, lanes);
+  return first && (!writer_->target().is_gpu() || first->is_multiple_of(lanes)) ? first : std::nullopt;
+}
+
+Value Evaluator::emit_load(const Term& term) {
+  Writer& w = *writer_;
+  const MemoryId memory = w.memory_of(term.buffer);
+  const Expr address = locate(term.index);
+  const int lanes = w.lanes_of(address);
+  const Value mask = mask_of(term);
+  const bool has_lane_mask = mask && w.type(mask).lanes > 1;
+  if (lanes == 1) return w.load(memory, w.index(address), 1, has_lane_mask ? w.any_lane(mask) : mask);
+  if (const auto first = consecutive(address, lanes)) return w.load(memory, w.index(*first), lanes, mask);
+
+  const auto backwards = consecutive(address + Writer::lane(lanes) * 2 - (lanes - 1), lanes);
+  if (!backwards || has_lane_mask) return w.load(memory, w.index(address), lanes, mask);
+  std::vector<int> reversed(lanes);
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return w.permute(w.load(memory, w.index(*backwards), lanes, mask), std::move(reversed));
+}
+
+Value Evaluator::emit_in_range(const Term& term) {
+  Writer& w = *writer_;
+  Expr position = locate(term.index);
+  // A vector that cannot straddle an edge is in or out as a whole.
+  const int lanes = w.lanes_of(position);
+  const auto first = w.first_lane(position, lanes);
+  if (first && first->is_multiple_of(lanes) && term.extent.is_multiple_of(lanes)) position = *first;
+
+  // Without a sign, a negative position is a huge one.
+  const Value value = w.index(position);
+  const DType dtype = unsigned_twin(w.type(value).dtype);
+  return w.map(Op::Less, {w.bitcast(value, dtype), w.cast(w.index(term.extent), dtype)});
+}
+
+Value Evaluator::emit_bound(const Term& term) {
+  Writer& w = *writer_;
+  const Value given = values_[term.operands[0]];
+  if (const Term& source = group_->terms[term.operands[0]];
+      source.kind == Term::Kind::Elementwise && source.op == Op::Cast) {
+    const DType narrow = group_->terms[source.operands[0]].dtype;
+    const bool is_small = narrow == DType::UInt8 || narrow == DType::UInt16;
+    if (is_small && term.extent.constant() > static_cast<std::int64_t>(highest_bits(narrow))) return given;
+  }
+  const DType dtype = std::max(term.dtype, w.index_dtype(w.type(given).lanes));
+  const Value index = w.cast(given, dtype);
+  const Value extent = w.cast(w.index(term.extent), dtype);
+  const Value zero = w.integer({dtype}, 0);
+  const Value from_start =
+      w.map(Op::Add, {index, w.map(Op::Where, {w.map(Op::Less, {index, zero}), extent, zero})});
+  const Value is_good =
+      w.map(Op::Less, {w.bitcast(from_start, unsigned_twin(dtype)), w.bitcast(extent, unsigned_twin(dtype))});
+  report_fault(w.both(w.apply(Op::Not, {is_good}), mask_of(term)), index, extent);
+  return w.map(Op::Where, {is_good, from_start, zero});
+}
+
+void Evaluator::report_fault(Value is_bad, Value index, Value extent) {
+  Writer& w = *writer_;
+  const MemoryId record = w.fault_record();
+  w.when(w.type(is_bad).lanes > 1 ? w.any_lane(is_bad) : is_bad, [&] {
+    const auto put = [&](FaultSlot slot, Value value) {
+      w.store(record, w.integer({DType::Int32}, slot), value);
+    };
+    const auto saturated = [&](Value value) { return w.convert(Op::SaturatingCast, value, DType::Int32); };
+    const Fold greatest(w, Op::Maximum, DType::Int32);
+    put(kFaultIndex, greatest.lanes(greatest.or_identity(is_bad, saturated(index))));
+    put(kFaultExtent, saturated(extent));
+    put(kFaultFlag, w.integer({DType::Int32}, 1));
+  });
+}
+
+void Evaluator::store(const Store& store, Value mask, bool may_stream) {
+  Writer& w = *writer_;
+  Value value = get(store.term);
+  const MemoryId memory = w.memory_of(store.buffer);
+  const Expr address = locate(store.index);
+  const int lanes = w.lanes_of(address);
+  mask = w.both(mask_, mask);
+  if (lanes == 1) {
+    // Every lane would write the same element.
+    if (w.type(value).lanes > 1) value = w.extract(value, 0);
+    if (mask && w.type(mask).lanes > 1) mask = w.extract(mask, 0);
+    return w.store(memory, w.index(address), value, mask);
+  }
+  const auto first = consecutive(address, lanes);
+  const bool streams = may_stream && !mask && first && first->is_multiple_of(lanes) &&
+                       w.buffer(store.buffer).kind == fusion::Buffer::Kind::Fresh;
+  w.store(memory, w.index(first.value_or(address)), w.splat(value, lanes), mask,
+          streams ? kernel::StoreHint::Streaming : kernel::StoreHint::None);
+}
+
+}  // namespace samebits::schedule

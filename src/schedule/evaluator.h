@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "schedule/writer.h"
+
+namespace samebits::schedule {
+
+using fusion::Group;
+using fusion::Store;
+using fusion::Term;
+using fusion::TermId;
+
+/// Emits a group's terms at one point of its loops, each term once. A position may hold the lane variable,
+/// and a term that depends on it is then a vector; the rest stay scalars. Every schedule is a way of choosing
+/// points.
+///
+/// A copy starts from the values known so far, which is how a row's values reach its elements.
+class Evaluator {
+ public:
+  Evaluator(Writer& writer, const Group& group);
+
+  /// A copy in which these loops, taken as one row-major axis, are at `position`.
+  [[nodiscard]] Evaluator at(std::span<const int> loops, const Expr& position) const;
+  /// Turns off the lanes for which the point is out of range.
+  void restrict_to(Value mask) { mask_ = writer_->both(mask_, mask); }
+
+  Value get(TermId id);
+  /// Emits just the plain loads that these terms need.
+  void load_for(std::span<const TermId> targets);
+  /// For a value that the schedule supplies: a reduction, or one that it kept.
+  void set(TermId id, Value value);
+  /// Also takes the values that `row` has gained since this was copied from it.
+  void catch_up(const Evaluator& row);
+
+  void store(const Store& store, Value mask = {}, bool may_stream = false);
+  /// An index of the group at this point.
+  [[nodiscard]] Expr locate(const Expr& index) const;
+
+ private:
+  /// The terms that these need and that have no value yet, in order.
+  [[nodiscard]] std::vector<TermId> missing(std::span<const TermId> targets) const;
+  Value emit(const Term& term);
+  Value emit_load(const Term& term);
+  Value emit_in_range(const Term& term);
+  Value emit_bound(const Term& term);
+  void report_fault(Value is_bad, Value index, Value extent);
+  [[nodiscard]] Value mask_of(const Term& term) const;
+  /// The first element of an access that can be one vector.
+  [[nodiscard]] std::optional<Expr> consecutive(const Expr& address, int lanes) const;
+
+  Writer* writer_;
+  const Group* group_;
+  Exprs coordinates_;
+  std::vector<Value> values_;
+  Value mask_;
+};
+
+}  // namespace samebits::schedule

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <vector>
+
+#include "schedule/writer.h"
+
+/// The pieces of the contract's reduction order: tiles, each folded in half again and again, and then a tree
+/// of neighbours over the tiles. Padding with the identity changes no bit, so a short row may use a short
+/// tile.
+namespace samebits::schedule {
+
+inline constexpr int kTile = 1024;
+
+/// The value that changes no bit of what it is combined with: -0.0 for a float sum.
+std::uint64_t identity_bits(Op op, DType dtype);
+
+/// One reduction's operator. Partial results may be held in another form than the elements: `enter` and
+/// `leave` convert.
+class Fold {
+ public:
+  Fold(Writer& writer, Op op, DType dtype);
+
+  /// Whether the order of combining decides the bits.
+  [[nodiscard]] bool is_ordered() const;
+  /// Whether taking an element twice is harmless.
+  [[nodiscard]] bool is_idempotent() const { return op_ == Op::Minimum || op_ == Op::Maximum; }
+  /// Of partial results.
+  [[nodiscard]] DType dtype() const { return carried_; }
+
+  [[nodiscard]] Value enter(Value element) const;
+  [[nodiscard]] Value leave(Value partial) const;
+  [[nodiscard]] Value identity(int lanes = 1) const;
+  /// `partial` where `mask` holds; no mask means everywhere.
+  [[nodiscard]] Value or_identity(Value mask, Value partial) const;
+  /// A missing value is the identity.
+  [[nodiscard]] Value combine(Value a, Value b) const;
+
+  // These take a power of two of values or lanes.
+
+  /// Combines value i with value i + n/2, and so on.
+  [[nodiscard]] Value halves(std::vector<Value> values) const;
+  /// Combines value 2i with value 2i + 1, and so on.
+  [[nodiscard]] Value neighbours(std::vector<Value> values) const;
+  /// `halves`, over the lanes of a vector.
+  [[nodiscard]] Value lanes(Value vector) const;
+
+ private:
+  [[nodiscard]] Value flip_negatives(Value bits) const;
+  [[nodiscard]] Value nan_shift() const;
+
+  Writer* w_;
+  Op op_;
+  DType element_;
+  DType carried_;
+};
+
+/// A tree of neighbours over values that arrive one at a time. As in a binary counter, level k holds the
+/// result of a finished run of 2^k values. Several such trees can share a memory, each with its own slot.
+class NeighbourStack {
+ public:
+  static constexpr int kLevels = 40;
+
+  /// `memory` has `kLevels * level_size` elements.
+  NeighbourStack(Writer& writer, const Fold& fold, MemoryId memory, int level_size);
+
+  /// `number` counts the values pushed before.
+  void push(const Expr& number, Value value, const Expr& slot = 0) const;
+  [[nodiscard]] Value total(const Expr& count, int lanes, const Expr& slot = 0) const;
+
+ private:
+  Writer* w_;
+  Fold fold_;
+  MemoryId memory_;
+  int level_size_;
+};
+
+}  // namespace samebits::schedule

@@ -1,0 +1,126 @@
+#include "schedule/gpu_row_layout.h"
+
+#include <algorithm>
+
+#include "core/integers.h"
+#include "core/text.h"
+#include "schedule/accesses.h"
+#include "schedule/folding.h"
+
+namespace samebits::schedule {
+namespace {
+
+constexpr int kSmallestGroup = 128;
+/// Leaves each thread 128 registers.
+constexpr int kLargestGroup = 512;
+/// The instructions to which a thread's part of a tile is unrolled; past that, compiling takes too long.
+constexpr int kUnrollBudget = 4096;
+
+/// The tile for rows of this length.
+int tile_for(const Expr& length, graph::Assumptions& assumptions) {
+  int tile = length.constant() ? 1 : 32;
+  while (tile < kTile && !assumptions.at_most(length, tile)) tile *= 2;
+  return tile;
+}
+
+/// The tiles in a row, or a little more for a symbolic length; none if more than `limit`.
+std::optional<int> tile_count(const Expr& length, int limit, graph::Assumptions& assumptions) {
+  if (!assumptions.at_most(length, std::int64_t{limit} * kTile)) return std::nullopt;
+  if (const auto known = length.constant()) return static_cast<int>(divide_up(*known, kTile));
+  for (const int tiles : {1, 2, 4, 6, 8, 12, 16, 32, 64, 128, 160}) {
+    if (tiles < limit && assumptions.at_most(length, std::int64_t{tiles} * kTile)) return tiles;
+  }
+  return limit;
+}
+
+int unrolled_within_budget(const RowLayout& layout, int cost, int most) {
+  return std::min(
+      {layout.chunks(), most, power_of_two_below(std::max(kUnrollBudget / (cost * layout.lanes), 1))});
+}
+
+RowLayout along_rows(Writer& w, Group& group, int sweeps) {
+  const Target& target = w.target();
+  const int cost = cost_of(group);
+  RowLayout layout;
+  layout.lanes = align_for_vectors(group, group.columns, cost > 300 ? 2 : 8, false, w);
+  const Expr length = count_of(group, group.columns);
+  layout.tile = tile_for(length, w.assumptions());
+
+  // About 16 elements to a thread, but a team wide enough to read whole sectors of memory.
+  const int vectors = layout.tile / layout.lanes;
+  layout.team_size = std::min({std::max(layout.tile / 16, 8), vectors, target.warp_size});
+  layout.unrolled = unrolled_within_budget(layout, cost, layout.chunks());
+
+  const int most_teams = std::min(kLargestGroup, target.max_group_size) / layout.team_size;
+  if (const auto tiles = tile_count(length, most_teams, w.assumptions())) {
+    layout.teams = *tiles;
+    return layout;
+  }
+  // A cluster pays where it saves reading the row again, or where single groups would leave processors idle.
+  const auto clustered = tile_count(length, most_teams * target.max_cluster_size, w.assumptions());
+  if (clustered &&
+      (sweeps > 1 || w.assumptions().less(count_of(group, group.rows), 2 * target.processor_count))) {
+    layout.cluster = std::min(power_of_two_above(static_cast<int>(divide_up(*clustered, most_teams / 2))),
+                              target.max_cluster_size);
+    layout.teams = static_cast<int>(divide_up(*clustered, layout.cluster));
+    return layout;
+  }
+  layout.teams = most_teams;
+  layout.rounds = graph::divide_up(length, std::int64_t{most_teams} * kTile);
+  return layout;
+}
+
+RowLayout across_rows(Writer& w, Group& group) {
+  const Target& target = w.target();
+  const int cost = cost_of(group);
+  RowLayout layout{.is_across = true};
+  layout.lanes = align_for_vectors(group, group.rows, cost > 100 ? 2 : 8, false, w);
+  const Expr length = count_of(group, group.columns);
+  layout.tile = tile_for(length, w.assumptions());
+
+  // A warp reads at least 64 consecutive bytes, and more where that still leaves work for every processor.
+  const Expr vectors = count_of(group, group.rows) / layout.lanes;
+  const bool has_many_rows =
+      w.assumptions().at_most(std::int64_t{target.processor_count} * 8 * target.warp_size, vectors);
+  const int side_by_side =
+      has_many_rows ? target.warp_size : std::clamp(32 / layout.lanes, 4, target.warp_size / 2);
+  layout.team_size = std::min(target.warp_size / side_by_side, layout.tile);
+  layout.side_by_side = target.warp_size / layout.team_size;
+
+  // Each team has a slot in shared memory for each reduction.
+  const auto reductions = std::ranges::count(group.terms, Term::Kind::Reduce, &Term::kind);
+  const auto slot_bytes = static_cast<int>(reductions) * layout.side_by_side * layout.lanes * 8;
+  const int most_teams = std::clamp(power_of_two_below(target.max_shared_bytes / 2 / slot_bytes), 1,
+                                    std::min(kLargestGroup, target.max_group_size) / target.warp_size);
+  if (const auto tiles = tile_count(length, most_teams, w.assumptions()); !tiles) {
+    layout.teams = most_teams;
+    layout.rounds = graph::divide_up(length, std::int64_t{most_teams} * kTile);
+  } else if (*tiles > 1) {
+    layout.teams = *tiles;
+  } else {
+    layout.teams = std::clamp(layout.chunks() / 8, 1, std::min(most_teams, 8));
+    layout.shares_tile = layout.teams > 1;
+  }
+  layout.unrolled = unrolled_within_budget(layout, cost, 8);
+  return layout;
+}
+
+}  // namespace
+
+RowLayout choose_row_layout(Writer& w, Group& group, int sweeps) {
+  const auto across = consecutive_across(group, group.columns.back(), group.rows);
+  const bool is_across = across && w.assumptions().at_most(8, group.variables[*across].extent);
+  if (is_across) std::ranges::stable_partition(group.rows, [&](int loop) { return loop != *across; });
+  RowLayout layout = is_across ? across_rows(w, group) : along_rows(w, group, sweeps);
+  if (layout.teams == 1) layout.stacked = std::max(kSmallestGroup / layout.group_size(), 1);
+  return layout;
+}
+
+std::string to_string(const RowLayout& layout) {
+  return cat(layout.is_across ? "across rows, " : "along rows, ", layout.team_size * layout.teams, " threads",
+             layout.cluster > 1 ? cat(" in each of ", layout.cluster, " groups") : "", " to a row, ",
+             layout.lanes, layout.lanes == 1 ? " lane" : " lanes",
+             layout.is_resident() ? ", the row held in registers" : "");
+}
+
+}  // namespace samebits::schedule

@@ -1,0 +1,62 @@
+#include "schedule/passes.h"
+
+#include <algorithm>
+
+namespace samebits::schedule {
+namespace {
+
+bool uses_any(const Expr& index, std::span<const int> loops) {
+  return std::ranges::any_of(loops, [&](int loop) { return index.uses(loop); });
+}
+
+}  // namespace
+
+void Work::run(Evaluator& point, Value mask, bool may_stream) const {
+  for (const TermId term : terms) point.get(term);
+  // All loads come before the first store, so that none has to wait behind it.
+  for (const Store& store : stores) point.get(store.term);
+  for (const Store& store : stores) point.store(store, mask, may_stream);
+}
+
+std::vector<TermId> Pass::targets() const {
+  std::vector<TermId> all = each.terms;
+  for (const Store& store : each.stores) all.push_back(store.term);
+  for (const Reduction& reduction : reductions) all.push_back(reduction.operand);
+  return all;
+}
+
+std::vector<bool> varying_terms(const Group& group, std::span<const int> loops) {
+  std::vector<bool> varies;
+  for (const Term& term : group.terms) {
+    const bool by_needs = std::ranges::any_of(group.needs(term), [&](TermId need) { return varies[need]; });
+    varies.push_back(term.kind != Term::Kind::Reduce && (by_needs || uses_any(term.index, loops)));
+  }
+  return varies;
+}
+
+std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<const int> columns) {
+  const std::vector<bool> varies = varying_terms(group, columns);
+  std::vector<Pass> passes(1);
+  std::vector<std::size_t> first_pass;
+  for (TermId id = 0; id < std::ssize(group.terms); ++id) {
+    const Term& term = group.terms[id];
+    std::size_t pass = 0;
+    for (const TermId need : group.needs(term)) pass = std::max(pass, first_pass[need]);
+    if (term.kind == Term::Kind::Reduce) {
+      passes[pass].reductions.push_back({id, term.operands[0], Fold(writer, term.op, term.dtype)});
+      passes.resize(std::max(passes.size(), ++pass + 1));
+    } else if (!varies[id]) {
+      passes[pass].once.terms.push_back(id);
+    } else if (term.kind == Term::Kind::Bound) {
+      passes[pass].each.terms.push_back(id);
+    }
+    first_pass.push_back(pass);
+  }
+  for (const Store& store : group.stores) {
+    Pass& pass = passes[first_pass[store.term]];
+    (varies[store.term] || uses_any(store.index, columns) ? pass.each : pass.once).stores.push_back(store);
+  }
+  return passes;
+}
+
+}  // namespace samebits::schedule

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "schedule/evaluator.h"
+
+/// The schedules. Each takes its own copy of the group, in which it may rewrite sizes.
+namespace samebits::schedule {
+
+// Groups with no reduction.
+Scheduled cpu_map(Writer& w, Group group);
+Scheduled gpu_map(Writer& w, Group group);
+/// For a map that loads across the direction in which it stores; none if this one does not.
+std::optional<Scheduled> transposing_map(Writer& w, Group group);
+
+// Groups with reductions. On a CPU a vector's lanes lie either along a row or across neighbouring rows.
+Scheduled cpu_along_rows(Writer& w, Group group);
+std::optional<Scheduled> cpu_across_rows(Writer& w, Group group);
+Scheduled gpu_rows(Writer& w, Group group);
+
+Scheduled scan(Writer& w, const fusion::ScanStep& step);
+
+}  // namespace samebits::schedule
