@@ -62,6 +62,9 @@ class SAMEBITS_API Array {
   /// This array on `device`; a copy unless it is there already.
   [[nodiscard]] Array to(Device device) const;
 
+  /// The same elements in fresh, writable, row-major memory. A traced value is given back as it is.
+  [[nodiscard]] Array copy() const;
+
   // The rest needs elements, and throws TraceError for a traced value.
 
   /// The address of element (0, ..., 0) on the device. Throws DeviceError where memory has no address.

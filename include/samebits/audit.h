@@ -56,8 +56,8 @@ SAMEBITS_API AuditReport audit(const Function& function, const Function::Call& c
 template <class Compiled, class... Arguments>
   requires requires(const Compiled& compiled) { compiled.function(); }
 AuditReport audit(const Compiled& compiled, const Arguments&... arguments) {
-  const std::vector<Operand> operands{Operand(arguments)...};
-  return audit(compiled.function(), Function::Call{.arguments = operands});
+  return compiled.with_call([&](const Function::Call& call) { return audit(compiled.function(), call); },
+                            arguments...);
 }
 
 /// One operation on one dtype, run on special and seeded values.

@@ -1,0 +1,9 @@
+#pragma once
+
+// The whole C++ array API. Hand-written kernels are in samebits/kernel.h, and the C API in samebits/samebits.h.
+
+#include "samebits/array.h"
+#include "samebits/audit.h"
+#include "samebits/compile.h"
+#include "samebits/device.h"
+#include "samebits/ops.h"

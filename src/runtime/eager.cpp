@@ -1,0 +1,15 @@
+#include "runtime/eager.h"
+
+#include "runtime/function_state.h"
+
+namespace samebits::runtime {
+
+std::vector<Array> run_eagerly(std::string_view variant, std::span<const Operand> operands,
+                               const Function::Body& body, std::span<const Array> outputs) {
+  constexpr std::size_t kCapacity = 4096;
+  static auto* const operations = new detail::FunctionState(nullptr, {.shapeless = true}, kCapacity);
+  return operations->run({.arguments = operands, .variant = variant, .body = &body, .outputs = outputs})
+      .arrays;
+}
+
+}  // namespace samebits::runtime

@@ -1,0 +1,57 @@
+#include "runtime/lowering.h"
+
+#include <algorithm>
+
+#include "core/float_mode.h"
+#include "core/text.h"
+#include "fusion/fuse.h"
+#include "graph/simplify.h"
+#include "reference/scalar.h"
+#include "schedule/split_reductions.h"
+
+namespace samebits::runtime {
+namespace {
+
+/// Such as "exp, 3 x add, sum", in order of first appearance.
+std::string tally(const std::vector<std::string>& names) {
+  std::vector<std::string> distinct;
+  for (const std::string& name : names) {
+    if (std::ranges::count(distinct, name) == 0) distinct.push_back(name);
+  }
+  for (std::string& name : distinct) {
+    if (const auto count = std::ranges::count(names, name); count > 1) name = cat(count, " x ", name);
+  }
+  return distinct.empty() ? "a copy" : join(distinct);
+}
+
+}  // namespace
+
+Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target) {
+  const StandardFloatMode mode;
+  graph::Assumptions assumptions(frame.bindings());
+  assumptions.inherit_equalities(traced.assumptions);
+
+  graph::Graph graph = graph::simplify(traced.graph, traced.assumptions, reference::evaluate);
+  graph = schedule::split_long_reductions(graph, target, assumptions);
+
+  Lowered lowered{fusion::fuse(graph, frame.boundary(), assumptions, target.max_buffers), {}, {}};
+  std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
+  for (const fusion::Step& step : lowered.plan.steps) {
+    lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
+  }
+  lowered.guards = assumptions.guards();
+  return lowered;
+}
+
+std::string describe(const Lowered& lowered) {
+  std::string text;
+  for (std::size_t i = 0; i < lowered.kernels.size(); ++i) {
+    const fusion::Step& step = lowered.plan.steps[i];
+    text +=
+        cat("kernel ", i + 1, ": ", lowered.kernels[i].strategy, "\n  fuses: ", tally(step.operations), '\n');
+    for (const std::string& boundary : step.boundaries) text += cat("  writes ", boundary, '\n');
+  }
+  return text;
+}
+
+}  // namespace samebits::runtime

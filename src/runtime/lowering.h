@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/call_frame.h"
+#include "runtime/traced.h"
+#include "schedule/schedule.h"
+
+namespace samebits::runtime {
+
+/// A trace, taken as far as kernel IR.
+struct Lowered {
+  fusion::Plan plan;
+  /// One for each step of the plan.
+  std::vector<schedule::Scheduled> kernels;
+  graph::Guards guards;
+};
+
+/// The pipeline: simplify, fuse, schedule. It needs no device.
+Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target);
+
+/// The steps for people: what each fuses, how it runs, and why its results go through memory.
+std::string describe(const Lowered& lowered);
+
+}  // namespace samebits::runtime

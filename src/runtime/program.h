@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/kernels.h"
+#include "runtime/lowering.h"
+
+namespace samebits::runtime {
+
+/// A trace compiled for its device: the kernels in order, and when each buffer is allocated and released.
+class Program {
+ public:
+  Program(const Traced& traced, const CallFrame& frame, CompileCounters& counters);
+
+  [[nodiscard]] bool serves(const CallFrame& frame) const;
+  std::vector<Array> run(const Traced& traced, CallFrame& frame) const;
+
+ private:
+  struct Step {
+    std::shared_ptr<const device::Executable> executable;
+    schedule::LaunchRecipe launch;
+    std::vector<fusion::BufferId> allocates{};
+    std::vector<fusion::BufferId> releases{};
+  };
+  struct Output {
+    fusion::Plan::Output planned;
+    /// Null if the shape is symbolic.
+    std::shared_ptr<const Geometry> geometry;
+  };
+
+  void plan_lifetimes();
+
+  std::vector<std::int64_t> key_;
+  graph::Guards guards_;
+  std::vector<fusion::Buffer> buffers_;
+  std::vector<Step> steps_;
+  std::vector<Output> outputs_;
+  std::vector<fusion::BufferId> never_written_;  // empty outputs
+};
+
+}  // namespace samebits::runtime

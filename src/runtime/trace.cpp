@@ -1,0 +1,125 @@
+#include "runtime/trace.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/fail.h"
+
+namespace samebits::runtime {
+namespace {
+
+using detail::Access;
+
+thread_local Trace* current_trace = nullptr;
+std::atomic<std::uint64_t> last_serial = 0;
+
+}  // namespace
+
+Trace::Trace(graph::Bindings bindings, detail::DeviceState* device)
+    : serial_(++last_serial), outer_(current_trace), device_(device), assumptions_(bindings) {
+  current_trace = this;
+}
+
+Trace::~Trace() { current_trace = outer_; }
+
+Trace* Trace::current() { return current_trace; }
+
+Trace& Trace::owner_of(std::uint64_t serial) {
+  if (current_trace == nullptr || current_trace->serial_ != serial) {
+    fail<TraceError>(
+        "a traced value was used outside the call that traced it; return it from the compiled function, and "
+        "do "
+        "not keep it or hand it to another thread");
+  }
+  return *current_trace;
+}
+
+graph::NodeId Trace::add_node(graph::Node node) {
+  if (graph_.size() >= kMaxGraphSize) {
+    fail<ValueError>("a compiled function may hold at most ", kMaxGraphSize,
+                     " operations; compile the body of a long loop, not the loop");
+  }
+  return graph_.add(std::move(node));
+}
+
+Array Trace::handle(graph::NodeId node, const Shape& shape, bool is_placed) {
+  return Access::array({
+      .geometry = std::make_shared<const Geometry>(Geometry{.dtype = graph_[node].dtype, .shape = shape}),
+      .device = device_ != nullptr ? device_ : Access::state(Device()),
+      .is_placed = is_placed,
+      .trace = serial_,
+      .node = node,
+  });
+}
+
+Array Trace::add(graph::Operation operation, DType dtype, const Shape& shape, std::span<const Array> inputs) {
+  check_rank(shape.size());
+  graph::Node node{std::move(operation), dtype, exprs_of(shape)};
+  for (const Array& input : inputs) node.inputs.push_back(node_of(input));
+  const bool is_placed =
+      std::ranges::any_of(inputs, [](const Array& x) { return Access::data(x).is_placed; });
+  return handle(add_node(std::move(node)), shape, is_placed);
+}
+
+Array Trace::add_argument(DType dtype, const Shape& shape, bool is_placed) {
+  return handle(add_node({graph::Input{input_count_++}, dtype, exprs_of(shape)}), shape, is_placed);
+}
+
+graph::NodeId Trace::node_of(const Array& array) {
+  const detail::ArrayData& data = Access::data(array);
+  if (array.is_traced()) {
+    owner_of(data.trace);
+    return data.node;
+  }
+  if (const auto found = captured_nodes_.find(&data); found != captured_nodes_.end()) return found->second;
+  if (data.is_placed) require_device(device_, data.device);
+  captures_.push_back(array);
+  return captured_nodes_[&data] =
+             add_node({graph::Input{input_count_++}, array.dtype(), exprs_of(array.shape())});
+}
+
+Array Trace::place(const Array& value, Device device) {
+  require_device(device_, Access::state(device));
+  return handle(node_of(value), value.shape(), true);
+}
+
+Dim Trace::dim(const graph::Expr& expr, std::int64_t value) const {
+  if (expr.constant()) return value;
+  return Access::with_traced(
+      Dim(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{expr, serial_}));
+}
+
+Scalar Trace::real(const graph::Number& number, double value) const {
+  return Access::with_traced(
+      Scalar(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{number, serial_}));
+}
+
+void require_device(detail::DeviceState*& device, detail::DeviceState* candidate) {
+  if (device != nullptr && device != candidate) {
+    fail<DeviceError>(
+        "arrays are on different devices, '", device->name(), "' and '", candidate->name(),
+        "'; move one with asarray(x, device=...), or x.to(device) in C++, outside any compiled function");
+  }
+  device = candidate;
+}
+
+graph::Expr expr_of(const Dim& dim) {
+  if (!dim.is_symbolic()) return Access::integer(dim);
+  Trace::owner_of(Access::traced(dim)->trace);
+  return *Access::traced(dim)->number.integer();
+}
+
+graph::Exprs exprs_of(const Shape& shape) {
+  graph::Exprs exprs;
+  exprs.reserve(shape.size());
+  for (const Dim& size : shape) exprs.push_back(expr_of(size));
+  return exprs;
+}
+
+graph::Number number_of(const Scalar& scalar) {
+  if (!scalar.is_symbolic()) return graph::Number::real(scalar.value());
+  Trace::owner_of(Access::traced(scalar)->trace);
+  return Access::traced(scalar)->number;
+}
+
+}  // namespace samebits::runtime
