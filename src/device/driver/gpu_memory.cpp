@@ -1,6 +1,7 @@
 // A Gpu's memory.
 #include "core/fail.h"
 #include "device/driver/gpu.h"
+#include "device/size_class.h"
 
 namespace samebits::device::driver {
 
@@ -8,7 +9,7 @@ Block::~Block() { gpu.release(*this); }
 
 std::shared_ptr<Storage> Gpu::allocate(std::size_t size) {
   context_.refuse_if_forked();
-  const std::size_t capacity = Pool::capacity_for(size);
+  const std::size_t capacity = size_class(size);
   Queue& queue = current_queue();
   auto block = std::make_shared<Block>(*this);
   std::unique_lock lock(mutex_);

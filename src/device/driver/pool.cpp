@@ -1,17 +1,8 @@
 #include "device/driver/pool.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace samebits::device::driver {
-
-std::size_t Pool::capacity_for(std::size_t size) {
-  constexpr std::size_t kLeast = 512;
-  if (size <= kLeast) return kLeast;
-  const std::size_t step = std::max(kLeast, std::bit_floor(size) / 8);
-  // A size so large that this wraps is left for the driver to refuse.
-  return std::max(size, (size + step - 1) & ~(step - 1));
-}
 
 Region Pool::take(std::size_t capacity, const Queue& queue, bool may_wait) {
   const auto found = free_.find(capacity);

@@ -18,9 +18,6 @@ struct Region {
 /// come back while work still uses it. Not thread-safe.
 class Pool {
  public:
-  /// Eight sizes for each doubling, so that similar requests share regions and at most an eighth is wasted.
-  static std::size_t capacity_for(std::size_t size);
-
   /// Prefers a region that `queue` can use without waiting, and takes no other unless it `may_wait`. The
   /// address is null if there is none.
   Region take(std::size_t capacity, const Queue& queue, bool may_wait);
