@@ -11,10 +11,10 @@ namespace {
 std::string print(const kernel::Kernel& kernel, const Target& target) {
   switch (target.language) {
     case Language::Llvm: return print_llvm(kernel, target);
-
+    case Language::Cuda:
+    case Language::Hip:
+    case Language::Metal: return print_c_family(kernel, target);
     case Language::Wgsl: return print_wgsl(kernel, target);
-
-    default: break;
   }
   fail<KernelError>("there is no printer for this target");
 }

@@ -82,9 +82,12 @@ __device__ inline void prefetch(const T* array, i64 index) {
     {"cluster_barrier", R"(__device__ inline void cluster_barrier() {
   asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" : : : "memory");
 })"},
-    {"cluster_address", R"(template <class T>
-__device__ inline T* cluster_address(T* own, i32 rank) {
-  T* other; asm("mapa.u64 %0, %1, %2;" : "=l"(other) : "l"(own), "r"(rank)); return other;
+    {"cluster_meeting", R"(__device__ inline void cluster_meeting() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" : : : "memory");
+})"},
+    {"cluster_store", R"(template <class T>
+__device__ inline void cluster_store(T* own, T value, i32 rank) {
+  T* other; asm("mapa.u64 %0, %1, %2;" : "=l"(other) : "l"(own), "r"(rank)); *other = value;
 })"},
 };
 
@@ -132,7 +135,8 @@ constexpr Dialect kDialect{
     .shuffle_xor = "__shfl_xor_sync(~0u, $0, $1)",
     .ballot = "__ballot_sync(~0u, $0)",
     .cluster_barrier = "cluster_barrier()",
-    .cluster_address = "cluster_address($0, $1)",
+    .cluster_meeting = "cluster_meeting()",
+    .cluster_store = "cluster_store($0, $1, $2)",
 };
 
 }  // namespace

@@ -65,7 +65,9 @@ struct Dialect {
   std::string_view shuffle_xor{};  ///< value, bits
   std::string_view ballot{};       ///< condition, warp size
   std::string_view cluster_barrier{};
-  std::string_view cluster_address{};  ///< address, rank
+  /// A cluster barrier that orders no memory, and so needs no fence.
+  std::string_view cluster_meeting{};
+  std::string_view cluster_store{};  ///< address in the own group, value, rank
 };
 
 const Dialect& cuda_dialect();

@@ -15,6 +15,9 @@ constexpr Definition kDefinitions[] = {
     {"u8x4", "using u8x4 = u8 __attribute__((ext_vector_type(4)));"},
     {"u32x2", "using u32x2 = u32 __attribute__((ext_vector_type(2)));"},
     {"u32x4", "using u32x4 = u32 __attribute__((ext_vector_type(4)));"},
+    // Given a vector's element directly, clang's built-in reads the first element.
+    {"bit_cast", R"(template <class To, class From>
+__attribute__((device)) inline To bit_cast(From from) { return __builtin_bit_cast(To, from); })"},
     {"opaque",
      R"(// Keeps a conversion from merging with the operation before it into v_fma_mix, which loses a zero's sign.
 __attribute__((device)) inline f32 opaque(f32 x) { asm("" : "+v"(x)); return x; })"},
@@ -50,7 +53,7 @@ constexpr Dialect kDialect{
     .types = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "", "f32", "f64"},
     .chunks = {"u8x2", "u8x4", "u32x2", "u32x4"},
     .int64_suffix = "ll",
-    .bitcast = "__builtin_bit_cast($0, $1)",
+    .bitcast = "bit_cast<$0>($1)",
     .float32_math = "__builtin_$0f",
     .float64_math = "__builtin_$0",
     .spellings = kSpellings,

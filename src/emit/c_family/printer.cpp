@@ -33,7 +33,12 @@ bool mentions(std::string_view text, std::string_view name) {
 class Printer {
  public:
   Printer(const kernel::Kernel& kernel, const Target& target, const Dialect& dialect)
-      : kernel_(kernel), target_(target), dialect_(dialect), syntax_(dialect), values_(kernel, syntax_) {}
+      : kernel_(kernel),
+        target_(target),
+        dialect_(dialect),
+        syntax_(dialect),
+        values_(kernel, syntax_),
+        is_written_(kernel::written_memories(kernel)) {}
 
   std::string print() {
     std::string function = dialect_.entry(kernel_, declare_memories());
@@ -87,7 +92,6 @@ class Printer {
 
   /// Names every memory, and returns the arguments: buffers, then the fault record, then parameters.
   std::vector<std::string> declare_memories() {
-    const std::vector<bool> is_written = kernel::written_memories(kernel_);
     std::vector<std::string> arguments;
     const auto add_argument = [&](const std::string& element, const std::string& name) {
       arguments.push_back(fill(dialect_.buffer_argument, element, name, arguments.size()));
@@ -100,8 +104,8 @@ class Printer {
       std::string name;
       switch (space) {
         case Space::Buffer:
-          name = cat(is_written[id] ? "out" : "in", arguments.size());
-          add_argument(cat(is_written[id] ? "" : "const ", dialect_.buffer_space, type), name);
+          name = cat(is_written_[id] ? "out" : "in", arguments.size());
+          add_argument(cat(is_written_[id] ? "" : "const ", dialect_.buffer_space, type), name);
           break;
         case Space::Shared:
           name = cat("shared", id);
@@ -137,6 +141,8 @@ class Printer {
     const Instruction& instruction = kernel_[value];
     const auto operand = [&](int i) { return values_(instruction.operands[i]); };
     const DType dtype = instruction.type.dtype;
+    if (kernel::names_memory(instruction.kind))
+      has_touched_written_memory_ |= is_written_[instruction.memory.id];
     switch (instruction.kind) {
       case Kind::Constant:
         if (!is_float(dtype)) return;
@@ -196,6 +202,9 @@ class Printer {
       case Kind::ClusterBarrier:
         // A group on its own is not launched as a cluster.
         if (kernel_.cluster_size == 1) return statement(cat(dialect_.barrier));
+        if (depth_ == 1 && !has_touched_written_memory_) {
+          return statement(cat(required(dialect_.cluster_meeting, "clusters")));
+        }
         return statement(cat(required(dialect_.cluster_barrier, "clusters")));
     }
   }
@@ -264,21 +273,23 @@ class Printer {
     const Value value = instruction.operands[0];
     const auto [dtype, lanes] = kernel_[value].type;
     const DType stored = kernel_[instruction.memory].dtype;
-    std::string first = element(instruction.memory, instruction.operands[1]);
-    if (instruction.kind == Kind::ClusterStore && kernel_.cluster_size > 1) {
-      first = '*' + fill(required(dialect_.cluster_address, "clusters"), '&' + first,
-                         values_(instruction.operands[2]));
-    }
     const int bytes = lanes * int(item_size(dtype));
-    const bool is_streaming = instruction.kind == Kind::Store && bytes >= 4 &&
-                              !dialect_.streaming_store.empty() &&
-                              kernel_[instruction.memory].space == Space::Buffer &&
-                              kernel::StoreHint(instruction.immediate) == kernel::StoreHint::Streaming;
-    if (lanes == 1 && dtype == stored && !is_streaming) return statement(cat(first, " = ", values_(value)));
+    std::string_view pattern;
+    std::string rank;
+    if (instruction.kind == Kind::ClusterStore && kernel_.cluster_size > 1) {
+      pattern = required(dialect_.cluster_store, "clusters");
+      rank = values_(instruction.operands[2]);
+    } else if (kernel::StoreHint(instruction.immediate) == kernel::StoreHint::Streaming && bytes >= 4 &&
+               kernel_[instruction.memory].space == Space::Buffer) {
+      pattern = dialect_.streaming_store;
+    }
+
+    const std::string first = element(instruction.memory, instruction.operands[1]);
+    const bool is_element = lanes == 1 && dtype == stored;
+    if (is_element && pattern.empty()) return statement(cat(first, " = ", values_(value)));
+    if (is_element && !rank.empty()) return statement(fill(pattern, '&' + first, values_(value), rank));
     const std::string address = cat('(', space_of(instruction.memory), syntax_.chunk(bytes), "*)&", first);
-    const std::string chunk = pack(at, bytes);
-    statement(is_streaming ? fill(dialect_.streaming_store, address, chunk)
-                           : cat('*', address, " = ", chunk));
+    statement(fill(pattern.empty() ? "*$0 = $1" : pattern, address, pack(at, bytes), rank));
   }
 
   /// The chunk that the store `at` writes.
@@ -306,6 +317,8 @@ class Printer {
   const Dialect& dialect_;
   Syntax syntax_;
   Values values_;
+  std::vector<bool> is_written_;
+  bool has_touched_written_memory_ = false;
   std::vector<std::string> memory_names_;
   std::vector<Line> lines_;
   std::size_t depth_ = 1;
