@@ -4,6 +4,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(samebits_test_support STATIC ${support_sources})
 target_include_directories(samebits_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(samebits_test_support PUBLIC samebits_internal GTest::gtest GTest::gmock)
+set_source_files_properties(support/clang.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SAMEBITS_TEST_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # One executable, test_FOLDER, for each folder that holds *_test.cpp files. A test.cmake there adds to it.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)

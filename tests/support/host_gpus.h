@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "device/backend.h"
+#include "device/metal/driver.h"
+
+/// Test equipment that runs a GPU's source on the host. Each throws DeviceError if there is no clang.
+namespace samebits::test {
+
+/// Compiles unmodified Metal source against a strict stand-in for its library. Nothing runs before a `wait`.
+std::unique_ptr<device::metal::Driver> open_host_metal_driver();
+/// The real Metal backend on that driver.
+std::unique_ptr<device::Backend> open_metal_on_host();
+
+/// Unmodified HIP source: waves of 64 for gfx9, and of 32 for later architectures.
+std::unique_ptr<device::Backend> open_hip_on_host(std::string_view architecture = "gfx942");
+
+/// An H100's kernels, with pairs and clusters. Only the definitions in PTX above the kernel are replaced.
+std::unique_ptr<device::Backend> open_cuda_on_host();
+
+}  // namespace samebits::test
