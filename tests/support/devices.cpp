@@ -8,7 +8,9 @@
 
 #include "core/dtypes.h"
 #include "core/text.h"
+#include "runtime/devices.h"
 #include "samebits/error.h"
+#include "support/host_gpus.h"
 
 namespace samebits::test {
 namespace {
@@ -19,7 +21,12 @@ struct Driver {
   Device (*open)();
 };
 
-std::vector<Driver> test_drivers() { return {}; }
+std::vector<Driver> test_drivers() {
+  using runtime::register_device;
+  return {{"metal-on-host", [] { return register_device("metal-on-host", open_metal_on_host()); }},
+          {"hip-on-host", [] { return register_device("hip-on-host", open_hip_on_host()); }},
+          {"cuda-on-host", [] { return register_device("cuda-on-host", open_cuda_on_host()); }}};
+}
 
 const char* device_filter() { return std::getenv("SAMEBITS_TEST_DEVICES"); }
 
