@@ -18,3 +18,6 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND test_${folder})
   include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test.cmake OPTIONAL)
 endforeach()
+
+# Built only on request; see docs/accuracy.md.
+add_subdirectory(long)

@@ -227,7 +227,9 @@ def error_function_fits(fmt: Format) -> Iterator[Fit]:
 
     central, origin = limit["kErfinvCentralLimit"], limit["kErfinvCentralOrigin"]
     use = "erfinv(x) = x P(w - kErfinvCentralOrigin) for w = -log(1 - x^2) <= kErfinvCentralLimit"
-    yield erfinv_fit("kErfinvCentral", use, fmt.pick(10, 24), (-origin, central - origin), lambda u: u + origin)
+    yield erfinv_fit(
+        "kErfinvCentral", use, fmt.pick(10, 24), (-origin, central - origin), lambda u: u + origin
+    )
     tail_origin = limit["kErfinvTailOrigin"]
     interval = (mp.sqrt(central) - tail_origin, mp.sqrt((fmt.precision - 1) * mp.ln2) - tail_origin)
     use = "erfinv(x) = x P(sqrt(w) - kErfinvTailOrigin) for larger w"
