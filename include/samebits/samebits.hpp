@@ -7,3 +7,4 @@
 #include "samebits/compile.h"
 #include "samebits/device.h"
 #include "samebits/ops.h"
+#include "samebits/random.h"

@@ -1,0 +1,37 @@
+#include "graph/guards.h"
+
+#include <gtest/gtest.h>
+
+#include <bit>
+
+namespace samebits::graph {
+namespace {
+
+using Values = std::vector<std::int64_t>;
+
+TEST(Guards, HoldForCallsThatGiveTheSameAnswers) {
+  Assumptions assumptions(Values{4, 4, 9});
+  EXPECT_TRUE(assumptions.equal(Expr::size_symbol(0), Expr::size_symbol(1)));
+  EXPECT_FALSE(assumptions.less(Expr::size_symbol(2), 5));
+  EXPECT_TRUE(assumptions.guards().hold(Values{7, 7, 5}));
+  EXPECT_FALSE(assumptions.guards().hold(Values{7, 8, 5}));
+  EXPECT_FALSE(assumptions.guards().hold(Values{7, 7, 4}));
+}
+
+TEST(Guards, EqualSizesAreUnified) {
+  Assumptions assumptions(Values{8, 4, 4});
+  assumptions.equal(Expr::size_symbol(2), Expr::size_symbol(1));
+  assumptions.equal(Expr::size_symbol(1), Expr::size_symbol(0) / 2);
+  EXPECT_TRUE(assumptions.unify(Expr::size_symbol(2)) == Expr::size_symbol(0) / 2);
+}
+
+TEST(Guards, AValueOfARealIsGuardedByItsBits) {
+  const auto bits = [](double value) { return Values{std::bit_cast<std::int64_t>(value)}; };
+  Assumptions assumptions(bits(0.0));
+  EXPECT_EQ(assumptions.real_value(Number::real_symbol(0)), 0.0);
+  EXPECT_TRUE(assumptions.guards().hold(bits(0.0)));
+  EXPECT_FALSE(assumptions.guards().hold(bits(-0.0)));
+}
+
+}  // namespace
+}  // namespace samebits::graph
