@@ -251,11 +251,11 @@ class Fuser {
     if (!is_view(node()) && !builder.has_room(cost_of(node()), new_buffers(demand.step), max_buffers_)) {
       return "the kernel that needs it is at its limit of size or of buffers";
     }
-    if (is_costly && builder.repeats_across_rows(demand.index)) return "every row of a reduction needs it";
     if (node().is<graph::Reduce>() &&
         (demand.mask != kNoTerm || !accepts_reduction(demand.step, demand.index))) {
       return "its rows are not those of the kernel that needs it";
     }
+    if (is_costly && builder.repeats_across_rows(demand.index)) return "every row of a reduction needs it";
     return nullptr;
   }
 

@@ -16,7 +16,7 @@ TEST(Fusion, ExplainNamesWhatIsFusedAndEachBoundary) {
   const std::string text = f.explain(matrix(40, 50));
   EXPECT_THAT(text, HasSubstr("centre on "));
   EXPECT_THAT(text, HasSubstr("2 kernels"));
-  EXPECT_THAT(text, HasSubstr("float32[50] from sum: its rows are not those of the kernel that needs it"));
+  EXPECT_THAT(text, HasSubstr("float32[40] from sum: its rows are not those of the kernel that needs it"));
   EXPECT_THAT(text, HasSubstr("exp"));
 }
 
