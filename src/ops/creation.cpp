@@ -25,8 +25,10 @@ Array real_sequence(const Array& positions, const Scalar& start, const Scalar& s
 }
 
 void check_fits(const Dim& value, DType dtype) {
-  const auto highest = static_cast<std::int64_t>(dtype == DType::UInt64 ? INT64_MAX : highest_bits(dtype));
-  if (value > highest || value < (is_signed_integer(dtype) ? -highest - 1 : 0)) {
+  if (dtype == DType::Int64) return;
+  const auto highest = static_cast<std::int64_t>(highest_bits(dtype));
+  const std::int64_t lowest = is_signed_integer(dtype) ? -highest - 1 : 0;
+  if (value < lowest || (dtype != DType::UInt64 && value > highest)) {
     fail<ValueError>("arange: the integer ", value, " does not fit in ", dtype);
   }
 }

@@ -1,0 +1,127 @@
+// Every operation in every dtype, against the reference and against the hashes in hashes.txt.
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include "conformance/sweeps.h"
+
+namespace samebits::test {
+namespace {
+
+/// For each operation, a hash for each dtype of its input.
+using HashTable = std::map<std::string, std::array<std::string, kDTypeCount>>;
+
+/// FNV-1a over the result's dtype and bytes, with every NaN alike.
+std::string hash_of(const Array& array) {
+  const DType dtype = array.dtype();
+  std::uint32_t hash = 0x811C'9DC5;
+  const auto mix = [&](std::uint8_t byte) { hash = (hash ^ byte) * 0x0100'0193; };
+  mix(static_cast<std::uint8_t>(dtype));
+  for (std::uint64_t bits : bits_of(array)) {
+    if (is_nan(bits, dtype)) bits = bit_mask(dtype);
+    for (int shift = 0; shift < bit_width(dtype); shift += 8) mix(static_cast<std::uint8_t>(bits >> shift));
+  }
+  std::array<char, 9> text{};
+  std::snprintf(text.data(), text.size(), "%08x", hash);
+  return text.data();
+}
+
+const HashTable& recorded_hashes() {
+  static const HashTable* const table = [] {
+    auto* read = new HashTable;
+    std::ifstream file(SAMEBITS_HASHES_FILE);
+    for (std::string line, operation; std::getline(file, line);) {
+      std::istringstream words(line);
+      if (!(words >> operation) || operation == "#") continue;
+      for (std::string& hash : (*read)[operation]) {
+        words >> hash;
+        if (hash == "-") hash.clear();
+      }
+    }
+    return read;
+  }();
+  return *table;
+}
+
+void write_hashes(const HashTable& table) {
+  std::ofstream file(SAMEBITS_HASHES_FILE);
+  file << "# Each operation's results on the fixed inputs of sweeps.cpp, hashed; the same on every device.\n"
+          "# To regenerate: SAMEBITS_WRITE_HASHES=1 test_conformance --gtest_filter='Hashes.*'\n"
+          "# Columns: "
+       << join(kAllDTypes, " ") << '\n';
+  for (const auto& [operation, hashes] : table) {
+    std::string line = operation;
+    for (std::size_t column = 0; column < hashes.size(); ++column) {
+      line.resize(24 + 9 * column, ' ');
+      line += hashes[column].empty() ? "-" : hashes[column];
+    }
+    file << line << '\n';
+  }
+}
+
+TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
+  HashTable table;
+  for (const DType dtype : kAllDTypes) {
+    for (const auto make_sweep : {unary_sweep, binary_sweep, function_sweep, reduction_sweep}) {
+      const Sweep sweep = make_sweep(dtype, reference_device());
+      for (const Output& output : sweep.body({sweep.operands}))
+        table[output.name][static_cast<int>(dtype)] = hash_of(output.value);
+    }
+  }
+  if (std::getenv("SAMEBITS_WRITE_HASHES") != nullptr) write_hashes(table);
+  ASSERT_EQ(table.size(), recorded_hashes().size());
+  for (const auto& [operation, hashes] : recorded_hashes()) EXPECT_EQ(table[operation], hashes) << operation;
+}
+
+void run_sweep(Sweep (*make_sweep)(DType, Device), DType dtype, Device device) {
+  const Sweep sweep = make_sweep(dtype, device);
+  const Outputs outputs = Subject(device, sweep.body).expect_conforms(sweep.operands);
+  if (flushes_subnormals(device)) return;
+  for (const Output& output : outputs) {
+    ASSERT_TRUE(recorded_hashes().contains(output.name)) << output.name;
+    EXPECT_EQ(hash_of(output.value), recorded_hashes().at(output.name)[static_cast<int>(dtype)])
+        << output.name;
+  }
+}
+
+TEST_P(DTypeConformance, UnaryOperationsAndCasts) { run_sweep(unary_sweep, dtype(), device()); }
+TEST_P(DTypeConformance, BinaryOperations) { run_sweep(binary_sweep, dtype(), device()); }
+
+TEST_P(Conformance, ElementaryFunctions) {
+  for (const DType dtype : dtypes_of(device())) {
+    // A narrow float's functions are float32's between two casts.
+    if (!is_float(dtype) || (is_narrow_float(dtype) && is_sampled(device()))) continue;
+    SCOPED_TRACE(name(dtype));
+    run_sweep(function_sweep, dtype, device());
+  }
+}
+
+TEST_P(Conformance, EveryReduction) {
+  for (const DType dtype : dtypes_of(device())) {
+    // Narrow dtypes are reduced as 32-bit ones.
+    if (bit_width(dtype) < 32 && is_sampled(device())) continue;
+    SCOPED_TRACE(name(dtype));
+    run_sweep(reduction_sweep, dtype, device());
+  }
+}
+
+TEST_P(Conformance, AnAbsentDTypeIsAnErrorThatNamesIt) {
+  const Array x = values(DType::Float32, {4});
+  for (const DType dtype : kAllDTypes) {
+    if (has_dtype(device(), dtype)) continue;
+    try {
+      bits_of(astype(x, dtype));
+      ADD_FAILURE() << "computed " << name(dtype);
+    } catch (const TypeError& error) {
+      EXPECT_NE(std::string_view(error.what()).find(name(dtype)), std::string_view::npos) << error.what();
+    }
+  }
+  EXPECT_TRUE(same_bits(x + x, x.to(reference_device()) * 2));
+}
+
+}  // namespace
+}  // namespace samebits::test

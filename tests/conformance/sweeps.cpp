@@ -1,0 +1,161 @@
+#include "conformance/sweeps.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/operations.h"
+
+namespace samebits::test {
+namespace {
+
+class Collector {
+ public:
+  explicit Collector(Device device) : device_(device) {}
+
+  /// Leaves out an operation that refuses its dtype. The table of hashes shows which those are.
+  void add(std::string_view name, const std::function<Array()>& compute) {
+    try {
+      const Array result = compute();
+      if (has_dtype(device_, result.dtype())) outputs_.push_back({std::string(name), result});
+    } catch (const TypeError&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+  Outputs take() { return std::move(outputs_); }
+
+ private:
+  Device device_;
+  Outputs outputs_;
+};
+
+void append(Bits& bits, const Bits& more) { bits.insert(bits.end(), more.begin(), more.end()); }
+
+/// Every value of an 8- or 16-bit dtype; otherwise special and random ones.
+Array single_values(DType dtype, Device device) {
+  Bits bits = special_values(dtype);
+  if (dtype != DType::Bool && bit_width(dtype) <= 16) {
+    Bits all(bit_mask(dtype) + 1);
+    std::iota(all.begin(), all.end(), 0);
+    append(bits, all);
+  } else {
+    Random random(1);
+    append(bits, random_values(dtype, 4001, Mix::Wild, random));
+  }
+  return fit_for(device, from_bits(bits, dtype));
+}
+
+/// Three arrays, of which the first two hold every pair of special values.
+Operands paired_values(DType dtype, Device device) {
+  const Bits specials = special_values(dtype);
+  std::vector<Bits> columns(3);
+  Random random(2);
+  for (const std::uint64_t first : specials) {
+    append(columns[0], Bits(specials.size(), first));
+    append(columns[1], specials);
+  }
+  const auto count = std::ssize(columns[0]) + 3001;
+  Operands operands;
+  for (Bits& column : columns) {
+    append(column, random_values(dtype, count - std::ssize(column), Mix::Wild, random));
+    operands.emplace_back(fit_for(device, from_bits(column, dtype)));
+  }
+  return operands;
+}
+
+}  // namespace
+
+Array fit_for(Device device, const Array& array) {
+  if (!flushes_subnormals(device)) return array;
+  Bits bits = bits_of(array);
+  std::replace_if(
+      bits.begin(), bits.end(), [&](std::uint64_t value) { return is_flushable(value, array.dtype()); }, 0);
+  return from_bits(bits, array.dtype(), array.shape(), array.device());
+}
+
+Sweep unary_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    Collector results(device);
+    for (const UnaryOperation& operation : unary_operations()) {
+      if (!operation.is_elementary) results.add(operation.name, [&] { return operation.apply(in[0]); });
+    }
+    for (const DType to : dtypes_of(device)) {
+      results.add(cat("astype:", to), [&] { return astype(in[0], to); });
+      results.add(cat("saturate:", to), [&] { return astype(in[0], to, true); });
+      results.add(cat("bitcast:", to), [&] { return bitcast(in[0], to); });
+    }
+    return results.take();
+  };
+  return {{single_values(dtype, device)}, body};
+}
+
+Sweep binary_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    Collector results(device);
+    for (const BinaryOperation& operation : binary_operations()) {
+      const bool is_integer_arithmetic =
+          operation.name == "floor_divide" || operation.name == "remainder" || operation.name == "pow";
+      if (operation.is_elementary && (is_float(dtype) || !is_integer_arithmetic)) continue;
+      results.add(operation.name, [&] { return operation.apply(in[0], in[1]); });
+    }
+    results.add("fma", [&] { return fma(in[0], in[1], in[2]); });
+    results.add("clip", [&] { return clip(in[0], in[1], in[2]); });
+    results.add("where", [&] { return where(in[0], in[1], in[2]); });
+    return results.take();
+  };
+  return {paired_values(dtype, device), body};
+}
+
+Sweep function_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    Outputs outputs;
+    if (!is_float(dtype)) return outputs;
+    for (const UnaryOperation& operation : unary_operations()) {
+      if (operation.is_elementary) outputs.push_back({std::string(operation.name), operation.apply(in[3])});
+    }
+    for (const BinaryOperation& operation : binary_operations()) {
+      if (operation.is_elementary)
+        outputs.push_back({std::string(operation.name), operation.apply(in[0], in[1])});
+    }
+    return outputs;
+  };
+  Operands operands = paired_values(dtype, device);
+  operands.emplace_back(single_values(dtype, device));
+  return {operands, body};
+}
+
+Sweep reduction_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    const Array& x = in[0];
+    Collector results(device);
+    results.add("sum", [&] { return sum(x, -1); });
+    // Factors near 1, so that the product stays finite and shows its order.
+    results.add("prod", [&] { return prod(is_float(dtype) ? 1 + x / 16 : x | true, -1); });
+    results.add("min", [&] { return min(x, -1); });
+    results.add("max", [&] { return max(x, -1); });
+    results.add("argmin", [&] { return argmin(x, -1); });
+    results.add("argmax", [&] { return argmax(x, -1); });
+    results.add("any", [&] { return any(x > 5.0, -1); });
+    results.add("all", [&] { return all(x, -1); });
+    results.add("count_nonzero", [&] { return count_nonzero(x, -1); });
+    results.add("cumulative_sum", [&] { return cumulative_sum(x, -1); });
+    results.add("vecdot", [&] { return vecdot(x, flip(x, -1)); });
+    if (!is_float(dtype)) return results.take();
+    results.add("mean", [&] { return mean(x, -1); });
+    results.add("var", [&] { return var(x, -1); });
+    results.add("std", [&] { return stddev(x, -1, false, 1); });
+    results.add("logsumexp", [&] { return logsumexp(x, -1); });
+    results.add("softmax", [&] { return softmax(x); });
+    results.add("log_softmax", [&] { return log_softmax(x); });
+    return results.take();
+  };
+  constexpr int kLength = 2100;
+  Random random(3);
+  Bits bits = random_values(dtype, 5 * kLength, Mix::Ordinary, random);
+  append(bits, random_values(dtype, kLength, Mix::Wild, random));
+  append(bits, Bits(kLength, lowest_bits(dtype)));
+  append(bits, Bits(kLength, is_float(dtype) ? lowest_bits(dtype) ^ highest_bits(dtype)
+                                             : highest_bits(dtype)));  // -0.0
+  return {{fit_for(device, from_bits(bits, dtype, {bits.size() / kLength, kLength}))}, body};
+}
+
+}  // namespace samebits::test

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "conformance/suite.h"
+
+namespace samebits::test {
+
+/// Some operations on fixed inputs. Each output is named after its operation.
+struct Sweep {
+  Operands operands;
+  Body body;
+};
+
+// Each covers the operations that take `dtype` and whose result `device` can hold.
+Sweep unary_sweep(DType dtype, Device device);
+Sweep binary_sweep(DType dtype, Device device);
+/// The elementary functions of floats.
+Sweep function_sweep(DType dtype, Device device);
+Sweep reduction_sweep(DType dtype, Device device);
+
+/// Without the subnormals, if the device declares that it flushes them.
+Array fit_for(Device device, const Array& array);
+
+}  // namespace samebits::test

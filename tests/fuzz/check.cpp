@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/text.h"
+#include "fuzz/program.h"
+#include "samebits/function.h"
+#include "support/arrays.h"
+
+namespace samebits::fuzz {
+namespace {
+
+using Arrays = std::vector<Array>;
+
+Arrays outputs_among(const Arrays& values, const Program& program) {
+  Arrays outputs;
+  for (const int output : program.outputs) outputs.push_back(values[output]);
+  return outputs;
+}
+
+std::vector<Input::Role> roles_of(const Program& program) {
+  std::vector<Input::Role> roles;
+  for (const auto& value : program.values) {
+    if (const auto* input = std::get_if<Input>(&value)) roles.push_back(input->role);
+  }
+  return roles;
+}
+
+/// Takes `r`, `k`, and then the inputs that are not captured.
+Function compile_program(const Program& program, Device device) {
+  const std::vector<Input::Role> roles = roles_of(program);
+  CompileOptions options{.shapeless = program.is_shapeless};
+  int position = 2;
+  for (const Input::Role role : roles) {
+    if (role == Input::Role::Donated) options.donate.push_back(position);
+    if (role != Input::Role::Captured) ++position;
+  }
+  const auto body = [&program, roles, captured = make_inputs(program, program.calls.front(), device)](
+                        std::span<const Operand> arguments) {
+    Arrays inputs = captured;
+    auto argument = arguments.begin() + 2;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (roles[i] != Input::Role::Captured) inputs[i] = (argument++)->array();
+    }
+    return Function::Results{
+        outputs_among(run(program, inputs, arguments[0].scalar(), arguments[1].scalar()), program)};
+  };
+  return Function(body, std::move(options));
+}
+
+Arrays call(const Function& function, const Program& program, const Arrays& inputs, const Setting& setting) {
+  const std::vector<Input::Role> roles = roles_of(program);
+  std::vector<Operand> arguments{setting.real, setting.integer};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (roles[i] != Input::Role::Captured) arguments.emplace_back(inputs[i]);
+  }
+  return function({.arguments = arguments}).arrays;
+}
+
+bool holds_subnormal(const Array& array) {
+  const test::Bits bits = test::bits_of(array);
+  return std::any_of(bits.begin(), bits.end(),
+                     [&](std::uint64_t value) { return test::is_flushable(value, array.dtype()); });
+}
+
+/// `expected` is absent if the reference refused the call.
+std::string compare(const std::function<Arrays()>& compute, const std::optional<Arrays>& expected) {
+  try {
+    const Arrays actual = compute();
+    if (!expected) return "gave a result where the reference throws";
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const testing::AssertionResult same = test::same_bits(actual[i], expected->at(i));
+      if (!same) return cat("output ", i, ": ", same.message());
+    }
+  } catch (const std::exception& error) {
+    if (expected || dynamic_cast<const Error*>(&error) == nullptr) return cat("threw: ", error.what());
+  }
+  return {};
+}
+
+}  // namespace
+
+Verdict check(const Program& program, Device device, bool also_eagerly) {
+  const Function function = compile_program(program, device);
+  const std::vector<Input::Role> roles = roles_of(program);
+  Verdict verdict;
+  for (std::size_t number = 0; number < program.calls.size(); ++number) {
+    const Setting& setting = program.calls[number];
+    const Arrays originals = make_inputs(program, setting, test::reference_device());
+    std::optional<Arrays> expected;
+    try {
+      const Arrays values = run(program, originals, setting.real, setting.integer);
+      if (test::flushes_subnormals(device) && std::any_of(values.begin(), values.end(), holds_subnormal))
+        continue;
+      expected = outputs_among(values, program);
+      ++verdict.compared_calls;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the shapes do not fit at these sizes
+    }
+
+    const Arrays inputs = make_inputs(program, setting, device);
+    const auto report = [&](std::string_view way, const std::string& failure) {
+      if (verdict.failure.empty() && !failure.empty())
+        verdict.failure = cat("call ", number, ", ", way, ", ", failure);
+    };
+    if (also_eagerly) {
+      report(
+          "eager",
+          compare([&] { return outputs_among(run(program, inputs, setting.real, setting.integer), program); },
+                  expected));
+    }
+    report("compiled", compare([&] { return call(function, program, inputs, setting); }, expected));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (roles[i] != Input::Role::Donated && !test::same_bits(inputs[i], originals[i]))
+        report("an input changed", cat("number ", i));
+    }
+    if (!verdict.failure.empty()) break;
+  }
+  return verdict;
+}
+
+}  // namespace samebits::fuzz

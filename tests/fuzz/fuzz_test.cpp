@@ -1,0 +1,87 @@
+// Random programs must give the same bits compiled, eager and on the reference device.
+//
+//   SAMEBITS_FUZZ_SEED     the first seed (default 0); give each process its own range to run in parallel
+//   SAMEBITS_FUZZ_COUNT    how many seeds (default: a quick share that suits the device)
+//   SAMEBITS_FUZZ_VERBOSE  1 prints each program before it runs, which finds one that crashes
+//   SAMEBITS_TEST_DEVICES  such as "cpu,cuda"
+
+#include <gtest/gtest.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "core/text.h"
+#include "fuzz/program.h"
+#include "support/arrays.h"
+
+namespace samebits::fuzz {
+namespace {
+
+std::uint64_t from_environment(const char* variable, std::uint64_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+std::uint64_t quick_count(const Device& device) {
+  if (test::is_test_driver(device)) return 12;
+  if (test::compiles_slowly(device)) return 40;
+  return device == test::reference_device() ? 1000 : 250;
+}
+
+class Fuzz : public testing::TestWithParam<Device> {};
+
+TEST_P(Fuzz, RandomPrograms) {
+  constexpr int kMostFailures = 5;
+  const Device device = GetParam();
+  const std::vector<DType> dtypes = test::dtypes_of(device);
+  const std::uint64_t first = from_environment("SAMEBITS_FUZZ_SEED", 0);
+  const std::uint64_t end = first + from_environment("SAMEBITS_FUZZ_COUNT", quick_count(device));
+  const bool is_verbose = from_environment("SAMEBITS_FUZZ_VERBOSE", 0) != 0;
+
+  int failures = 0;
+  std::int64_t compared_calls = 0;
+  std::uint64_t seed = first;
+  for (; seed < end && failures < kMostFailures; ++seed) {
+    const Program program = generate(seed, dtypes);
+    if (is_verbose) std::fputs(cat("seed ", seed, '\n', program).c_str(), stderr);
+    // Running eagerly compiles a kernel for each step.
+    const bool also_eagerly = !test::compiles_slowly(device) || seed % 8 == 7;
+    const Verdict verdict = check(program, device, also_eagerly);
+    compared_calls += verdict.compared_calls;
+    if (verdict.failure.empty()) continue;
+
+    ++failures;
+    const bool is_eager_fault = also_eagerly && check(program, device, false).failure.empty();
+    const auto failure_of = [&](const Program& candidate) {
+      return check(candidate, device, is_eager_fault).failure;
+    };
+    const Program small =
+        shrink(program, [&](const Program& candidate) { return !failure_of(candidate).empty(); });
+    ADD_FAILURE() << cat("SAMEBITS_FUZZ_SEED=", seed, " on ", device.name(), " shrinks to\n", small,
+                         failure_of(small));
+  }
+  std::puts(cat(device.name(), ": ", seed - first, " programs, ", compared_calls, " calls compared, ",
+                failures, " failed")
+                .c_str());
+  EXPECT_GT(compared_calls, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Fuzz, testing::ValuesIn(test::devices_under_test()),
+                         [](const auto& info) { return test::test_name(info.param); });
+
+TEST(Shrinking, LeavesOnlyTheStepThatMatters) {
+  const auto has_softmax = [](const Program& program) {
+    return to_string(program).find("= softmax(") != std::string::npos;
+  };
+  const std::vector<DType> dtypes = test::dtypes_of(test::reference_device());
+  std::uint64_t seed = 0;
+  Program program;
+  while (program.values.size() < 10 || !has_softmax(program)) program = generate(seed++, dtypes);
+
+  const Program small = shrink(program, has_softmax);
+  EXPECT_EQ(small.values.size(), 2) << to_string(small);
+  EXPECT_EQ(small.calls.size(), 1);
+}
+
+}  // namespace
+}  // namespace samebits::fuzz
