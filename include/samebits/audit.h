@@ -20,7 +20,7 @@ struct Difference {
     std::uint64_t bits = 0;
   };
 
-  /// Such as "add", "astype" or "reduce maximum".
+  /// Such as "add", "astype" or "sum".
   std::string operation{};
   DType dtype = DType::Float32;
   /// The element's position in the operation's result.

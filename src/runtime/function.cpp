@@ -1,5 +1,6 @@
 #include "samebits/function.h"
 
+#include "audit/audit_call.h"
 #include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/targets.h"
@@ -34,7 +35,9 @@ Function::Function(Body body, CompileOptions options)
     : state_(std::make_shared<detail::FunctionState>(std::move(body), std::move(options), kTraceCapacity)) {}
 
 Function::Results Function::operator()(const Call& call) const {
-  if (runtime::Trace::current() == nullptr) return state_->run(call);
+  if (runtime::Trace::current() == nullptr) {
+    return auditing::is_always_on() ? auditing::run_audited(*state_, call) : state_->run(call);
+  }
   // Called from another compiled function, this one becomes part of it.
   if (!call.outputs.empty()) fail<TraceError>("a call inside a compiled function cannot write into outputs");
   return state_->body_for(call)(call.arguments);

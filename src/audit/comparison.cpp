@@ -1,0 +1,126 @@
+#include "audit/comparison.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/dtypes.h"
+#include "core/float_mode.h"
+#include "reference/scalar.h"
+#include "reference/tensor.h"
+#include "runtime/deviation.h"
+#include "runtime/samples.h"
+
+namespace samebits::auditing {
+namespace {
+
+std::vector<std::uint64_t> arguments_at(std::span<const Tensor> operands, std::int64_t position) {
+  std::vector<std::uint64_t> arguments;
+  for (const Tensor& operand : operands) arguments.push_back(element(operand, position));
+  return arguments;
+}
+
+// The sign and payload of a NaN are unspecified, and so is whatever is read from them.
+bool reads_a_nans_bits(const graph::Node& node, std::span<const Tensor> operands, std::int64_t position) {
+  const auto* elementwise = node.as<graph::Elementwise>();
+  if (elementwise == nullptr || operands.empty() || !is_float(operands.back().dtype)) return false;
+  const Op op = elementwise->op;
+  if (op != Op::Bitcast && op != Op::SignBit && op != Op::CopySign) return false;
+  const std::uint64_t bits = element(operands.back(), position);
+  return reference::evaluate(Op::IsNan, operands.back().dtype, DType::Bool, {&bits, 1}) != 0;
+}
+
+// Tells which deviation accounts for a difference in an element.
+class Excuses {
+ public:
+  Excuses(const graph::Node& node, std::span<const Tensor> operands, std::span<const std::string> deviations)
+      : node_(node), operands_(operands), deviations_(deviations) {}
+
+  std::string at(std::int64_t position) {
+    if (operands_.empty() || deviations_.empty()) return {};
+    if (const auto* elementwise = node_.as<graph::Elementwise>()) {
+      return runtime::excuse_for(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
+                                 arguments_at(operands_, position));
+    }
+    if (!node_.is<graph::Reduce, graph::Scan>() || !is_float(node_.dtype)) return {};
+    const std::int64_t row = node_.is<graph::Scan>() ? position / operands_[0].shape.back() : position;
+    if (std::exchange(last_row_, row) != row) last_excuse_ = for_row(row);
+    return last_excuse_;
+  }
+
+ private:
+  [[nodiscard]] std::string for_row(std::int64_t row) const {
+    const auto* reduce = node_.as<graph::Reduce>();
+    const bool compares = reduce != nullptr && (reduce->op == Op::Minimum || reduce->op == Op::Maximum);
+    using runtime::Deviation;
+    std::string name =
+        deviation_name(compares ? Deviation::FlushedComparisons : Deviation::FlushedSubnormals, node_.dtype);
+    if (std::ranges::count(deviations_, name) == 0) return {};
+
+    const std::int64_t length = operands_[0].shape.back();
+    const auto size = length * static_cast<std::int64_t>(item_size(node_.dtype));
+    const auto first = operands_[0].bytes.begin() + row * size;
+    const Tensor values{node_.dtype, {length}, {first, first + size}};
+    const auto fold = [&] {
+      reduce != nullptr ? reference::reduce(reduce->op, values) : reference::scan(values);
+    };
+    return runtime::meets_subnormal(fold) ? name : "";
+  }
+
+  const graph::Node& node_;
+  std::span<const Tensor> operands_;
+  std::span<const std::string> deviations_;
+  std::int64_t last_row_ = -1;
+  std::string last_excuse_;
+};
+
+}  // namespace
+
+std::uint64_t element(const Tensor& tensor, std::int64_t position) {
+  std::uint64_t bits = 0;
+  reference::load(tensor, position, {&bits, 1});
+  return bits;
+}
+
+Comparison compare(const graph::Node& node, std::span<const Tensor> operands, const Tensor& a,
+                   const Tensor& b, std::span<const std::string> deviations) {
+  Comparison comparison;
+  if (a.bytes == b.bytes) return comparison;
+  const StandardFloatMode mode;
+  Excuses excuses(node, operands, deviations);
+  const std::int64_t count = reference::element_count(a.shape);
+  for (std::int64_t position = 0; position < count; ++position) {
+    if (runtime::is_same_value(a.dtype, element(a, position), element(b, position))) continue;
+    if (reads_a_nans_bits(node, operands, position)) continue;
+    std::string excuse = excuses.at(position);
+    const bool is_first_undeclared = excuse.empty() && comparison.undeclared == 0;
+    ++(excuse.empty() ? comparison.undeclared : comparison.declared);
+    if (is_first_undeclared || !comparison.position) {
+      comparison.position = position;
+      comparison.deviation = std::move(excuse);
+    }
+  }
+  return comparison;
+}
+
+Difference describe(const graph::Node& node, std::span<const Tensor> operands, const Comparison& comparison,
+                    const Outcomes& outcomes) {
+  const std::int64_t position = comparison.position.value();
+  Difference difference{.operation = name_of(node),
+                        .dtype = node.dtype,
+                        .index = outcomes.reference.shape,
+                        .reference = element(outcomes.reference, position),
+                        .eager = element(outcomes.eager, position),
+                        .compiled = element(outcomes.compiled, position),
+                        .deviation = comparison.deviation};
+  std::int64_t rest = position;
+  for (auto axis = difference.index.rbegin(); axis != difference.index.rend(); ++axis) {
+    rest /= std::exchange(*axis, rest % *axis);
+  }
+  if (node.is<graph::Elementwise>()) {
+    for (const Tensor& operand : operands)
+      difference.inputs.push_back({operand.dtype, element(operand, position)});
+  }
+  return difference;
+}
+
+}  // namespace samebits::auditing

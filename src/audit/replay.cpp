@@ -1,0 +1,123 @@
+#include "audit/replay.h"
+
+#include <optional>
+
+#include "core/overloaded.h"
+#include "runtime/primitives.h"
+#include "runtime/program.h"
+#include "runtime/transfer.h"
+
+namespace samebits::auditing {
+
+using graph::NodeId;
+using reference::Tensor;
+
+Replay::Replay(const runtime::Traced& traced, std::span<const Operand> arguments, bool shapeless)
+    : traced_(traced), call_{.arguments = arguments}, options_{.shapeless = shapeless} {
+  frame_.bind_layouts(traced.captures, traced.device);
+}
+
+std::vector<NodeId> Replay::ancestry(std::span<const NodeId> nodes) const {
+  std::vector<bool> is_needed(graph().size());
+  for (const NodeId id : nodes) is_needed[id] = true;
+  std::vector<NodeId> needed;
+  for (NodeId id = graph().size() - 1; id >= 0; --id) {
+    if (!is_needed[id]) continue;
+    if (!graph()[id].is<graph::Call>()) needed.push_back(id);  // its Results stand for it
+    for (const NodeId input : graph()[id].inputs) is_needed[input] = true;
+  }
+  return {needed.rbegin(), needed.rend()};
+}
+
+bool Replay::has_reference(NodeId node) const { return !graph()[node].is<graph::Input, graph::Result>(); }
+
+void Replay::eagerly(std::span<const NodeId> nodes, const Visit& visit) {
+  const std::vector<NodeId> order = ancestry(nodes);
+  const auto operands_of = [&](NodeId id) {
+    return has_reference(id) ? graph()[id].inputs : std::vector<NodeId>{};
+  };
+  std::vector<NodeId> last_use(graph().size(), -1);
+  for (const NodeId id : order) {
+    for (const NodeId input : operands_of(id)) last_use[input] = id;
+  }
+
+  std::vector<std::optional<Array>> values(graph().size());
+  for (const NodeId id : order) {
+    std::vector<Array> arrays;
+    std::vector<Tensor> tensors;
+    for (const NodeId input : operands_of(id)) {
+      tensors.push_back(runtime::to_tensor(arrays.emplace_back(values[input].value())));
+    }
+    const Array result = eager(id, arrays);
+    visit(id, tensors, runtime::to_tensor(result));
+    if (last_use[id] >= 0) values[id] = result;
+    for (const NodeId input : operands_of(id)) {
+      if (last_use[input] == id) values[input].reset();
+    }
+  }
+}
+
+Array Replay::eager(NodeId id, std::span<const Array> x) {
+  const graph::Node& node = graph()[id];
+  const Device device = detail::Access::device(traced_.device);
+  const auto evaluated = [&](const graph::Exprs& exprs) {
+    const runtime::Extents values = graph::evaluate(exprs, frame_.bindings());
+    return Shape(values.begin(), values.end());
+  };
+  const Shape shape = evaluated(node.shape);
+  return std::visit<Array>(
+      Overloaded{
+          [&](const graph::Input& input) { return frame_.inputs()[input.index]->to(device); },
+          [&](const graph::Iota&) { return primitive::iota(shape[0], node.dtype, device); },
+          [&](const graph::Elementwise& elementwise) {
+            if (names_its_result(elementwise.op)) return primitive::convert(elementwise.op, x[0], node.dtype);
+            return primitive::elementwise(elementwise.op, std::vector<Operand>(x.begin(), x.end()));
+          },
+          [&](const graph::Reshape&) { return primitive::reshape(x[0], shape); },
+          [&](const graph::Permute& permute) { return primitive::permute(x[0], permute.axes); },
+          [&](const graph::Broadcast&) { return primitive::broadcast(x[0], shape); },
+          [&](const graph::Slice& slice) {
+            return primitive::slice(x[0], evaluated(slice.window.starts), slice.window.steps, shape);
+          },
+          [&](const graph::Update& update) {
+            return primitive::update(x[0], x[1], evaluated(update.window.starts), update.window.steps);
+          },
+          [&](const graph::Concat& concat) { return primitive::concat(x, concat.axis); },
+          [&](const graph::Gather& gather) { return primitive::gather(x[0], x[1], gather.axis); },
+          [&](const graph::Reduce& reduce) { return primitive::reduce(reduce.op, x[0]); },
+          [&](const graph::Scan&) { return primitive::scan(x[0]); },
+          // Numbers become data, which nothing can fold.
+          [&](const auto&) {
+            return runtime::from_tensor(has_reference(id) ? on_reference(id, {}) : compiled(id),
+                                        traced_.device);
+          },
+      },
+      node.operation);
+}
+
+Tensor Replay::compiled(NodeId node) {
+  runtime::Traced part{.variant = {},
+                       .key = {},
+                       .assumptions = traced_.assumptions,
+                       .graph = {graph().nodes, {node}},
+                       .captures = {},
+                       .device = traced_.device,
+                       .placed_outputs = {true},
+                       .context = {}};
+  runtime::CompileCounters uncounted;
+  return runtime::to_tensor(runtime::Program(part, frame_, uncounted).run(part, frame_).front());
+}
+
+Tensor Replay::on_reference(NodeId node, std::span<const Tensor> operands) const {
+  graph::Node operation = graph()[node];
+  graph::Graph alone;
+  for (NodeId& input : operation.inputs) {
+    alone.nodes.push_back({graph::Input{alone.size()}, graph()[input].dtype, graph()[input].shape});
+    input = alone.size() - 1;
+  }
+  alone.outputs = {alone.add(std::move(operation))};
+  return std::move(
+      reference::interpret(alone, {operands.begin(), operands.end()}, frame_.bindings()).front());
+}
+
+}  // namespace samebits::auditing
