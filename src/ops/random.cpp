@@ -28,7 +28,8 @@ Words words_of(std::string_view caller, const Operand& value, std::optional<Devi
       fail<TypeError>(caller, " takes an integer, not ", value.scalar());
     constexpr std::int64_t kWord = std::int64_t{1} << 32;
     const Dim integer = value.scalar().to_dim();
-    return {full({}, integer % kWord, UInt32, device), full({}, integer / kWord % kWord, UInt32, device)};
+    return {full({}, integer % kWord, UInt32, device),
+            astype(full({}, integer / kWord, Int32, device), UInt32)};
   }
   const Array& integers = value.array();
   if (!is_integer(integers.dtype())) fail<TypeError>(caller, " takes integers, not ", integers.dtype());
