@@ -176,7 +176,7 @@ class Printer {
       case Kind::Parameter: return define(value, cat("launch.parameter", instruction.immediate));
       case Kind::Position:
         return define(value, position_name(static_cast<kernel::Position>(instruction.immediate)));
-      case Kind::Elementwise: return define(value, operation(instruction));
+      case Kind::Elementwise: return print_operation(value);
       case Kind::Concat:
         for (const Value part : instruction.operands) lanes.push_back(lanes_[part.id][0]);
         return;
@@ -218,23 +218,34 @@ class Printer {
     line("let ", lanes.back(), " = ", expression, ';');
   }
 
-  std::string operation(const Instruction& instruction) const {
-    std::vector<std::string> arguments;
-    for (const Value operand : instruction.operands) arguments.push_back(lanes_[operand.id][0]);
-    const DType operand = kernel_[instruction.operands.back()].type.dtype;
-    return wgsl_operation(instruction.op, operand, instruction.type.dtype, arguments, target_);
+  [[nodiscard]] bool is_constant(Value value) const { return kernel_[value].kind == Kind::Constant; }
+
+  // For an index or a shift's count. No binding reaches 4 GiB, so 32 bits hold any index.
+  [[nodiscard]] std::string as_u32(Value value) const {
+    if (is_constant(value)) return wgsl_constant(DType::UInt32, kernel_[value].immediate & UINT32_MAX);
+    return wgsl_operation(Op::Cast, kernel_[value].type.dtype, DType::UInt32, lanes_[value.id], target_);
   }
 
-  // No binding reaches 4 GiB, so 32 bits hold any index.
-  std::string index(const Instruction& access, int operand) const {
-    const Value value = access.operands[operand];
-    return wgsl_operation(Op::Cast, kernel_[value].type.dtype, DType::UInt32, lanes_[value.id], target_);
+  void print_operation(Value value) {
+    const Instruction& instruction = kernel_[value];
+    std::vector<std::string> arguments;
+    for (const Value operand : instruction.operands) arguments.push_back(lanes_[operand.id][0]);
+    if (instruction.op == Op::RawShiftLeft || instruction.op == Op::RawShiftRight) {
+      arguments[1] = as_u32(instruction.operands[1]);
+    }
+    // WGSL's own constant folding rejects overflow, and wgpu's lacks most 64-bit operations.
+    if (std::ranges::all_of(instruction.operands, [&](Value operand) { return is_constant(operand); })) {
+      line("let c", value.id, " = ", arguments[0], ';');
+      arguments[0] = cat('c', value.id);
+    }
+    const DType operand = kernel_[instruction.operands.back()].type.dtype;
+    define(value, wgsl_operation(instruction.op, operand, instruction.type.dtype, arguments, target_));
   }
 
   // The cell that holds this lane of the access.
   std::string cell(const Instruction& access, int index_operand, int lane) const {
     const Cells& cells = memories_[access.memory.id];
-    std::string at = index(access, index_operand);
+    std::string at = as_u32(access.operands[index_operand]);
     if (cells.elements_per_cell > 1) at += cat(" / ", cells.elements_per_cell);
     if (lane >= cells.elements_per_cell) at += cat(" + ", lane / cells.elements_per_cell);
     return cat(cells.name, '[', at, ']');
@@ -243,7 +254,7 @@ class Printer {
   // Where an access that is narrower than a cell starts in it.
   std::string first_bit(const Instruction& access, int index_operand) const {
     const Cells& cells = memories_[access.memory.id];
-    return cat('(', index(access, index_operand), " % ", cells.elements_per_cell, " * ", cells.element_bits,
+    return cat('(', as_u32(access.operands[index_operand]), " % ", cells.elements_per_cell, " * ", cells.element_bits,
                ')');
   }
 

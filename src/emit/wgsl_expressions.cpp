@@ -98,8 +98,8 @@ std::string integer_operation(Op op, DType dtype, Arguments x, const Target& tar
     case Op::Abs: return cat("abs(", x[0], ')');
     case Op::Minimum: return cat("min(", join(x), ')');
     case Op::Maximum: return cat("max(", join(x), ')');
-    case Op::RawShiftLeft: return cat(x[0], " << ", integer_cast(dtype, DType::UInt32, x[1]));
-    case Op::RawShiftRight: return cat(x[0], " >> ", integer_cast(dtype, DType::UInt32, x[1]));
+    case Op::RawShiftLeft: return cat(x[0], " << ", x[1]);
+    case Op::RawShiftRight: return cat(x[0], " >> ", x[1]);
     case Op::Residue:
     case Op::MultiplyHigh: return library_call(op, dtype, x, target);
     default: return cat(x[0], ' ', infix(op, dtype), ' ', x[1]);

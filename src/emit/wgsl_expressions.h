@@ -15,7 +15,7 @@ namespace samebits::emit {
 std::string_view wgsl_type(DType dtype);
 std::string wgsl_constant(DType dtype, std::uint64_t bits);
 
-/// `operand` is the operation's T. The arguments are names or constants.
+/// `operand` is the operation's T. The arguments are names or constants, and a shift's count is a u32.
 std::string wgsl_operation(Op op, DType operand, DType result, std::span<const std::string> arguments,
                            const Target& target);
 
