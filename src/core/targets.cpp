@@ -108,11 +108,13 @@ Target metal_target() {
 // The limits that every WebGPU device has, and the 64-bit types that wgpu adds on most.
 Target wgsl_target() {
   Target target{.language = Language::Wgsl,
+                .vector_bytes = 4,  // buffers are arrays of words
                 .warp_size = 32,
                 .max_group_size = 256,
                 .max_shared_bytes = 16 * kKiB,
                 .processor_count = 16,
-                .max_buffers = 7,  // of 8 storage bindings, the fault record takes one
+                .max_buffers = 7,      // of 8 storage bindings, the fault record takes one
+                .unroll_budget = 256,  // an exact operation is many instructions here
                 .has_exact_fma = false,
                 .has_exact_divide = false,
                 .has_exact_sqrt = false};

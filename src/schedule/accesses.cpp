@@ -134,7 +134,8 @@ int align_for_vectors(Group& group, std::span<const int> loops, int widest, bool
   if (accesses.empty()) return 1;
   const int vector_bytes = writer.target().vector_bytes;
   const auto [narrowest, broadest] = std::ranges::minmax(accesses, {}, &Access::bytes);
-  const int most = std::min({widest, vector_bytes / narrowest.bytes, 2 * vector_bytes / broadest.bytes});
+  const int most =
+      std::clamp(std::min(vector_bytes / narrowest.bytes, 2 * vector_bytes / broadest.bytes), 1, widest);
 
   // Loops that run as one need no alignment of their own.
   const bool is_flat = allows_tail && mergeable_loops(group, loops) == loops.size();

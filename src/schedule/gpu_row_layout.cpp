@@ -13,8 +13,6 @@ namespace {
 constexpr int kSmallestGroup = 128;
 /// Leaves each thread 128 registers.
 constexpr int kLargestGroup = 512;
-/// The instructions to which a thread's part of a tile is unrolled; past that, compiling takes too long.
-constexpr int kUnrollBudget = 4096;
 
 /// The tile for rows of this length.
 int tile_for(const Expr& length, graph::Assumptions& assumptions) {
@@ -33,9 +31,9 @@ std::optional<int> tile_count(const Expr& length, int limit, graph::Assumptions&
   return limit;
 }
 
-int unrolled_within_budget(const RowLayout& layout, int cost, int most) {
+int unrolled_within_budget(const RowLayout& layout, const Target& target, int cost, int most) {
   return std::min(
-      {layout.chunks(), most, power_of_two_below(std::max(kUnrollBudget / (cost * layout.lanes), 1))});
+      {layout.chunks(), most, power_of_two_below(std::max(target.unroll_budget / (cost * layout.lanes), 1))});
 }
 
 RowLayout along_rows(Writer& w, Group& group, int sweeps) {
@@ -49,7 +47,7 @@ RowLayout along_rows(Writer& w, Group& group, int sweeps) {
   // About 16 elements to a thread, but a team wide enough to read whole sectors of memory.
   const int vectors = layout.tile / layout.lanes;
   layout.team_size = std::min({std::max(layout.tile / 16, 8), vectors, target.warp_size});
-  layout.unrolled = unrolled_within_budget(layout, cost, layout.chunks());
+  layout.unrolled = unrolled_within_budget(layout, target, cost, layout.chunks());
 
   const int most_teams = std::min(kLargestGroup, target.max_group_size) / layout.team_size;
   if (const auto tiles = tile_count(length, most_teams, w.assumptions())) {
@@ -101,7 +99,7 @@ RowLayout across_rows(Writer& w, Group& group) {
     layout.teams = std::clamp(layout.chunks() / 8, 1, std::min(most_teams, 8));
     layout.shares_tile = layout.teams > 1;
   }
-  layout.unrolled = unrolled_within_budget(layout, cost, 8);
+  layout.unrolled = unrolled_within_budget(layout, target, cost, 8);
   return layout;
 }
 

@@ -204,6 +204,8 @@ class WebGpu final : public Backend {
         std::min<int>(target.max_group_size, std::min(limits.group_size, limits.group_size_x));
     target.max_shared_bytes = static_cast<int>(limits.shared_bytes);
     target.max_buffers = static_cast<int>(std::min(limits.storage_buffers - 1, kMaxBuffers));
+    // A software driver spends far longer compiling than running, and hides no latency by unrolling.
+    if (connection_.is_software()) target.unroll_budget = 16;
     // WebGPU promises none of these, but the probes keep those that hold.
     target.has_exact_fma = target.has_exact_divide = target.has_exact_sqrt = true;
     if (!connection_.has_int64()) target.support(DType::Int64) = target.support(DType::UInt64) = {};

@@ -98,6 +98,7 @@ Connection::Connection(int ordinal) {
   const Candidate chosen = choose_adapter(ordinal);
   Adapter* adapter = chosen.adapter.get();
   description_ = chosen.description;
+  is_software_ = chosen.rank == rank_of(AdapterType::Cpu);
   api().AdapterGetLimits(adapter, &limits_);
 
   has_int64_ = api().AdapterHasFeature(adapter, Feature::Int64) != 0;

@@ -19,6 +19,7 @@ class Connection {
   [[nodiscard]] Queue* queue() const { return queue_; }
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] const std::string& description() const { return description_; }
+  [[nodiscard]] bool is_software() const { return is_software_; }
   [[nodiscard]] bool has_int64() const { return has_int64_; }
   [[nodiscard]] bool has_float64() const { return has_float64_; }
   [[nodiscard]] bool is_lost() const { return is_lost_; }
@@ -41,6 +42,7 @@ class Connection {
   Queue* queue_ = nullptr;
   Limits limits_{};
   std::string description_;
+  bool is_software_ = false;
   bool has_int64_ = false;
   bool has_float64_ = false;
   std::atomic<bool> is_lost_ = false;

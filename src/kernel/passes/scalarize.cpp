@@ -150,7 +150,7 @@ class Scalarizer {
   [[nodiscard]] int piece_lanes(const Instruction& access, Type type) const {
     // A private array lives in registers, where a wide access could only force it into memory.
     if (kernel_[index_of(access)].type.lanes > 1 || kernel_[access.memory].space == Space::Private) return 1;
-    return std::min(type.lanes, target_.vector_bytes * 8 / bit_width(type.dtype));
+    return std::clamp(target_.vector_bytes * 8 / bit_width(type.dtype), 1, type.lanes);
   }
 
   Value address(const Instruction& access, int lane) {
