@@ -62,12 +62,16 @@ Target llvm_target(std::string_view triple) {
 Target cuda_target(std::string_view architecture) {
   if (architecture.empty()) architecture = "sm_90";
   const int capability = compute_capability(architecture);
+  const bool has_large_clusters = capability >= 90 && capability < 110;
+  const int shared_kib = has_large_clusters ? 227 : capability == 80 ? 163 : capability > 80 ? 99 : 48;
   Target target = with_usual_types({.language = Language::Cuda,
                                     .architecture = std::string(architecture),
                                     .warp_size = 32,
                                     .max_group_size = 1024,
-                                    .max_shared_bytes = (capability == 90 ? 227 : 48) * kKiB,
-                                    .max_cluster_size = capability >= 90 ? 16 : 1,
+                                    .max_shared_bytes = shared_kib * kKiB,
+                                    .max_cluster_size = has_large_clusters ? 16
+                                                        : capability >= 90 ? 8
+                                                                           : 1,
                                     .processor_count = 132,
                                     .has_warp_operations = true,
                                     .has_float_minimum = capability >= 80});
@@ -100,7 +104,9 @@ Target metal_target() {
                                     .processor_count = 16,
                                     .max_buffers = 29,
                                     .has_warp_operations = true});
+  // Metal has no math on a bfloat, and is reported to flush its subnormals, so both compute in float32.
   target.support(DType::Float16) = kNativeConversion;
+  target.support(DType::BFloat16) = kNativeConversion;
   target.support(DType::Float64) = {};
   return target;
 }

@@ -69,13 +69,13 @@ void* Gpu::exchange_stream(void* stream) {
                       " devices");
   }
 
-  context_.refuse_if_forked();
+  // A scope ends in a destructor, so nothing from here on may throw over a driver that is gone.
+  if (context_.is_forked()) return previous.stream();
   const std::scoped_lock lock(mutex_);
   Queue& next = queues_.try_emplace(stream, context_, stream).first->second;
   if (&previous == default_queue_) {
     ++scoped_queues.count;
   } else {
-    const Context::Current current(context_);
     previous.leave();
   }
   if (&next == default_queue_) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "samebits/error.h"
+
 namespace samebits::device::driver {
 namespace {
 
@@ -12,7 +14,13 @@ constexpr std::size_t kLeastOwnerBytes = kBytesPerPoll / 64;
 }  // namespace
 
 void Queue::leave() {
-  if (scopes_ == 1 && !is_idle()) mark();
+  if (scopes_ == 1 && !is_idle()) {
+    try {
+      const Context::Current current(context_);
+      mark();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call reports a dead driver
+    }
+  }
   --scopes_;
 }
 

@@ -14,7 +14,7 @@ using Owners = std::vector<std::shared_ptr<const void>>;
 /// What we know of one stream: how much of our work is on it, and whose memory that work still uses.
 ///
 /// A caller may destroy its stream once no thread has it in scope, so leaving the last scope records an event
-/// that stands for the stream from then on. Not thread-safe, and the context must be current.
+/// that stands for the stream from then on. Not thread-safe, and but for `leave` the context must be current.
 class Queue {
  public:
   Queue(const Context& context, Handle stream) : context_(context), stream_(stream) {}
