@@ -15,16 +15,17 @@ namespace {
 
 constexpr std::string_view kStandIns = SAMEBITS_TEST_SOURCE_DIR "/support/stand_in";
 
-// No libraries are linked: the few functions that kernels call are in the test's process already.
 constexpr std::string_view kHostFlags =
-    "-DSAMEBITS_HOST_KERNEL -O0 -ffp-contract=off -fsigned-char -fno-math-errno -fno-exceptions -fno-rtti "
-    "-fno-asynchronous-unwind-tables -fvisibility=hidden -fPIC -shared -nostdlib -nostdinc -w "
-    "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow "
-    "-fsanitize-minimal-runtime -fno-sanitize-link-runtime "
+    "-c -DSAMEBITS_HOST_KERNEL -O0 -ffp-contract=off -fsigned-char -fno-math-errno -fno-exceptions -fno-rtti "
+    "-fno-asynchronous-unwind-tables -fvisibility=hidden -fPIC -nostdinc -w -fsanitize-minimal-runtime "
+    "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow ";
+
+// Asked to link as well, clang would start itself twice, and starting is most of its time. No libraries are
+// named: the few functions that kernels call are in the test's process already.
 #ifdef __APPLE__
-    "-lSystem ";
+constexpr std::string_view kLinker = "cc -shared -undefined dynamic_lookup";
 #else
-    "-fuse-ld=bfd ";
+constexpr std::string_view kLinker = "ld -shared";
 #endif
 
 std::string read_all(std::FILE* file) {
@@ -95,15 +96,19 @@ const Clang& clang() {
   return *found;
 }
 
+/// Runs a tool that takes an input file and `-o`.
+std::string transform(std::string_view command, std::string_view contents) {
+  const TemporaryFile input(contents);
+  const TemporaryFile output("");
+  const Outcome outcome = run(cat(command, " '", input.path(), "' -o '", output.path(), '\''));
+  if (!outcome.is_success) fail<KernelError>("the kernel did not compile:\n", outcome.messages);
+  return read_file(output.path());
+}
+
 }  // namespace
 
 std::string run_clang(std::string_view source, std::string_view flags) {
-  const TemporaryFile input(source);
-  const TemporaryFile output("");
-  const Outcome outcome = run(cat(clang().command, " '-I", kStandIns, "' ", flags, " '", input.path(),
-                                  "' -o '", output.path(), '\''));
-  if (!outcome.is_success) fail<KernelError>("clang rejected the kernel:\n", outcome.messages);
-  return read_file(output.path());
+  return transform(cat(clang().command, " '-I", kStandIns, "' ", flags), source);
 }
 
 const std::string& host_fingerprint() {
@@ -118,11 +123,13 @@ const std::string& host_fingerprint() {
 }
 
 std::string compile_for_host(std::string_view source, std::string_view call, std::string_view flags) {
-  return run_clang(cat(source,
-                       "\n#pragma GCC visibility push(default)\n"
-                       "extern \"C\" void samebits_thread(HostLaunch* launch) { host = launch; ",
-                       call, "; }\n"),
-                   cat(kHostFlags, flags, " -x c++"));
+  const std::string object =
+      run_clang(cat(source,
+                    "\n#pragma GCC visibility push(default)\n"
+                    "extern \"C\" void samebits_thread(HostLaunch* launch) { host = launch; ",
+                    call, "; }\n"),
+                cat(kHostFlags, flags, " -x c++"));
+  return transform(kLinker, object);
 }
 
 HostLibrary::HostLibrary(const std::string& binary)

@@ -3,17 +3,32 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <mutex>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/targets.h"
 #include "support/clang.h"
+#include "support/gpu_compilers.h"
 #include "support/guarded_memory.h"
 #include "support/host_grid.h"
 
 namespace samebits::test {
 namespace {
+
+bool is_cross_compiling() { return std::getenv("SAMEBITS_TEST_CROSS_COMPILE") != nullptr; }
+
+/// Shows that the vendor's compiler takes the kernel too.
+void cross_compile(const std::string& source, const Target& target) {
+  if (target.language == Language::Cuda) {
+    compile_with_nvrtc(source, target.architecture);
+  } else if (target.warp_size == 64) {
+    for (const char* architecture : {"gfx90a", "gfx942"}) compile_with_amd_clang(source, architecture);
+  } else {
+    compile_with_amd_clang(source, target.architecture);
+  }
+}
 
 struct Block final : device::Storage {
   explicit Block(std::size_t bytes) : memory(bytes) {
@@ -28,7 +43,8 @@ struct Block final : device::Storage {
 class HostGpu final : public device::Backend {
  public:
   explicit HostGpu(Target target)
-      : target_(std::move(target)), fingerprint_(cat(description(), host_fingerprint())) {}
+      : target_(std::move(target)),
+        fingerprint_(cat(description(), host_fingerprint(), is_cross_compiling())) {}
 
   [[nodiscard]] std::string description() const override {
     return target_.architecture + " source on the host";
@@ -49,6 +65,7 @@ class HostGpu final : public device::Backend {
   }
 
   std::string compile(const Source& source) override {
+    if (is_cross_compiling()) cross_compile(source.text, target_);
     const std::string call = cat("host_call(", kEntryPoint, ')');
     if (target_.language == Language::Hip)
       return compile_for_host(source.text, call, "-std=c++17 -include hip_builtins");

@@ -7,6 +7,7 @@
 #include "device/metal/driver.h"
 
 /// Test equipment that runs a GPU's source on the host. Each throws DeviceError if there is no clang.
+/// With SAMEBITS_TEST_CROSS_COMPILE set, each CUDA and HIP kernel also goes through the real compiler.
 namespace samebits::test {
 
 /// Compiles unmodified Metal source against a strict stand-in for its library. Nothing runs before a `wait`.

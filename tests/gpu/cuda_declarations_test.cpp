@@ -1,0 +1,49 @@
+// Our declarations of CUDA's driver against NVIDIA's header.
+#include <gtest/gtest.h>
+
+#ifdef SAMEBITS_HAS_CUDA_HEADER
+// Declares every version of each function under the name that the driver exports.
+#define __CUDA_API_VERSION_INTERNAL  // NOLINT(bugprone-reserved-identifier)
+#include <cuda.h>
+
+#include "device/cuda/nvidia.h"
+#include "gpu/declarations.h"
+
+namespace samebits::test {
+namespace {
+
+using namespace device::driver;  // NOLINT(google-build-using-namespace)
+
+TEST(Declarations, MatchCuda) {
+#define ENTRY(member, cuda_name, hip_name, ...) \
+  EXPECT_TRUE((kIsSameCall<decltype(Api::member), decltype(&::cuda_name)>)) << #cuda_name;
+#include "device/driver/api.def"
+  EXPECT_TRUE((kIsSameCall<decltype(Api::set_function_attribute), decltype(&cuFuncSetAttribute)>));
+  EXPECT_FALSE((kIsSameCall<decltype(Api::allocate), decltype(&cuMemAlloc)>))
+      << "the 32-bit version must not pass";
+
+  EXPECT_EQ(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED);
+  EXPECT_EQ(kNotReady, CUDA_ERROR_NOT_READY);
+  EXPECT_EQ(kLegacyStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_LEGACY));
+  EXPECT_EQ(kPerThreadStream, reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
+  EXPECT_EQ(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
+  EXPECT_EQ(kPortableMappedMemory, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+  EXPECT_EQ(kNotCapturing, CU_STREAM_CAPTURE_STATUS_NONE);
+  EXPECT_EQ(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED);
+  EXPECT_EQ(kNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  EXPECT_EQ(kMoveReference, CU_GRAPH_USER_OBJECT_MOVE);
+  EXPECT_EQ(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(kNonPortableClusterSize, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+  EXPECT_EQ(device::cuda::kProcessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  EXPECT_EQ(device::cuda::kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  EXPECT_EQ(device::cuda::kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  EXPECT_EQ(device::cuda::kMaxOptInSharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  EXPECT_EQ(device::cuda::kHasClusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH);
+}
+
+}  // namespace
+}  // namespace samebits::test
+#else
+TEST(Declarations, MatchCuda) { GTEST_SKIP() << "cuda.h was not found when the build was configured"; }
+#endif

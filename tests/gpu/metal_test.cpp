@@ -1,0 +1,176 @@
+// The Metal backend's own logic, and the strictness of the driver that stands in for Apple's.
+#include <gmock/gmock.h>
+
+#include "core/targets.h"
+#include "gpu/samples.h"
+#include "kernel/builder.h"
+#include "samebits/error.h"
+#include "support/host_gpus.h"
+
+namespace samebits::test {
+namespace {
+
+namespace metal = device::metal;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// The host's driver, with its calls counted and some of its answers changed.
+struct WatchedDriver final : metal::Driver {
+  [[nodiscard]] metal::Facts facts() const override {
+    metal::Facts facts = inner->facts();
+    facts.working_set_bytes = 1 << 20;
+    return facts;
+  }
+  std::shared_ptr<metal::Buffer> allocate(std::size_t size) override {
+    if (live_buffers() == max_buffers) return nullptr;
+    std::shared_ptr<metal::Buffer> buffer = inner->allocate(size);
+    allocated.push_back(buffer);
+    return buffer;
+  }
+  std::string compile(const std::string& source) override { return inner->compile(source); }
+  std::shared_ptr<metal::Pipeline> load(const std::string& binary) override {
+    std::shared_ptr<metal::Pipeline> pipeline = inner->load(binary);
+    pipeline->simd_width = simd_width;
+    pipeline->max_group_size = std::min(pipeline->max_group_size, max_group_size);
+    return pipeline;
+  }
+  void encode(const metal::Dispatch& dispatch) override { inner->encode(dispatch); }
+  void commit() override { ++commits, inner->commit(); }
+  bool is_running() override { return inner->is_running(); }
+  void wait() override { ++waits, inner->wait(); }
+
+  [[nodiscard]] std::ptrdiff_t live_buffers() const {
+    return std::ranges::count(allocated, false, &std::weak_ptr<metal::Buffer>::expired);
+  }
+
+  std::unique_ptr<metal::Driver> inner = open_host_metal_driver();
+  std::vector<std::weak_ptr<metal::Buffer>> allocated;
+  int max_buffers = 1000;
+  int simd_width = 32;
+  int max_group_size = 1024;
+  int commits = 0;
+  int waits = 0;
+};
+
+class Metal : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      auto watched = std::make_unique<WatchedDriver>();
+      driver = watched.get();
+      backend = metal::make_backend(std::move(watched));
+    } catch (const DeviceError& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  [[nodiscard]] std::string compile(const std::string& arguments, const std::string& body) const {
+    return driver->compile("#include <metal_stdlib>\nusing namespace metal;\nkernel void samebits_kernel(" +
+                           arguments + ") {\n" + body + "\n}\n");
+  }
+  [[nodiscard]] bool takes(const std::string& statement) const {
+    try {
+      return !compile("", "float x = 1; bfloat b = bfloat(x); ulong u = 1;\n" + statement).empty();
+    } catch (const KernelError&) {
+      return false;
+    }
+  }
+
+  WatchedDriver* driver = nullptr;
+  std::unique_ptr<device::Backend> backend;
+};
+
+TEST_F(Metal, TheStandInRejectsWhatApplesCompilerRejects) {
+  // Each beside its nearest valid form, so that no rejection is for another reason.
+  const std::pair<const char*, const char*> cases[] = {
+      {"bfloat v = float(x);", "bfloat v1 = bfloat(x);"},
+      {"bfloat v = 1.0f;", "float v2 = b;"},
+      {"half v = b;", "half v3 = half(b);"},
+      {"select(b, x, true);", "select(b, bfloat(x), true);"},
+      {"fma(b, x, x);", "fma(float(b), x, x);"},
+      {"floor(b);", "floor(float(b));"},
+      {"double v = x;", "float v4 = x;"},
+      {"simd_shuffle(u, 0);", "simd_shuffle(uint(u), 0);"},
+      {"simd_shuffle_xor(b, 1);", "simd_shuffle_xor(as_type<ushort>(b), 1);"},
+      {"as_type<uint>(b);", "as_type<ushort>(b);"},
+      {"*(uint*)&x = 0;", "*(thread uint*)&x = 0;"},
+  };
+  std::string all_valid;
+  for (const auto& [rejected, valid] : cases) {
+    EXPECT_FALSE(takes(rejected)) << rejected;
+    all_valid += valid;
+  }
+  EXPECT_TRUE(takes(all_valid));
+  EXPECT_THAT([&] { return compile("device int* a [[buffer(31)]]", ""); },
+              ThrowsMessage<KernelError>(HasSubstr("out of bounds")));
+}
+
+TEST_F(Metal, TheStandInBindsByAttributeAndNotByPosition) {
+  const std::string binary = compile("device int* second [[buffer(1)]], device int* first [[buffer(0)]]",
+                                     "*first = 1; *second = 2;");
+  const auto x = backend->allocate(4);
+  const auto y = backend->allocate(4);
+  backend->load(binary, {.buffers = {{}, {}}})->launch({.buffers = std::array{x.get(), y.get()}});
+  EXPECT_EQ(download(*backend, *x, DType::Int32), Bits{1});
+  EXPECT_EQ(download(*backend, *y, DType::Int32), Bits{2});
+  EXPECT_THAT([&] { backend->load(binary, {.buffers = {{}}})->launch({.buffers = std::array{x.get()}}); },
+              ThrowsMessage<DeviceError>(HasSubstr("not bound")));
+}
+
+TEST_F(Metal, UsesEveryBinding) {
+  kernel::Builder k;
+  const kernel::Value zero = k.integer({DType::Int32}, 0);
+  const kernel::Value value = k.parameter(DType::Int32);
+  k.store(k.declare({kernel::Space::Fault, DType::Int32, kFaultSlotCount}), zero, zero);
+  std::vector<std::shared_ptr<device::Storage>> storages;
+  std::vector<device::Storage*> buffers;
+  for (int i = 0; i < metal_target().max_buffers; ++i) {
+    k.store(k.declare({kernel::Space::Buffer, DType::Int32}), zero, value);
+    buffers.push_back(storages.emplace_back(backend->allocate(4)).get());
+  }
+  build(*backend, k.finish())->launch({.buffers = buffers, .parameters = Bits{9}});
+  EXPECT_EQ(download(*backend, *buffers.back(), DType::Int32), Bits{9});
+}
+
+TEST_F(Metal, StartsAtOnceAndThenGathersDispatches) {
+  const auto increment = build(*backend, increment_kernel());
+  const auto x = upload(*backend, Bits(128, 0), DType::Int32);
+  increment->launch({.buffers = std::array{x.get()}});
+  EXPECT_EQ(driver->commits, 1);
+  for (int i = 0; i < 70; ++i) increment->launch({.buffers = std::array{x.get()}});
+  EXPECT_EQ(driver->commits, 3);
+  upload(*backend, Bits(128, 0), DType::Int32);
+  EXPECT_EQ(driver->waits, 0) << "an upload into idle memory need not wait";
+  EXPECT_EQ(download(*backend, *x, DType::Int32), Bits(128, 71));
+}
+
+TEST_F(Metal, PoolsWithinBounds) {
+  for (int i = 0; i < 10; ++i) backend->allocate(1000);
+  EXPECT_EQ(driver->allocated.size(), 2) << "the fault record and one block";
+  for (std::size_t size = 128 << 10; size < 256 << 10; size += 16 << 10) backend->allocate(size);
+  EXPECT_LE(driver->live_buffers(), 3);
+}
+
+TEST_F(Metal, EmptiesThePoolBeforeGivingUp) {
+  driver->max_buffers = 2;
+  backend->allocate(1000);
+  const auto kept = backend->allocate(5000);
+  EXPECT_THROW(backend->allocate(9000), OutOfMemoryError);
+}
+
+TEST_F(Metal, NamesTheLimitThatAKernelExceeds) {
+  const auto throws = [](const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); };
+  const auto load = [&](const Signature& signature) { return [=, this] { backend->load("", signature); }; };
+  EXPECT_THAT(load({.buffers = std::vector<Signature::Buffer>(31), .reports_faults = true}),
+              throws("32 bindings"));
+  EXPECT_THAT(load({.parameters = std::vector(513, DType::Int32)}), throws("513 scalar arguments"));
+  EXPECT_THAT(load({.shared_bytes = 40'000}), throws("40000 bytes of shared memory"));
+  driver->max_group_size = 64;
+  EXPECT_THAT([&] { build(*backend, increment_kernel()); }, throws("has registers for 64"));
+  driver->max_group_size = 1024;
+  driver->simd_width = 64;
+  EXPECT_THAT([&] { build(*backend, increment_kernel()); }, throws("SIMD groups of 64"));
+}
+
+}  // namespace
+}  // namespace samebits::test

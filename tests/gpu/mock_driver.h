@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "device/driver/gpu.h"
+
+namespace samebits::test {
+
+/// A driver whose GPU does nothing until it is waited for. It follows which work is ordered after which, and
+/// fails the test on any call that the real one forbids.
+class MockDriver {
+ public:
+  using Handle = device::driver::Handle;
+  /// Launches, by their number from 0.
+  using Work = std::set<int>;
+
+  struct Graph {
+    std::uint64_t id = 0;
+    std::vector<std::pair<void (*)(void*), void*>> user_objects{};
+  };
+
+  struct Stream {
+    /// What is ordered before the stream's next work.
+    Work before{};
+    std::unique_ptr<Graph> capture{};
+    bool is_destroyed = false;
+  };
+
+  struct Launch {
+    Stream* stream;
+    Work after;
+    unsigned groups;
+    unsigned group_size;
+    unsigned shared_bytes;
+    /// The first `argument_count` arguments, as 64-bit words.
+    std::vector<std::uint64_t> arguments;
+  };
+
+  MockDriver();
+  ~MockDriver();
+  MockDriver(const MockDriver&) = delete;
+  MockDriver& operator=(const MockDriver&) = delete;
+
+  static device::driver::Api api();
+
+  void begin_capture(Stream& stream);
+  std::unique_ptr<Graph> end_capture(Stream& stream);
+  static void destroy(const Graph& graph);
+  /// Lets the GPU catch up, unknown to the backend.
+  void finish_everything() { finished = static_cast<int>(launches.size()); }
+
+  // What the test sets.
+  device::driver::Status init_status = device::driver::kSuccess;
+  device::driver::Status synchronize_status = device::driver::kSuccess;
+  std::size_t free_bytes = std::size_t{1} << 30;
+  std::size_t argument_count = 0;
+  Handle current_context = nullptr;
+
+  // What it reads.
+  std::map<std::string, int> calls;
+  std::vector<Launch> launches;
+  std::map<int, int> function_attributes;
+  std::int32_t fault_record[kFaultSlotCount] = {-1, -1, -1};
+  Stream legacy;
+  int finished = 0;
+
+ private:
+  enum class Rule : std::uint8_t { None, NotInCapture };
+
+  /// Counts a call that needs the context.
+  static MockDriver& enter(const char* call, Rule rule = Rule::None);
+  Stream& stream_of(Handle handle);
+
+  std::map<device::driver::Address, std::size_t> allocations_;
+  std::uintptr_t next_address_ = 1 << 20;
+  std::vector<std::unique_ptr<Work>> events_;
+  std::pair<void (*)(void*), void*> user_object_{};
+  int captures_ = 0;
+  std::uint64_t last_capture_id_ = 0;
+  int capture_mode_ = 0;
+};
+
+}  // namespace samebits::test
