@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "runtime/access.h"
 #include "runtime/probe.h"
+#include "samebits/streams.h"
 
 namespace samebits {
 namespace {
@@ -126,12 +127,23 @@ std::vector<Device> devices() {
   return present;
 }
 
+void synchronize() {
+  std::unique_lock lock(runtime::opening_mutex());
+  const std::vector<DeviceState*> states = opened();
+  lock.unlock();
+  for (DeviceState* state : states) state->backend().synchronize();
+}
+
 std::vector<MissingDevice> missing_devices() {
   std::vector<Device> present;
   std::vector<MissingDevice> missing;
   survey(present, missing);
   return missing;
 }
+
+void* current_stream(Device device) { return Access::state(device)->backend().stream(); }
+
+void hand_over(Device device, void* consumer) { Access::state(device)->backend().hand_over(consumer); }
 
 StreamScope::StreamScope(Device device, void* stream)
     : device_(device), previous_(Access::state(device)->backend().exchange_stream(stream)) {}

@@ -1,0 +1,143 @@
+/* The C API, for C programs and for bindings to other languages. docs/embedding.md is its guide.
+ *
+ * A function that can fail returns a status, and writes its result through its last parameter only on
+ * success. The caller releases every handle that it is given; no function takes over one passed to it. Values
+ * are immutable, and values and functions may be shared between threads. */
+#ifndef SAMEBITS_SAMEBITS_H
+#define SAMEBITS_SAMEBITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "samebits/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum samebits_status {
+  SAMEBITS_OK = 0,
+  SAMEBITS_VALUE_ERROR = 1,
+  SAMEBITS_SHAPE_ERROR = 2,
+  SAMEBITS_TYPE_ERROR = 3,
+  SAMEBITS_INDEX_ERROR = 4,
+  SAMEBITS_DEVICE_ERROR = 5,
+  SAMEBITS_TRACE_ERROR = 6,
+  SAMEBITS_OUT_OF_MEMORY = 7,
+  SAMEBITS_KERNEL_ERROR = 8,
+  SAMEBITS_OTHER_ERROR = 9,
+} samebits_status;
+
+/* The message of this thread's last failure, valid until its next one. */
+SAMEBITS_API const char* samebits_last_error(void);
+SAMEBITS_API const char* samebits_version(void);
+
+/* Values: an array, a plain number, a text, a list of values, or none. */
+
+typedef struct samebits_value samebits_value;
+
+/* These return NULL on failure, which any function that is given it then reports. */
+SAMEBITS_API samebits_value* samebits_none(void);
+SAMEBITS_API samebits_value* samebits_boolean(bool boolean);
+SAMEBITS_API samebits_value* samebits_integer(int64_t integer);
+SAMEBITS_API samebits_value* samebits_real(double real);
+SAMEBITS_API samebits_value* samebits_text(const char* text);
+SAMEBITS_API samebits_value* samebits_list(const samebits_value* const* items, size_t count);
+SAMEBITS_API samebits_value* samebits_integers(const int64_t* integers, size_t count);
+/* Another handle to the same value. */
+SAMEBITS_API samebits_value* samebits_retain(const samebits_value* value);
+/* NULL is ignored. */
+SAMEBITS_API void samebits_release(samebits_value* value);
+
+/* Reading a symbolic number ties the trace to its present value. */
+SAMEBITS_API samebits_status samebits_get_integer(const samebits_value* value, int64_t* integer);
+SAMEBITS_API samebits_status samebits_get_real(const samebits_value* value, double* real);
+/* The text lives as long as the handle. */
+SAMEBITS_API samebits_status samebits_get_text(const samebits_value* value, const char** text);
+SAMEBITS_API samebits_status samebits_get_length(const samebits_value* list, size_t* length);
+SAMEBITS_API samebits_status samebits_get_item(const samebits_value* list, size_t index,
+                                               samebits_value** item);
+
+/* Arrays. Dtypes and devices go by name, such as "bfloat16" and "cuda:1"; a NULL device is the default. */
+
+/* Copies `size` bytes of row-major elements from the host. */
+SAMEBITS_API samebits_status samebits_from_host(const void* elements, size_t size, const char* dtype,
+                                                const int64_t* shape, size_t rank, const char* device,
+                                                samebits_value** array);
+/* Uses the caller's memory on `device`, which must outlive the array and the work queued on it. `strides`
+ * count elements; NULL means row-major. */
+SAMEBITS_API samebits_status samebits_wrap(void* data, const char* dtype, const int64_t* shape,
+                                           const int64_t* strides, size_t rank, const char* device,
+                                           samebits_value** array);
+/* Waits for the elements and copies them, row-major, into exactly `size` bytes. */
+SAMEBITS_API samebits_status samebits_to_host(const samebits_value* array, void* elements, size_t size);
+
+struct DLManagedTensorVersioned;
+/* Takes the tensor over, also on failure. */
+SAMEBITS_API samebits_status samebits_from_dlpack(struct DLManagedTensorVersioned* tensor,
+                                                  samebits_value** array);
+/* On a GPU, later work on `stream` (NULL: the default one) waits for the elements. */
+SAMEBITS_API samebits_status samebits_to_dlpack(const samebits_value* array, void* stream,
+                                                struct DLManagedTensorVersioned** tensor);
+
+/* Applies an operation of samebits/ops.h, by its name and with all of its parameters in order. It runs at
+ * once, or joins the trace inside a body. */
+SAMEBITS_API samebits_status samebits_apply(const char* operation, const samebits_value* const* arguments,
+                                            size_t count, samebits_value** result);
+
+/* Compiled functions. */
+
+typedef struct samebits_function samebits_function;
+
+/* Builds the graph from traced arguments, which are only lent to it. It hands over its result, an array or a
+ * list of arrays. Any status but SAMEBITS_OK fails the call with that status. */
+typedef samebits_status (*samebits_body)(void* context, const samebits_value* const* arguments, size_t count,
+                                         samebits_value** result);
+
+typedef struct samebits_options {
+  bool shapeless;    /* one trace serves every size of a rank */
+  const int* donate; /* positions of arguments that a call may overwrite */
+  size_t donate_count;
+} samebits_options;
+
+typedef struct samebits_stats {
+  int64_t traces;
+  int64_t compiles;
+  int64_t disk_hits;
+} samebits_stats;
+
+/* `options` may be NULL. `context` must outlive the function, since any call may trace again. */
+SAMEBITS_API samebits_status samebits_compile(samebits_body body, void* context,
+                                              const samebits_options* options, samebits_function** function);
+SAMEBITS_API void samebits_release_function(samebits_function* function);
+
+/* Arguments are arrays and plain numbers. The result has the form that the body gave. */
+SAMEBITS_API samebits_status samebits_call(const samebits_function* function,
+                                           const samebits_value* const* arguments, size_t count,
+                                           samebits_value** result);
+/* Overwrites `outputs`, an array or a list of arrays, in place of allocating. */
+SAMEBITS_API samebits_status samebits_call_into(const samebits_function* function,
+                                                const samebits_value* const* arguments, size_t count,
+                                                const samebits_value* outputs);
+/* A text: the kernels that this call would run, or with a `target` such as "cuda", their source. */
+SAMEBITS_API samebits_status samebits_explain(const samebits_function* function,
+                                              const samebits_value* const* arguments, size_t count,
+                                              const char* target, samebits_value** text);
+SAMEBITS_API samebits_status samebits_get_stats(const samebits_function* function, samebits_stats* stats);
+
+/* Streams. */
+
+typedef struct samebits_stream_scope samebits_stream_scope;
+
+/* Until the scope is left, this thread queues its work for `device` on the caller's CUDA or HIP stream. */
+SAMEBITS_API samebits_status samebits_enter_stream(const char* device, void* stream,
+                                                   samebits_stream_scope** scope);
+SAMEBITS_API void samebits_leave_stream(samebits_stream_scope* scope);
+SAMEBITS_API samebits_status samebits_synchronize(const char* device);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,306 @@
+#include <exception>
+#include <memory>
+#include <new>
+
+#include "interop/value.h"
+#include "samebits/dlpack.h"
+#include "samebits/function.h"
+#include "samebits/samebits.h"
+
+using namespace samebits;
+using interop::get;
+using interop::Value;
+
+struct samebits_function {
+  Function function;
+};
+
+struct samebits_stream_scope {
+  StreamScope scope;
+};
+
+namespace {
+
+thread_local std::string last_error;
+
+/// A body's failure on its way through the library.
+struct BodyError : Error {
+  BodyError(const std::string& message, samebits_status code) : Error(message), status(code) {}
+  samebits_status status;
+};
+
+template <class Exception>
+bool is(const std::exception& error) {
+  return dynamic_cast<const Exception*>(&error) != nullptr;
+}
+
+samebits_status status_of(const std::exception& error) {
+  if (is<BodyError>(error)) return static_cast<const BodyError&>(error).status;
+  if (is<ShapeError>(error)) return SAMEBITS_SHAPE_ERROR;
+  if (is<ValueError>(error)) return SAMEBITS_VALUE_ERROR;
+  if (is<TypeError>(error)) return SAMEBITS_TYPE_ERROR;
+  if (is<IndexError>(error)) return SAMEBITS_INDEX_ERROR;
+  if (is<DeviceError>(error)) return SAMEBITS_DEVICE_ERROR;
+  if (is<TraceError>(error)) return SAMEBITS_TRACE_ERROR;
+  if (is<OutOfMemoryError>(error) || is<std::bad_alloc>(error)) return SAMEBITS_OUT_OF_MEMORY;
+  if (is<KernelError>(error)) return SAMEBITS_KERNEL_ERROR;
+  return SAMEBITS_OTHER_ERROR;
+}
+
+/// No exception may reach C.
+template <class Work>
+samebits_status guarded(Work work) {
+  try {
+    work();
+    return SAMEBITS_OK;
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return status_of(error);
+  }
+}
+
+template <class T>
+T& given(T* pointer, const char* what) {
+  if (pointer == nullptr) fail<ValueError>(what, " is NULL");
+  return *pointer;
+}
+
+template <class T>
+std::span<T> given(T* items, std::size_t count, const char* what) {
+  return {count == 0 ? items : &given(items, what), count};
+}
+
+/// Writes what `make` gives, having first checked that there is somewhere to write it.
+template <class T, class Make>
+samebits_status give(T* result, Make make) {
+  return guarded([&] {
+    T& destination = given(result, "the pointer for the result");
+    destination = make();
+  });
+}
+
+template <class Make>
+samebits_status give_value(Value** result, Make make) {
+  return give(result, [&] { return new Value{make()}; });
+}
+
+template <class Make>
+Value* value_or_null(Make make) {
+  Value* value = nullptr;
+  give_value(&value, make);
+  return value;
+}
+
+template <class T>
+const T& held(const Value* value) {
+  return get<T>(given(value, "a value"));
+}
+
+std::span<const Value* const> values(const Value* const* items, std::size_t count) {
+  const std::span all = given(items, count, "a list of values");
+  for (const Value* item : all) given(item, "a value");
+  return all;
+}
+
+std::vector<Operand> operands(const Value* const* arguments, std::size_t count) {
+  std::vector<Operand> all;
+  all.reserve(count);
+  for (const Value* argument : values(arguments, count)) all.push_back(interop::to_operand(*argument));
+  return all;
+}
+
+Shape shape_from(const std::int64_t* sizes, std::size_t rank) {
+  const std::span all = given(sizes, rank, "the shape");
+  return {all.begin(), all.end()};
+}
+
+DType dtype_from(const char* name) { return dtype_named(&given(name, "the dtype")); }
+Device device_from(const char* name) { return name != nullptr ? Device(name) : Device(); }
+const Function& function_from(const samebits_function* handle) {
+  return given(handle, "the function").function;
+}
+
+Function::Results trace(samebits_body body, void* context, std::span<const Operand> traced) {
+  std::vector<Value> arguments;
+  std::vector<const Value*> handles;
+  arguments.reserve(traced.size());
+  for (const Operand& operand : traced) {
+    handles.push_back(
+        &arguments.emplace_back(operand.is_array() ? Value{operand.array()} : Value{operand.scalar()}));
+  }
+  Value* handed_over = nullptr;
+  last_error.clear();
+  const samebits_status status = body(context, handles.data(), handles.size(), &handed_over);
+  const std::unique_ptr<Value> result(handed_over);
+  if (status != SAMEBITS_OK)
+    throw BodyError(last_error.empty() ? "the function's body failed" : last_error, status);
+  // A context marks a list, which may well have one item.
+  const bool is_list = interop::holds<Value::List>(given(result.get(), "the result of the function's body"));
+  return {interop::to_arrays(*result), is_list ? std::make_shared<bool>() : nullptr};
+}
+
+}  // namespace
+
+const char* samebits_last_error() { return last_error.c_str(); }
+const char* samebits_version() { return SAMEBITS_VERSION; }
+
+Value* samebits_none() {
+  return value_or_null([] { return std::monostate(); });
+}
+
+Value* samebits_boolean(bool boolean) {
+  return value_or_null([&] { return Scalar(boolean); });
+}
+
+Value* samebits_integer(int64_t integer) {
+  return value_or_null([&] { return Scalar(integer); });
+}
+
+Value* samebits_real(double real) {
+  return value_or_null([&] { return Scalar(real); });
+}
+
+Value* samebits_text(const char* text) {
+  return value_or_null([&] { return std::string(&given(text, "the text")); });
+}
+
+Value* samebits_list(const Value* const* items, size_t count) {
+  return value_or_null([&] {
+    Value::List list;
+    for (const Value* item : values(items, count)) list.push_back(*item);
+    return list;
+  });
+}
+
+Value* samebits_integers(const int64_t* integers, size_t count) {
+  return value_or_null([&] { return interop::to_list(given(integers, count, "a list of integers")); });
+}
+
+Value* samebits_retain(const Value* value) {
+  return value_or_null([&] { return given(value, "a value"); });
+}
+
+void samebits_release(Value* value) { delete value; }
+
+samebits_status samebits_get_integer(const Value* value, int64_t* integer) {
+  return give(integer, [&] { return held<Scalar>(value).to_dim().value(); });
+}
+
+samebits_status samebits_get_real(const Value* value, double* real) {
+  return give(real, [&] { return held<Scalar>(value).value(); });
+}
+
+samebits_status samebits_get_text(const Value* value, const char** text) {
+  return give(text, [&] { return held<std::string>(value).c_str(); });
+}
+
+samebits_status samebits_get_length(const Value* list, size_t* length) {
+  return give(length, [&] { return held<Value::List>(list).size(); });
+}
+
+samebits_status samebits_get_item(const Value* list, size_t index, Value** item) {
+  return give_value(item, [&] {
+    const auto& items = held<Value::List>(list);
+    if (index >= items.size()) fail<IndexError>("a list of ", items.size(), " has no item ", index);
+    return items[index];
+  });
+}
+
+samebits_status samebits_from_host(const void* elements, size_t size, const char* dtype, const int64_t* shape,
+                                   size_t rank, const char* device, Value** array) {
+  return give_value(array, [&] {
+    return Array::from_bytes(given(static_cast<const std::byte*>(elements), size, "the source"),
+                             dtype_from(dtype), shape_from(shape, rank), device_from(device));
+  });
+}
+
+samebits_status samebits_wrap(void* data, const char* dtype, const int64_t* shape, const int64_t* strides,
+                              size_t rank, const char* device, Value** array) {
+  return give_value(array, [&] {
+    return Array::wrap(data, dtype_from(dtype), shape_from(shape, rank),
+                       {strides, strides != nullptr ? rank : 0}, device_from(device));
+  });
+}
+
+samebits_status samebits_to_host(const Value* array, void* elements, size_t size) {
+  return guarded(
+      [&] { held<Array>(array).copy_to(given(static_cast<std::byte*>(elements), size, "the destination")); });
+}
+
+samebits_status samebits_from_dlpack(DLManagedTensorVersioned* tensor, Value** array) {
+  if (array == nullptr) delete_dlpack(tensor);
+  return give_value(array, [&] { return from_dlpack(tensor); });
+}
+
+samebits_status samebits_to_dlpack(const Value* array, void* stream, DLManagedTensorVersioned** tensor) {
+  return give(tensor, [&] {
+    const Array& source = held<Array>(array);
+    static_cast<void>(source.data());  // any work that makes the elements must be queued before the hand-over
+    hand_over(source.device(), stream);
+    return to_dlpack(source);
+  });
+}
+
+samebits_status samebits_apply(const char* operation, const Value* const* arguments, size_t count,
+                               Value** result) {
+  return give_value(
+      result, [&] { return interop::apply(&given(operation, "the operation"), values(arguments, count)); });
+}
+
+samebits_status samebits_compile(samebits_body body, void* context, const samebits_options* options,
+                                 samebits_function** function) {
+  return give(function, [&] {
+    given(body, "the body");
+    const samebits_options chosen = options != nullptr ? *options : samebits_options{};
+    const std::span donate = given(chosen.donate, chosen.donate_count, "the list of donated arguments");
+    return new samebits_function{
+        Function([body, context](std::span<const Operand> traced) { return trace(body, context, traced); },
+                 {.shapeless = chosen.shapeless, .donate = {donate.begin(), donate.end()}})};
+  });
+}
+
+void samebits_release_function(samebits_function* function) { delete function; }
+
+samebits_status samebits_call(const samebits_function* function, const Value* const* arguments, size_t count,
+                              Value** result) {
+  return give_value(result, [&] {
+    const Function::Results results = function_from(function)({.arguments = operands(arguments, count)});
+    return results.context ? interop::to_list(results.arrays) : Value{results.arrays.front()};
+  });
+}
+
+samebits_status samebits_call_into(const samebits_function* function, const Value* const* arguments,
+                                   size_t count, const Value* outputs) {
+  return guarded([&] {
+    const std::vector<Array> arrays = interop::to_arrays(given(outputs, "the outputs"));
+    if (arrays.empty()) fail<ValueError>("no output array was given");
+    function_from(function)({.arguments = operands(arguments, count), .outputs = arrays});
+  });
+}
+
+samebits_status samebits_explain(const samebits_function* function, const Value* const* arguments,
+                                 size_t count, const char* target, Value** text) {
+  return give_value(text, [&] {
+    const std::vector<Operand> all = operands(arguments, count);
+    const Function::Call call{.arguments = all};
+    return target != nullptr ? function_from(function).source(target, call)
+                             : function_from(function).explain(call);
+  });
+}
+
+samebits_status samebits_get_stats(const samebits_function* function, samebits_stats* stats) {
+  return give(stats, [&] {
+    const Stats counts = function_from(function).stats();
+    return samebits_stats{counts.traces, counts.compiles, counts.disk_hits};
+  });
+}
+
+samebits_status samebits_enter_stream(const char* device, void* stream, samebits_stream_scope** scope) {
+  return give(scope, [&] { return new samebits_stream_scope{StreamScope(device_from(device), stream)}; });
+}
+
+void samebits_leave_stream(samebits_stream_scope* scope) { delete scope; }
+
+samebits_status samebits_synchronize(const char* device) {
+  return guarded([&] { device_from(device).synchronize(); });
+}

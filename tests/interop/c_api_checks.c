@@ -1,0 +1,162 @@
+/* The C API, used from C. c_api_test.cpp runs these checks. */
+#include "c_api_checks.h"
+
+#include <string.h>
+
+#include "samebits/samebits.h"
+
+#define CHECK(condition) ((condition) ? (void)0 : report_failure(__FILE__, __LINE__, #condition))
+#define CHECK_OK(call) \
+  ((call) == SAMEBITS_OK ? (void)0 : report_failure(__FILE__, __LINE__, samebits_last_error()))
+#define CHECK_FAILS(call, status, text) \
+  CHECK((call) == (status) && strstr(samebits_last_error(), text) != NULL)
+
+/* A list and its length, as two arguments. */
+#define VALUES(...) \
+  (const samebits_value*[]){__VA_ARGS__}, sizeof((const samebits_value*[]){__VA_ARGS__}) / sizeof(void*)
+#define APPLY(name, ...) apply(name, VALUES(__VA_ARGS__))
+#define LIST(...) keep(samebits_list(VALUES(__VA_ARGS__)))
+#define INTEGER(value) keep(samebits_integer(value))
+#define TEXT(value) keep(samebits_text(value))
+#define NONE keep(samebits_none())
+
+/* Handles are released together at the end of each check. */
+static samebits_value* kept[256];
+static size_t kept_count;
+
+static samebits_value* keep(samebits_value* value) { return kept[kept_count++] = value; }
+
+void release_kept(void) {
+  while (kept_count > 0) samebits_release(kept[--kept_count]);
+}
+
+static samebits_value* apply(const char* name, const samebits_value* const* arguments, size_t count) {
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_apply(name, arguments, count, &result));
+  return keep(result);
+}
+
+static samebits_value* item(const samebits_value* list, size_t index) {
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_get_item(list, index, &result));
+  return keep(result);
+}
+
+static samebits_value* one_to(int64_t count, const char* device) {
+  const float elements[] = {1, 2, 3, 4, 5, 6};
+  samebits_value* array = NULL;
+  CHECK_OK(samebits_from_host(elements, count * sizeof(float), "float32", &count, 1, device, &array));
+  return keep(array);
+}
+
+static bool holds(const samebits_value* array, const float* expected, size_t count) {
+  float elements[16] = {0};
+  CHECK_OK(samebits_to_host(array, elements, count * sizeof(float)));
+  for (size_t i = 0; i < count; ++i) {
+    if (elements[i] != expected[i]) return false;
+  }
+  return true;
+}
+
+#define CHECK_HOLDS(array, ...) \
+  CHECK(holds(array, (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float)))
+
+void check_eager_operations(const char* device) {
+  samebits_value* x = APPLY("reshape", one_to(6, device), keep(samebits_integers((int64_t[]){2, -1}, 2)));
+  CHECK_HOLDS(APPLY("sum", x, INTEGER(0), keep(samebits_boolean(false)), NONE), 5, 7, 9);
+  CHECK_HOLDS(APPLY("slice", x, LIST(INTEGER(-1), NONE, TEXT("..."), LIST(NONE, NONE, INTEGER(-2)))), 6, 4);
+  CHECK_HOLDS(APPLY("pad", one_to(2, device), LIST(LIST(INTEGER(1), INTEGER(0))), INTEGER(9)), 9, 1, 2);
+  CHECK_HOLDS(item(APPLY("unstack", x, INTEGER(1)), 2), 3, 6);
+
+  const char* dtype = "";
+  CHECK_OK(samebits_get_text(APPLY("dtype", APPLY("astype", x, TEXT("bfloat16"), INTEGER(0))), &dtype));
+  CHECK(strcmp(dtype, "bfloat16") == 0);
+  size_t rank = 0;
+  int64_t columns = 0;
+  CHECK_OK(samebits_get_length(APPLY("shape", x), &rank));
+  CHECK_OK(samebits_get_integer(item(APPLY("shape", x), 1), &columns));
+  CHECK(rank == 2 && columns == 3);
+}
+
+/* Gives [x * scale + len(x), max(x)], and counts its runs. */
+static samebits_status scale_and_shift(void* runs, const samebits_value* const* arguments, size_t count,
+                                       samebits_value** result) {
+  ++*(int*)runs;
+  CHECK(count == 2);
+  samebits_value* length = item(APPLY("shape", arguments[0]), 0);
+  samebits_value* y = APPLY("add", APPLY("multiply", arguments[0], arguments[1]), length);
+  *result = samebits_list(VALUES(y, APPLY("max", arguments[0], NONE, INTEGER(0))));
+  return SAMEBITS_OK;
+}
+
+void check_shapeless_function(const char* device) {
+  int runs = 0;
+  samebits_function* function = NULL;
+  CHECK_OK(samebits_compile(scale_and_shift, &runs, &(samebits_options){.shapeless = true}, &function));
+  samebits_value* results = NULL;
+  CHECK_OK(samebits_call(function, VALUES(one_to(2, device), keep(samebits_real(10))), &results));
+  CHECK_HOLDS(item(keep(results), 0), 12, 22);
+  CHECK_OK(samebits_call(function, VALUES(one_to(3, device), keep(samebits_real(-1))), &results));
+  CHECK_HOLDS(item(keep(results), 0), 2, 1, 0);
+  CHECK_HOLDS(item(results, 1), 3);
+
+  samebits_stats stats = {0};
+  CHECK_OK(samebits_get_stats(function, &stats));
+  CHECK(runs == 1 && stats.traces == 1);
+  samebits_value* source = NULL;
+  const char* text = "";
+  CHECK_OK(samebits_explain(function, VALUES(one_to(3, device), keep(samebits_real(1))), "cuda", &source));
+  CHECK_OK(samebits_get_text(keep(source), &text));
+  CHECK(strstr(text, "__global__") != NULL);
+  samebits_release_function(function);
+}
+
+static samebits_status subtract(void* unused, const samebits_value* const* arguments, size_t count,
+                                samebits_value** result) {
+  (void)unused;
+  return samebits_apply("subtract", arguments, count, result);
+}
+
+void check_callers_memory(const char* device) {
+  float input[] = {10, 20, 30, 40};
+  float output[] = {-1, -1, -1};
+  samebits_value* every_other = NULL;
+  samebits_value* out = NULL;
+  CHECK_OK(samebits_wrap(input, "float32", (int64_t[]){2}, (int64_t[]){2}, 1, device, &every_other));
+  CHECK_OK(samebits_wrap(output, "float32", (int64_t[]){2}, NULL, 1, device, &out));
+  samebits_function* function = NULL;
+  CHECK_OK(samebits_compile(subtract, NULL, NULL, &function));
+  CHECK_OK(samebits_call_into(function, VALUES(keep(every_other), one_to(2, device)), keep(out)));
+  CHECK_OK(samebits_synchronize(device));
+  CHECK(output[0] == 9 && output[1] == 28 && output[2] == -1);
+  samebits_release_function(function);
+
+  struct DLManagedTensorVersioned* tensor = NULL;
+  samebits_value* shared = NULL;
+  CHECK_OK(samebits_to_dlpack(every_other, NULL, &tensor));
+  CHECK_OK(samebits_from_dlpack(tensor, &shared));
+  input[2] = 7;
+  CHECK_HOLDS(keep(shared), 10, 7);
+}
+
+void check_errors(const char* device) {
+  samebits_value* x = one_to(2, device);
+  samebits_value* result = NULL;
+  CHECK_FAILS(samebits_apply("ad", VALUES(x, x), &result), SAMEBITS_VALUE_ERROR, "\"ad\"");
+  CHECK_FAILS(samebits_apply("add", VALUES(x), &result), SAMEBITS_TYPE_ERROR, "takes 2");
+  CHECK_FAILS(samebits_apply("add", VALUES(x, TEXT("1")), &result), SAMEBITS_TYPE_ERROR, "a text");
+  CHECK_FAILS(samebits_apply("add", VALUES(x, NULL), &result), SAMEBITS_VALUE_ERROR, "NULL");
+  CHECK_FAILS(samebits_apply("add", VALUES(x, x), NULL), SAMEBITS_VALUE_ERROR, "NULL");
+  CHECK_FAILS(samebits_apply("slice", VALUES(x, LIST(INTEGER(2))), &result), SAMEBITS_INDEX_ERROR, "2");
+  CHECK_FAILS(samebits_from_host("", 1, "int16", NULL, 0, device, &result), SAMEBITS_SHAPE_ERROR, "2 bytes");
+  CHECK_FAILS(samebits_from_dlpack(NULL, &result), SAMEBITS_VALUE_ERROR, "null");
+  CHECK_FAILS(samebits_synchronize("abacus"), SAMEBITS_DEVICE_ERROR, "abacus");
+
+  samebits_function* function = NULL;
+  CHECK_OK(samebits_compile(subtract, NULL, NULL, &function));
+  CHECK_FAILS(samebits_call(function, VALUES(x, one_to(3, device)), &result), SAMEBITS_SHAPE_ERROR, "(3");
+  CHECK(result == NULL);
+  CHECK_OK(samebits_call(function, VALUES(x, INTEGER(1)), &result));
+  CHECK_HOLDS(keep(result), 0, 1);
+  samebits_release_function(function);
+}

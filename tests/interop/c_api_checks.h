@@ -1,0 +1,18 @@
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void check_eager_operations(const char* device);
+void check_shapeless_function(const char* device);
+void check_callers_memory(const char* device);
+void check_errors(const char* device);
+void release_kept(void);
+
+/* Fails the running GoogleTest test. */
+void report_failure(const char* file, int line, const char* message);
+
+#ifdef __cplusplus
+}
+#endif
