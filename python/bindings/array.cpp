@@ -1,0 +1,224 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "convert.h"
+#include "foreign.h"
+#include "module.h"
+#include "samebits/dlpack.h"
+#include "samebits/host.h"
+#include "samebits/ops.h"
+#include "symbol.h"
+
+namespace samebits::python {
+namespace {
+
+using namespace nb::literals;
+using Class = nb::class_<Array>;
+using NoGil = nb::call_guard<ReleasedGil>;
+
+Array matmul_operands(const Operand& a, const Operand& b) { return matmul(a.array(), b.array()); }
+
+struct Operator {
+  const char* method;
+  const char* reflected;
+  Array (*function)(const Operand&, const Operand&);
+};
+
+constexpr Operator kOperators[] = {
+    {"__add__", "__radd__", add},
+    {"__sub__", "__rsub__", subtract},
+    {"__mul__", "__rmul__", multiply},
+    {"__truediv__", "__rtruediv__", divide},
+    {"__floordiv__", "__rfloordiv__", floor_divide},
+    {"__mod__", "__rmod__", remainder},
+    {"__pow__", "__rpow__", pow},
+    {"__matmul__", "__rmatmul__", matmul_operands},
+    {"__and__", "__rand__", bitwise_and},
+    {"__or__", "__ror__", bitwise_or},
+    {"__xor__", "__rxor__", bitwise_xor},
+    {"__lshift__", "__rlshift__", bitwise_left_shift},
+    {"__rshift__", "__rrshift__", bitwise_right_shift},
+    {"__eq__", nullptr, equal},
+    {"__ne__", nullptr, not_equal},
+    {"__lt__", nullptr, less},
+    {"__le__", nullptr, less_equal},
+    {"__gt__", nullptr, greater},
+    {"__ge__", nullptr, greater_equal},
+};
+
+void bind_operator(Class& type, const char* method, const Operator& op, bool is_reflected) {
+  const auto apply = [&op, is_reflected](const Array& self,
+                                         Argument<Operand> other) -> nb::typed<nb::object, Array> {
+    const std::optional<Operand> operand = as_operand(other.object);
+    // Left to Python, `x == [1, 2]` would quietly be False.
+    if (!operand && is_sequence(other.object)) refuse(other.object, "an array (samebits.asarray makes one)");
+    if (!operand) return nb::not_implemented();
+    return nb::cast(without_gil(
+        [&] { return is_reflected ? op.function(*operand, self) : op.function(self, *operand); }));
+  };
+  type.def(method, apply, nb::is_operator());
+}
+
+void bind_operators(Class& type) {
+  for (const Operator& op : kOperators) {
+    bind_operator(type, op.method, op, false);
+    if (op.reflected != nullptr) bind_operator(type, op.reflected, op, true);
+  }
+  using Unary = std::pair<const char*, Array (*)(const Operand&)>;
+  for (const Unary& unary : {Unary{"__neg__", negative}, Unary{"__pos__", positive}, Unary{"__abs__", abs},
+                             Unary{"__invert__", bitwise_invert}}) {
+    type.def(unary.first, [function = unary.second](const Array& self) { return function(self); }, NoGil());
+  }
+  type.attr("__hash__") = nb::none();
+  type.attr("__array_priority__") = 100;  // makes NumPy leave `ndarray + Array` to us
+}
+
+Array reverse_axes(const Array& x) {
+  std::vector<int> axes(x.ndim());
+  for (int axis = 0; axis < x.ndim(); ++axis) axes[axis] = x.ndim() - 1 - axis;
+  return permute_dims(x, axes);
+}
+
+void bind_attributes(Class& type) {
+  type.def_prop_ro("dtype", &Array::dtype)
+      .def_prop_ro("device", &Array::device)
+      .def_prop_ro("ndim", &Array::ndim)
+      .def_prop_ro("shape", [](const Array& self) { return to_python(self.shape()); })
+      .def_prop_ro("size",
+                   [](const Array& self) -> nb::typed<nb::object, int> { return to_python(self.size()); })
+      .def_prop_ro("is_traced", &Array::is_traced,
+                   "Whether this stands for a value inside a compiled function.")
+      .def_prop_ro("T", reverse_axes, NoGil(), "The axes in reverse order.")
+      .def_prop_ro("mT", matrix_transpose, NoGil(), "The last two axes swapped.")
+      .def("to_device", adapt(+[](const Array& self, Device device) { return self.to(device); }), "device"_a)
+      .def("copy", &Array::copy, NoGil(), "The same elements in new, row-major memory.")
+      .def("__repr__", [](const Array& self) { return to_string(self); }, NoGil());
+}
+
+std::int64_t length(const Array& x) {
+  if (x.ndim() == 0) throw TypeError("a 0-d array has no length");
+  return x.shape(0).value();
+}
+
+void bind_indexing(Class& type) {
+  type.def("__getitem__", adapt(slice), nb::arg().none())
+      .def("__len__", length)
+      .def(
+          "__setitem__",
+          [](const Array&, nb::handle, nb::handle) {
+            throw TypeError(
+                "arrays are immutable; samebits.slice_update(x, index, value) gives an updated one");
+          },
+          nb::arg().none(), nb::arg().none())
+      .def("__iter__", [](nb::pointer_and_handle<Array> self) {
+        const nb::module_ builtins = nb::module_::import_("builtins");
+        const nb::object rows =
+            builtins.attr("map")(self.h.attr("__getitem__"), builtins.attr("range")(length(*self.p)));
+        return nb::borrow<nb::typed<nb::iterator, Array>>(rows);
+      });
+}
+
+nb::object item(const Array& x) {
+  return concrete(without_gil([&] { return x.item(); }));
+}
+
+void bind_numbers(Class& type) {
+  type.def("item", item, nb::sig("def item(self) -> typing.Any"), "The one element, as a Python number.")
+      .def(
+          "tolist", [](nb::handle self) { return self.attr("__array__")().attr("tolist")(); },
+          nb::sig("def tolist(self) -> typing.Any"), "The elements, as nested lists of Python numbers.")
+      .def(
+          "__bool__", [](const Array& self) { return static_cast<bool>(self); }, NoGil())
+      .def("__int__", [](const Array& self) { return nb::int_(item(self)); })
+      .def("__float__", [](const Array& self) { return nb::float_(item(self)); })
+      .def("__index__",
+           [](const Array& self) {
+             if (self.ndim() != 0) throw TypeError("only a 0-d array can stand for an integer");
+             return nb::borrow<nb::int_>(checked(PyNumber_Index(item(self).ptr())));
+           })
+      .def("__format__", [](nb::pointer_and_handle<Array> self, const nb::str& format) {
+        if (nb::len(format) == 0) return nb::str(self.h);
+        return nb::borrow<nb::str>(checked(PyObject_Format(item(*self.p).ptr(), format.ptr())));
+      });
+}
+
+using Pair = std::pair<int, int>;
+
+nb::object dlpack(const Array& self, std::optional<std::intptr_t> stream, std::optional<Pair> max_version,
+                  nb::handle dl_device, std::optional<bool> copy) {
+  Array source = self;
+  if (!dl_device.is_none()) {
+    const DLPackDevice wanted{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
+    if (wanted != dlpack_device(self.device())) {
+      if (copy == false) throw nb::buffer_error("an array cannot move to another device without a copy");
+      source = without_gil([&] { return self.to(to_device(wanted)); });
+    }
+  }
+  return export_array(source, stream, max_version && max_version->first >= 1, copy);
+}
+
+void copy_to_buffer(const Array& self, nb::handle destination) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(destination.ptr(), &buffer, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
+  without_gil(
+      [&] { self.copy_to({static_cast<std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)}); });
+}
+
+Array from_bytes(const nb::bytes& bytes, DType source, DType dtype, Argument<Shape> shape,
+                 Argument<std::optional<Device>> device) {
+  const std::span elements(reinterpret_cast<const std::byte*>(bytes.c_str()), bytes.size());
+  return without_gil([&, sizes = *shape, where = *device] {
+    if (source == dtype) return Array::from_bytes(elements, dtype, sizes, where);
+    return Array::from_bytes(cast_elements(elements, source, dtype), dtype, sizes, where);
+  });
+}
+
+void bind_exchange(nb::module_& module, Class& type) {
+  type.def("__dlpack__", dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
+           "dl_device"_a = nb::none(), "copy"_a = nb::none())
+      .def("__dlpack_device__",
+           [](const Array& self) {
+             const DLPackDevice where = dlpack_device(self.device());
+             return Pair(where.type, where.id);
+           })
+      .def(
+          "__array__",
+          [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            return numpy_support("to_numpy")(self, dtype, copy);
+          },
+          "dtype"_a = nb::none(), "copy"_a = nb::none(),
+          nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None)"
+                  " -> numpy.ndarray[typing.Any, typing.Any]"))
+      .def(
+          "__array_namespace__", [](const Array&, nb::handle) { return nb::module_::import_("samebits"); },
+          nb::kw_only(), "api_version"_a = nb::none())
+      .def("__reduce__", [](nb::handle self) { return numpy_support("pickle_recipe")(self); });
+
+  // For samebits._numpy.
+  module.def("_copy_to", copy_to_buffer);
+  module.def(
+      "_layout",
+      [](const Array& x) {
+        return std::pair(reinterpret_cast<std::uintptr_t>(x.data()),
+                         std::vector<std::int64_t>(x.strides().begin(), x.strides().end()));
+      },
+      NoGil());
+  module.def("_import", [](Argument<Array> x) { return *x; });
+  module.def("_is_array_like", is_array_like, nb::arg().none());
+  module.def("_from_bytes", from_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+}
+
+}  // namespace
+
+void bind_array(nb::module_& module) {
+  Class type(module, "Array", "An immutable n-dimensional array. `asarray` makes one.", nb::is_final());
+  bind_attributes(type);
+  bind_operators(type);
+  bind_indexing(type);
+  bind_numbers(type);
+  bind_exchange(module, type);
+}
+
+}  // namespace samebits::python

@@ -1,0 +1,164 @@
+#include "convert.h"
+
+#include <limits>
+
+#include "foreign.h"
+#include "symbol.h"
+
+namespace samebits::python {
+namespace {
+
+Scalar integer_scalar(nb::handle integer) {
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+  if (overflow == 0) return value;
+  const std::uint64_t large = PyLong_AsUnsignedLongLong(integer.ptr());
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  throw ValueError("an integer must fit in 64 bits; write it as a float if it is meant as one");
+}
+
+Index index_item(nb::handle item) {
+  if (item.is_none()) return newaxis;
+  if (item.is(Py_Ellipsis)) return ellipsis;
+  if (PySlice_Check(item.ptr())) {
+    const auto bound = [&](const char* name) { return from_python<std::optional<Dim>>(item.attr(name)); };
+    return Slice{bound("start"), bound("stop"), bound("step").value_or(1).value()};
+  }
+  if (PyBool_Check(item.ptr())) refuse(item, "an integer as an index");
+  if (is_sequence(item)) {
+    const nb::object dtype = nb::len(item) == 0 ? nb::cast(DType::Int64) : nb::none();
+    return from_python<Array>(
+        nb::module_::import_("samebits").attr("asarray")(item, nb::arg("dtype") = dtype));
+  }
+  if (!is_numpy_scalar(item) && is_array_like(item)) return from_python<Array>(item);
+  return from_python<Dim>(item);
+}
+
+Padding padding(nb::handle width) {
+  const Shape sides = from_python<Shape>(width);
+  if (sides.empty() || sides.size() > 2) refuse(width, "a width, or a pair of widths (before, after)");
+  return {sides.front(), sides.back()};
+}
+
+template <class Items>
+nb::object to_tuple(const Items& items) {
+  nb::list list;
+  for (const auto& item : items) list.append(to_python(item));
+  return checked(PyList_AsTuple(list.ptr()));
+}
+
+}  // namespace
+
+void refuse(nb::handle object, const std::string& expected) {
+  throw TypeError("expected " + expected + ", but got " + nb::inst_name(object).c_str());
+}
+
+const Array* as_array(nb::handle object) {
+  static const nb::handle type = nb::type<Array>();
+  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
+}
+
+std::optional<Scalar> as_scalar(nb::handle object) {
+  PyObject* pointer = object.ptr();
+  if (PyBool_Check(pointer)) return Scalar(pointer == Py_True);
+  if (PyLong_Check(pointer)) return integer_scalar(object);
+  if (PyFloat_Check(pointer) && !is_numpy_scalar(object)) return Scalar(PyFloat_AS_DOUBLE(pointer));
+  if (const Symbol* symbol = as_symbol(object)) return symbol->scalar;
+  return std::nullopt;
+}
+
+std::optional<Operand> as_operand(nb::handle object) {
+  if (const Array* array = as_array(object)) return *array;
+  if (const std::optional<Scalar> scalar = as_scalar(object)) return *scalar;
+  if (is_array_like(object)) return import_array(object);
+  return std::nullopt;
+}
+
+bool Parameter<bool>::from(nb::handle object) {
+  const int truth = PyObject_IsTrue(object.ptr());
+  if (truth < 0) throw nb::python_error();
+  return truth != 0;
+}
+
+int Parameter<int>::from(nb::handle object) {
+  const std::int64_t value = from_python<Dim>(object).value();
+  if (value < std::numeric_limits<int>::min() || value > std::numeric_limits<int>::max()) {
+    throw ValueError(std::to_string(value) + " is out of range for an axis or a count");
+  }
+  return static_cast<int>(value);
+}
+
+Dim Parameter<Dim>::from(nb::handle object) {
+  if (const Symbol* symbol = as_symbol(object)) return symbol->scalar.to_dim();
+  if (PyIndex_Check(object.ptr()) == 0) refuse(object, "an integer");
+  return integer_scalar(checked(PyNumber_Index(object.ptr()))).to_dim();
+}
+
+Scalar Parameter<Scalar>::from(nb::handle object) {
+  const bool has_item = is_numpy_scalar(object) || as_array(object) != nullptr;
+  const std::optional<Scalar> scalar = as_scalar(has_item ? object.attr("item")() : nb::borrow(object));
+  if (!scalar) refuse(object, "a number");
+  return *scalar;
+}
+
+Shape Parameter<Shape>::from(nb::handle object) {
+  if (!is_sequence(object)) return {from_python<Dim>(object)};
+  Shape shape;
+  for (const nb::handle size : object) shape.push_back(from_python<Dim>(size));
+  return shape;
+}
+
+Axes Parameter<Axes>::from(nb::handle object) {
+  if (object.is_none()) return {};
+  if (is_sequence(object)) return from_python<std::vector<int>>(object);
+  return from_python<int>(object);
+}
+
+Array Parameter<Array>::from(nb::handle object) {
+  if (const Array* array = as_array(object)) return *array;
+  if (!is_array_like(object)) refuse(object, "an array (samebits.asarray makes one)");
+  return import_array(object);
+}
+
+Operand Parameter<Operand>::from(nb::handle object) {
+  std::optional<Operand> operand = as_operand(object);
+  if (!operand) refuse(object, "an array or a number");
+  return std::move(*operand);
+}
+
+DType Parameter<DType>::from(nb::handle object) {
+  if (nb::isinstance(object, nb::type<DType>())) return nb::cast<DType>(object);
+  return dtype_named(nb::cast<std::string>(numpy_support("dtype_name")(object)));
+}
+
+Device Parameter<Device>::from(nb::handle object) {
+  if (nb::isinstance<Device>(object)) return nb::cast<Device>(object);
+  if (!nb::isinstance<nb::str>(object)) refuse(object, "a device or its name");
+  const auto name = nb::cast<std::string>(object);
+  return without_gil([&] { return Device(name); });
+}
+
+std::vector<Index> Parameter<std::vector<Index>>::from(nb::handle object) {
+  if (!PyTuple_Check(object.ptr())) return {index_item(object)};
+  std::vector<Index> items;
+  for (const nb::handle item : object) items.push_back(index_item(item));
+  return items;
+}
+
+std::vector<Padding> Parameter<std::vector<Padding>>::from(nb::handle object) {
+  if (!is_sequence(object) || (nb::len(object) > 0 && !is_sequence(object[0]))) return {padding(object)};
+  std::vector<Padding> widths;
+  for (const nb::handle width : object) widths.push_back(padding(width));
+  return widths;
+}
+
+nb::object to_python(const Scalar& scalar) {
+  return scalar.is_symbolic() ? nb::cast(Symbol{scalar}) : concrete(scalar);
+}
+
+ShapeTuple to_python(const Shape& shape) { return nb::borrow<ShapeTuple>(to_tuple(shape)); }
+
+ArrayTuple to_python(const std::vector<Array>& arrays) { return nb::borrow<ArrayTuple>(to_tuple(arrays)); }
+
+}  // namespace samebits::python

@@ -1,0 +1,140 @@
+"""The `compile` decorator."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
+
+from samebits import _core, errors
+
+Result = TypeVar("Result")
+Donated: TypeAlias = int | str | Iterable[int | str]
+
+
+class _Call(functools.partial[Result], Generic[Result]):
+    """A cache bound to a Python function. As a `partial`, it is called without running any Python code."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def func(self) -> Any: ...
+
+    def into(self, out: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Write the results into the arrays of `out`, in order, in place of allocating. Returns `out`."""
+        self.func.into(out, *self.args, *args, **kwargs)
+        return out
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """The kernels that this call would run, what each fuses, and why each boundary is there."""
+        return str(self.func.explain(*self.args, *args, **kwargs))
+
+    def kernel_count(self, /, *args: Any, **kwargs: Any) -> int:
+        """The number of kernels that this call would launch."""
+        return int(self.func.kernel_count(*self.args, *args, **kwargs))
+
+    def source(self, target: str, /, *args: Any, **kwargs: Any) -> str:
+        """Their text for "llvm", "cuda", "hip", "metal" or "wgsl". It needs no such device."""
+        return str(self.func.source(target, *self.args, *args, **kwargs))
+
+    def stats(self) -> _core.Stats:
+        """How often the function was traced, and how many kernels were compiled or loaded from disk."""
+        stats: _core.Stats = self.func.stats()
+        return stats
+
+
+class Compiled(_Call[Result]):
+    """What `compile` returns. It is called like the function, and gives the same bits."""
+
+    __name__: str
+    __wrapped__: Callable[..., Result]
+    _new_cache: Callable[[], _core._FunctionCache]
+    _instance_caches: dict[int, tuple[weakref.ref[Any], _core._FunctionCache]]
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Call[Result]:
+        """As a method, it has a cache for each instance, which goes when the instance does."""
+        if instance is None:
+            return self
+        caches, key = self._instance_caches, id(instance)
+        if key not in caches:
+            try:
+                watcher = weakref.ref(instance, lambda _: caches.pop(key, None))
+            except TypeError:
+                return _Call(self.func, self.__wrapped__, instance)  # a static argument like any other
+            caches[key] = watcher, self._new_cache()
+        return _Call(caches[key][1], functools.partial(self.__wrapped__, instance))
+
+    def __repr__(self) -> str:
+        return f"<compiled {self.__wrapped__!r}>"
+
+    def __reduce__(self) -> Any:
+        return self.__qualname__  # type: ignore[attr-defined]  # pickled by name, like a function
+
+
+def _donated_parameters(function: Callable[..., Any], donate: Donated) -> set[int | str]:
+    """Each donated parameter by position and by name, since a caller may pass it either way."""
+    chosen = {donate} if isinstance(donate, int | str) else set(donate)
+    if not chosen:
+        return chosen
+    known: set[int | str] = set()
+    donated = set(chosen)
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        spellings: set[int | str] = set()
+        if parameter.kind == parameter.VAR_POSITIONAL:
+            known |= {key for key in chosen if isinstance(key, int) and key >= position}
+        elif parameter.kind == parameter.VAR_KEYWORD:
+            known |= {key for key in chosen if isinstance(key, str)}
+        else:
+            spellings = (
+                {parameter.name} if parameter.kind == parameter.KEYWORD_ONLY else {parameter.name, position}
+            )
+        known |= spellings
+        if spellings & chosen:
+            donated |= spellings
+    if unknown := chosen - known:
+        raise errors.ValueError(f"cannot donate {unknown.pop()!r}: the function has no such parameter")
+    return donated
+
+
+@overload
+def compile(
+    function: Callable[..., Result], /, *, shapeless: bool = ..., donate: Donated = ...
+) -> Compiled[Result]: ...
+@overload
+def compile(
+    *, shapeless: bool = ..., donate: Donated = ...
+) -> Callable[[Callable[..., Result]], Compiled[Result]]: ...
+def compile(
+    function: Callable[..., Any] | None = None, /, *, shapeless: bool = False, donate: Donated = ()
+) -> Any:
+    """Fuse a function of arrays into kernels. Use it as `compile(f)`, `@compile` or `@compile(options)`.
+
+    Arguments and results may be nested in tuples, lists and dicts. Arrays, ints and floats may change from
+    call to call; any other argument must be hashable, and each value of it is traced on its own. Whatever
+    else the function reads, such as a global or an attribute of `self`, is fixed when it is traced.
+
+    Args:
+        shapeless: one trace serves every size of a rank.
+        donate: positions or names of parameters whose arrays a call may overwrite.
+    """
+    if function is None:
+        return functools.partial(compile, shapeless=shapeless, donate=donate)
+    if not callable(function):
+        raise errors.TypeError(f"compile takes a function, but got {type(function).__name__}")
+    name = str(getattr(function, "__name__", type(function).__name__)).encode(errors="replace").decode()
+    donated = _donated_parameters(function, donate)
+    donated_of_method = {key - 1 if isinstance(key, int) else key for key in donated}
+
+    compiled: Compiled[Any] = Compiled(_core._FunctionCache(name, shapeless, donated), function)
+    functools.update_wrapper(compiled, function, updated=["__dict__"] if inspect.isfunction(function) else [])
+    compiled._new_cache = functools.partial(_core._FunctionCache, name, shapeless, donated_of_method)
+    compiled._instance_caches = {}
+    return compiled
+
+
+def audit(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> _core.AuditReport:
+    """Run a call compiled, eagerly and on the reference interpreter, and report where they first differ."""
+    compiled = function if isinstance(function, _Call) else compile(function)
+    return _core._audit(compiled.func, *compiled.args, *args, **kwargs)

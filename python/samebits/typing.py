@@ -1,0 +1,24 @@
+"""The kinds of argument that samebits takes, for annotations."""
+
+from collections.abc import Sequence
+from types import EllipsisType
+from typing import Any, Protocol, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from samebits._core import Array, Device, DType
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+    def __dlpack_device__(self) -> Any: ...
+
+
+ArrayLike: TypeAlias = Array | np.generic | SupportsDLPack | memoryview | bytearray
+Operand: TypeAlias = ArrayLike | float
+DTypeLike: TypeAlias = DType | str | type | np.dtype[Any]
+DeviceLike: TypeAlias = Device | str
+Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+IndexItem: TypeAlias = Integers | slice | EllipsisType | ArrayLike | None
+Index: TypeAlias = IndexItem | tuple[IndexItem, ...]
+PadWidth: TypeAlias = Integers | Sequence[Integers]
