@@ -1,0 +1,1 @@
+"""Times samebits beside torch.compile, jax.jit and mx.compile. Run it with `./dev bench`."""

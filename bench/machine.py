@@ -1,0 +1,140 @@
+"""What differs between devices: where inputs are made, the copy that sets the floor, and the clock."""
+
+import abc
+import functools
+import math
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import samebits as sb
+from bench.workloads import Input, Workload
+
+
+@dataclass(frozen=True)
+class Job:
+    """Something to time: `call` starts it, and `wait` returns when the result that it is given is done."""
+
+    call: Callable[[], Any]
+    wait: Callable[[Any], None]
+
+    def run(self, calls: int = 1) -> None:
+        for _ in range(calls - 1):
+            self.call()
+        self.wait(self.call())
+
+    def wall_microseconds(self, calls: int = 1) -> float:
+        start = time.perf_counter()
+        self.run(calls)
+        return (time.perf_counter() - start) * 1e6 / calls
+
+
+class Machine(abc.ABC):
+    method: str
+    rounds: int
+
+    def inputs(self, workload: Workload) -> list[sb.Array]:
+        """Normal with deviation 2, and different for each input."""
+        return [self._normal(spec, seed) for seed, spec in enumerate(workload.inputs)]
+
+    @abc.abstractmethod
+    def _normal(self, spec: Input, seed: int) -> sb.Array: ...
+
+    @abc.abstractmethod
+    def copy(self, size: int) -> Job:
+        """A plain copy of this many bytes."""
+
+    @abc.abstractmethod
+    def sample(self, job: Job, calls: int | None = None) -> float:
+        """Microseconds per call."""
+
+
+class Cpu(Machine):
+    method = "wall time"
+    rounds = 7
+
+    def __init__(self) -> None:
+        self._threads = sb.thread_count()
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._numbers: dict[int, np.ndarray[Any, Any]] = {}
+
+    def _normal(self, spec: Input, seed: int) -> sb.Array:
+        count = math.prod(spec.shape)
+        if seed not in self._numbers or self._numbers[seed].size < count:
+            self._numbers[seed] = 2 * np.random.default_rng(seed).standard_normal(count, np.float32)
+        # Copied by NumPy into memory that is aligned as JAX needs it to share.
+        dtype = np.dtype(spec.dtype)
+        memory = np.empty(count * dtype.itemsize + 64, np.uint8)
+        values = memory[-memory.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
+        values[...] = self._numbers[seed][:count]
+        return sb.asarray(values.reshape(spec.shape))
+
+    def copy(self, size: int) -> Job:
+        sources, targets = (np.array_split(np.ones(size, np.uint8), self._threads) for _ in range(2))
+        return Job(lambda: list(self._pool.map(np.copyto, targets, sources)), lambda _: None)
+
+    def sample(self, job: Job, calls: int | None = None) -> float:
+        time.sleep(0.02)  # lets the previous library's threads stop spinning
+        first = job.wall_microseconds()
+        if first > 200_000:
+            return first
+        return job.wall_microseconds(calls or math.ceil(5000 / first))
+
+
+class Cuda(Machine):
+    method = "device time from CUPTI"
+    rounds = 3
+
+    def __init__(self) -> None:
+        import torch
+
+        self._torch = torch
+        warnings.filterwarnings("ignore", module="torch.*profiler")
+
+    def _normal(self, spec: Input, seed: int) -> sb.Array:
+        torch = self._torch
+        torch.manual_seed(seed)
+        values = (2 * torch.randn(spec.shape, device="cuda")).to(getattr(torch, spec.dtype))
+        torch.cuda.synchronize()
+        return sb.asarray(values)
+
+    def copy(self, size: int) -> Job:
+        source = self._torch.randn(size // 4, device="cuda")
+        copy = functools.partial(self._torch.empty_like(source).copy_, source)
+        return Job(copy, lambda _: self._torch.cuda.synchronize())
+
+    def sample(self, job: Job, calls: int | None = None) -> float:
+        """The summed durations of all kernels and copies, whichever library launched them."""
+        calls = calls or 20
+        profiler = self._torch.profiler
+        for _ in range(3):
+            job.run(2)
+            with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as profile:
+                time.sleep(0.002)  # records that seem to predate the start are dropped
+                job.run(calls)
+                self._torch.cuda.synchronize()
+                time.sleep(0.002)
+            durations = [
+                float(event.time_range.elapsed_us())
+                for event in profile.events()
+                if event.device_type == self._torch.autograd.DeviceType.CUDA
+                and not getattr(event, "is_user_annotation", False)
+            ]
+            if durations and len(durations) % calls == 0:
+                return sum(durations) / calls
+        raise RuntimeError(f"CUPTI recorded {len(durations)} activities in {calls} calls; try --wall-clock")
+
+
+class CudaByWallClock(Cuda):
+    """For machines where CUPTI is not allowed. Kernels shorter than a launch then show the launch's time."""
+
+    method = "wall time of queued calls"
+
+    def sample(self, job: Job, calls: int | None = None) -> float:
+        job.run(2)
+        return job.wall_microseconds(calls or 100)
