@@ -13,9 +13,9 @@ apt_package=(pkg-config)
 apt_bench=()
 
 pip_build=(nanobind numpy ml_dtypes)
-pip_test=(pytest hypothesis mpmath mypy torch jax numba transformers)
+pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*")
 pip_lint=(ruff mypy)
-pip_package=(pytest scikit-build-core auditwheel patchelf)
+pip_package=(auditwheel patchelf)
 pip_bench=(matplotlib torch jax "mlx[cpu]")
 
 as_root() {
@@ -41,7 +41,7 @@ install_python_packages() {
   [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
   local missing=()
   for package in "$@"; do
-    local name=${package%%[*}
+    local name=${package%%[[=]*}
     compgen -G "$venv/lib/python*/site-packages/${name//-/_}-*.dist-info" >/dev/null || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0

@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Builds a wheel that needs neither LLVM nor oneTBB installed.
+#   tools/wheel.sh FOLDER [SOURCE]      SOURCE is anything that pip can build; by default this checkout
+set -euo pipefail
+raw=$(mktemp -d)
+trap 'rm -r "$raw"' EXIT
+python -m pip wheel --quiet --no-deps --wheel-dir "$raw" "${2:-$(cd "$(dirname "$0")/.." && pwd)}"
+python -m auditwheel repair --wheel-dir "$1" "$raw"/*.whl
