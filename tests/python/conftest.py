@@ -1,0 +1,39 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import samebits as sb
+
+# Never the user's own cache. Child processes inherit it.
+_cache = tempfile.TemporaryDirectory()
+os.environ["SAMEBITS_CACHE_DIR"] = _cache.name
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("long", settings.get_profile("quick"), max_examples=2000, derandomize=False)
+settings.load_profile("quick")
+
+
+def _devices():
+    wanted = os.environ.get("SAMEBITS_TEST_DEVICES")
+    if wanted is not None:
+        return [name for name in wanted.split(",") if "-on-" not in name]  # those drivers exist in C++ only
+    absent = [
+        pytest.param(name, marks=pytest.mark.skip(reason=why)) for name, why in sb.missing_devices().items()
+    ]
+    return [device.name for device in sb.devices()] + absent
+
+
+@pytest.fixture(scope="session", params=_devices())
+def device(request):
+    """Every device of this machine, or those in SAMEBITS_TEST_DEVICES."""
+    return sb.Device(request.param)

@@ -1,0 +1,84 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import samebits as sb
+
+ROOT = Path(__file__).resolve().parents[2]
+DTYPES = list(sb.DType)
+FLOATS = [dtype for dtype in DTYPES if sb.isdtype(dtype, "real floating")]
+
+
+def assert_same_bits(actual, expected):
+    """Equal shape, dtype and bits, where any NaN equals any other."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    bits = f"u{actual.itemsize}"
+    with np.errstate(invalid="ignore"):
+        differs = (actual.view(bits) != expected.view(bits)) & ~((actual != actual) & (expected != expected))
+    assert not differs.any(), (
+        f"at {np.argwhere(differs)[:5].tolist()}: {actual[differs][:5]} != {expected[differs][:5]}"
+    )
+
+
+def require(device, *dtypes):
+    for dtype in dtypes:
+        if device.support(dtype).buffer == sb.Support.absent:
+            pytest.skip(f"{device} has no {dtype}")
+
+
+def require_compliance(device):
+    if device.deviations:
+        pytest.skip(f"{device} declares {device.deviations}")
+
+
+def require_cuda():
+    if "cuda" in sb.missing_devices():
+        pytest.skip(sb.missing_devices()["cuda"])
+
+
+def normal(*shape, dtype=np.float32, seed=0):
+    return (2 * np.random.default_rng(seed).standard_normal(shape)).astype(dtype)
+
+
+def start_python(source, **environment):
+    prelude = "import numpy as np\nimport samebits as sb\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(source)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=os.environ | environment, stdout=pipe, stderr=pipe, text=True)
+
+
+def finish(process):
+    """The output of a process that must succeed. The time limit only turns a deadlock into a failure."""
+    try:
+        output, errors = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert process.returncode == 0, output + errors
+    return output.strip()
+
+
+def run_python(source, **environment):
+    return finish(start_python(source, **environment))
+
+
+def run(*command, **options):
+    pipe = subprocess.PIPE
+    result = subprocess.run([str(part) for part in command], stdout=pipe, stderr=pipe, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def built_library():
+    """The libsamebits that the module under test has loaded."""
+    maps = Path("/proc/self/maps")
+    if not maps.exists():
+        pytest.skip("finding the loaded library needs Linux")
+    return next(
+        Path(line.split(maxsplit=5)[5]) for line in maps.read_text().splitlines() if "/libsamebits.so" in line
+    )
