@@ -27,7 +27,7 @@ struct SampleMaker {
   std::function<bool(const Target&)> fits = [](const Target&) { return true; };
 };
 
-/// Between them, these use every instruction, and every operation on every dtype.
+/// Between them, these use every kind of instruction, and the primitive operations on every dtype.
 const std::vector<SampleMaker>& sample_makers();
 
 /// Fills the fault record with this launch's two int32 parameters.

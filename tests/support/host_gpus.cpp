@@ -132,6 +132,8 @@ class HostGpu final : public device::Backend {
 }  // namespace
 
 std::unique_ptr<device::Backend> open_hip_on_host(std::string_view architecture) {
+  const char* chosen = std::getenv("SAMEBITS_TEST_HIP_ARCHITECTURE");
+  if (architecture.empty() && chosen != nullptr) architecture = chosen;
   return std::make_unique<HostGpu>(hip_target(architecture));
 }
 

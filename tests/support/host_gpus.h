@@ -15,8 +15,9 @@ std::unique_ptr<device::metal::Driver> open_host_metal_driver();
 /// The real Metal backend on that driver.
 std::unique_ptr<device::Backend> open_metal_on_host();
 
-/// Unmodified HIP source: waves of 64 for gfx9, and of 32 for later architectures.
-std::unique_ptr<device::Backend> open_hip_on_host(std::string_view architecture = "gfx942");
+/// Unmodified HIP source: waves of 64 for gfx9, and of 32 for later architectures. An empty one means
+/// SAMEBITS_TEST_HIP_ARCHITECTURE, or else gfx942.
+std::unique_ptr<device::Backend> open_hip_on_host(std::string_view architecture = {});
 
 /// An H100's kernels, with pairs and clusters. Only the definitions in PTX above the kernel are replaced.
 std::unique_ptr<device::Backend> open_cuda_on_host();
