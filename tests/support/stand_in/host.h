@@ -36,7 +36,8 @@ static inline unsigned host_shuffle(unsigned value, unsigned place) {
 static inline unsigned long host_ballot(bool condition) {
   const unsigned* conditions = host->exchange(condition);
   unsigned long bits = 0;
-  for (unsigned place = 0; place < host->warp_size; ++place) bits |= (unsigned long)conditions[place] << place;
+  for (unsigned place = 0; place < host->warp_size; ++place)
+    bits |= (unsigned long)conditions[place] << place;
   return bits;
 }
 
