@@ -254,8 +254,8 @@ class Printer {
   // Where an access that is narrower than a cell starts in it.
   std::string first_bit(const Instruction& access, int index_operand) const {
     const Cells& cells = memories_[access.memory.id];
-    return cat('(', as_u32(access.operands[index_operand]), " % ", cells.elements_per_cell, " * ", cells.element_bits,
-               ')');
+    return cat('(', as_u32(access.operands[index_operand]), " % ", cells.elements_per_cell, " * ",
+               cells.element_bits, ')');
   }
 
   void print_load(Value value) {

@@ -36,8 +36,13 @@ Outputs Subject::expect(const Operands& operands, bool is_compiled) const {
   const std::vector<Array> actual =
       is_compiled ? function_({.arguments = arguments}).arrays : arrays_of(body_({arguments}));
   EXPECT_EQ(actual.size(), outputs.size());
+  bool is_declared = false;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    EXPECT_TRUE(same_bits(actual.at(i), outputs[i].value))
+    const testing::AssertionResult same = same_bits(actual.at(i), outputs[i].value);
+    if (!same && !is_declared && flushes_subnormals(device_)) {
+      is_declared = differs_only_as_declared(function_, moved_to(device_, operands));
+    }
+    EXPECT_TRUE(is_declared ? testing::AssertionSuccess() : same)
         << outputs[i].name << (is_compiled ? ", compiled" : ", eager");
     outputs[i].value = actual.at(i);
   }

@@ -8,6 +8,7 @@
 #include "reference/lanes.h"
 #include "reference/scalar.h"
 #include "reference/tensor.h"
+#include "samebits/audit.h"
 
 namespace samebits {
 
@@ -63,6 +64,11 @@ Bits bits_of(const Array& array) {
   Bits bits(array.size().value());
   reference::load(tensor, 0, bits);
   return bits;
+}
+
+bool differs_only_as_declared(const Function& function, std::span<const Operand> arguments) {
+  const AuditReport report = audit(function, {.arguments = arguments});
+  return report.ok && report.difference;
 }
 
 testing::AssertionResult same_bits(const Array& actual, const Array& expected) {

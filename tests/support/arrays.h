@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "samebits/array.h"
+#include "samebits/function.h"
 #include "support/devices.h"
 #include "support/values.h"
 
@@ -34,5 +35,9 @@ Bits bits_of(const Array& array);
 /// Whether the dtypes, the shapes and all bits agree, with every NaN alike. If the device of `actual`
 /// declares that it flushes subnormals, a zero may stand for one.
 testing::AssertionResult same_bits(const Array& actual, const Array& expected);
+
+/// A subnormal that is flushed along the way can change a normal result. This tells whether the call has such
+/// a difference from the reference, declared by the device, and no other.
+bool differs_only_as_declared(const Function& function, std::span<const Operand> arguments);
 
 }  // namespace samebits::test
