@@ -82,3 +82,11 @@ def built_library():
     return next(
         Path(line.split(maxsplit=5)[5]) for line in maps.read_text().splitlines() if "/libsamebits.so" in line
     )
+
+
+def pretrained(kind, name, **options):
+    """A model, tokenizer or configuration of transformers."""
+    try:
+        return kind.from_pretrained(name, **options)
+    except OSError as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
