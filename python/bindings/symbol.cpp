@@ -17,7 +17,7 @@ using Rule = nb::object (*)(const Scalar& a, const Scalar& b);
 
 bool is_integer(const Scalar& x) { return x.kind() != Scalar::Kind::Real; }
 
-// Python divides integers exactly, while doubles round those above 2^53 first.
+// Python divides and compares integers exactly, while doubles round those above 2^53 first.
 bool fits_double(const Scalar& x) {
   constexpr std::int64_t kLimit = std::int64_t{1} << std::numeric_limits<double>::digits;
   return !is_integer(x) || (Scalar(-kLimit) <= x && x <= Scalar(kLimit));
@@ -36,6 +36,21 @@ nb::object integer_divide(const Scalar& a, const Scalar& b) {
   return to_python(Operation()(a.to_dim(), b.to_dim()));
 }
 
+// A comparison guards its outcome, not the value.
+template <class Relation>
+nb::object compare(const Scalar& a, const Scalar& b) {
+  if (is_integer(a) != is_integer(b) && !(fits_double(a) && fits_double(b))) return {};
+  return nb::bool_(Relation()(a, b));
+}
+
+template <class Operation>
+nb::object arithmetic(const Scalar& a, const Scalar& b) {
+  const Scalar result = Operation()(a, b);
+  // The guard fails for a later call in which the result would overflow, and Python's would not.
+  if (is_integer(result) && !(result < Scalar(std::int64_t{1} << 62))) return {};
+  return to_python(result);
+}
+
 // Python raises where pow would overflow or divide by zero, and may give an integer or a complex number.
 nb::object power(const Scalar& a, const Scalar& b) {
   if ((is_integer(a) && is_integer(b)) || !(Scalar(0) < a)) return {};
@@ -50,12 +65,10 @@ struct Operator {
   Rule rule;
 };
 
-#define SAMEBITS_RULE(result) [](const Scalar& a, const Scalar& b) -> nb::object { return result; }
-
 constexpr Operator kOperators[] = {
-    {"add", "__add__", "__radd__", SAMEBITS_RULE(to_python(a + b))},
-    {"sub", "__sub__", "__rsub__", SAMEBITS_RULE(to_python(a - b))},
-    {"mul", "__mul__", "__rmul__", SAMEBITS_RULE(to_python(a* b))},
+    {"add", "__add__", "__radd__", arithmetic<std::plus<>>},
+    {"sub", "__sub__", "__rsub__", arithmetic<std::minus<>>},
+    {"mul", "__mul__", "__rmul__", arithmetic<std::multiplies<>>},
     {"truediv", "__truediv__", "__rtruediv__", true_divide},
     {"floordiv", "__floordiv__", "__rfloordiv__", integer_divide<std::divides<>>},
     {"mod", "__mod__", "__rmod__", integer_divide<std::modulus<>>},
@@ -65,16 +78,13 @@ constexpr Operator kOperators[] = {
     {"xor", "__xor__", "__rxor__", nullptr},
     {"lshift", "__lshift__", "__rlshift__", nullptr},
     {"rshift", "__rshift__", "__rrshift__", nullptr},
-    // A comparison guards its outcome, not the value.
-    {"eq", "__eq__", nullptr, SAMEBITS_RULE(nb::bool_(a == b))},
-    {"ne", "__ne__", nullptr, SAMEBITS_RULE(nb::bool_(!(a == b)))},
-    {"lt", "__lt__", nullptr, SAMEBITS_RULE(nb::bool_(a < b))},
-    {"le", "__le__", nullptr, SAMEBITS_RULE(nb::bool_(a <= b))},
-    {"gt", "__gt__", nullptr, SAMEBITS_RULE(nb::bool_(a > b))},
-    {"ge", "__ge__", nullptr, SAMEBITS_RULE(nb::bool_(a >= b))},
+    {"eq", "__eq__", nullptr, compare<std::equal_to<>>},
+    {"ne", "__ne__", nullptr, compare<std::not_equal_to<>>},
+    {"lt", "__lt__", nullptr, compare<std::less<>>},
+    {"le", "__le__", nullptr, compare<std::less_equal<>>},
+    {"gt", "__gt__", nullptr, compare<std::greater<>>},
+    {"ge", "__ge__", nullptr, compare<std::greater_equal<>>},
 };
-
-#undef SAMEBITS_RULE
 
 nb::object apply_rule(Rule rule, nb::handle a, nb::handle b) {
   try {
@@ -170,6 +180,9 @@ void bind_symbol(nb::module_& module) {
     type.def(
         op.reflected, [&op](nb::handle self, nb::handle a) { return apply(op, a, self); }, nb::arg().none());
   }
+  type.def("__pow__", [](nb::handle self, nb::handle exponent, nb::handle modulus) {
+    return checked(PyNumber_Power(concrete(self).ptr(), concrete(exponent).ptr(), concrete(modulus).ptr()));
+  });
   bind_fallbacks(type);
   type.def("__neg__", [](const Symbol& self) { return to_python(-self.scalar); })
       .def("__pos__", [](nb::object self) { return self; })

@@ -1,5 +1,7 @@
 #include "tree.h"
 
+#include <limits>
+
 #include "convert.h"
 #include "foreign.h"
 #include "symbol.h"
@@ -30,16 +32,17 @@ bool is_container(nb::handle tree) {
          (PyTuple_Check(tree.ptr()) && nb::hasattr(tree, "_fields"));
 }
 
-bool is_int64(nb::handle object) {
+/// An int whose negation fits int64 too, as a guard on its value needs.
+bool is_small_int(nb::handle object) {
   if (!PyLong_CheckExact(object.ptr())) return false;
   int overflow = 0;
-  PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-  return overflow == 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  return overflow == 0 && value != std::numeric_limits<std::int64_t>::min();
 }
 
 // Not a bool, nor an enumeration: functions branch on those.
 bool is_own_operand(nb::handle leaf) {
-  return as_array(leaf) != nullptr || PyFloat_CheckExact(leaf.ptr()) || is_int64(leaf) ||
+  return as_array(leaf) != nullptr || PyFloat_CheckExact(leaf.ptr()) || is_small_int(leaf) ||
          as_symbol(leaf) != nullptr;
 }
 
@@ -114,7 +117,7 @@ void Flattener::add_static(nb::handle value) {
     const auto size = static_cast<std::size_t>(PyUnicode_GET_LENGTH(value.ptr()));
     add_tagged('"', size);
     variant.append(static_cast<const char*>(PyUnicode_DATA(value.ptr())), size);
-  } else if (is_int64(value)) {
+  } else if (is_small_int(value)) {
     add_tagged('#', static_cast<std::uint64_t>(PyLong_AsLongLong(value.ptr())));
   } else {
     add_tagged('=', statics_.number(value));

@@ -14,15 +14,15 @@ DTYPES = list(sb.DType)
 FLOATS = [dtype for dtype in DTYPES if sb.isdtype(dtype, "real floating")]
 
 
-def assert_same_bits(actual, expected):
+def assert_same_bits(actual, expected, what=""):
     """Equal shape, dtype and bits, where any NaN equals any other."""
     actual, expected = np.asarray(actual), np.asarray(expected)
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), what
     bits = f"u{actual.itemsize}"
     with np.errstate(invalid="ignore"):
         differs = (actual.view(bits) != expected.view(bits)) & ~((actual != actual) & (expected != expected))
     assert not differs.any(), (
-        f"at {np.argwhere(differs)[:5].tolist()}: {actual[differs][:5]} != {expected[differs][:5]}"
+        f"{what} at {np.argwhere(differs)[:5].tolist()}: {actual[differs][:5]} != {expected[differs][:5]}"
     )
 
 

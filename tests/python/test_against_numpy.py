@@ -53,9 +53,10 @@ def test_exact_operations(device, dtype, data):
     names = EXACT["float" if dtype in FLOATS else "integer"]
     with np.errstate(all="ignore"):
         expected = apply_all(np, *names, a, b)
+        if dtype == "float16":  # the standard has nextafter(0, -0) == -0, which NumPy's float16 ignores
+            expected["nextafter"] = np.where(a == b, b, expected["nextafter"])
     for name, result in compiled_apply_all(sb, *names, *on(device, a, b)).items():
-        print(name)
-        assert_same_bits(result, expected[name])
+        assert_same_bits(result, expected[name], name)
 
 
 @given(a=hnp.arrays("float32", 37), b=hnp.arrays("float32", 37))

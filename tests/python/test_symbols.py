@@ -25,6 +25,7 @@ NUMBERS = [
     0.1,
     -2.5,
     3.0,
+    2.0**53,
     1e308,
     math.inf,
     math.nan,
