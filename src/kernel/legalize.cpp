@@ -25,9 +25,10 @@ constexpr std::array kPasses{
     Pass{"casts", lower_casts},
     Pass{"integer operations", lower_integer_operations},
     Pass{"float minimum", lower_float_minimum},
+    Pass{"warp operations", lower_warp_operations},
+    Pass{"thread loops", loop_over_threads},
     Pass{"bools", lower_bools},
     Pass{"dead code", remove_dead_code},
-    Pass{"warp operations", lower_warp_operations},
     Pass{"small integers", widen_small_integers},
     Pass{"scalarize", scalarize},
 };

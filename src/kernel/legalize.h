@@ -25,6 +25,8 @@ namespace samebits::kernel {
 ///    dtype, but a Load gives the bits zero-extended in a uint32, a Store takes the low bits of one, and its
 ///    parameters have become uint32.
 ///
+/// On a CPU, a group is one thread: a larger one has become loops over its threads.
+///
 /// On a GPU, also:
 ///  - a vector is only loaded or stored (consecutive lanes, at most `vector_bytes`), made by a Concat of
 ///    scalars, or read by a one-lane Permute. The exception is CUDA's pairs: where `arithmetic` is native,

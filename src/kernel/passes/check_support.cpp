@@ -7,6 +7,12 @@
 namespace samebits::kernel {
 namespace {
 
+// A CPU has no groups of its own: it runs a group's threads in loops, with their shared memory on the heap.
+constexpr int kMaxEmulatedGroupSize = 1024;
+constexpr int kMaxEmulatedSharedBytes = 256 << 20;
+// Private arrays go on a thread's stack.
+constexpr int kMaxPrivateBytes = 256 << 10;
+
 std::string_view device_name(const Target& target) {
   switch (target.language) {
     case Language::Llvm: return "the CPU";
@@ -51,7 +57,9 @@ void check_gpu_instruction(const Kernel& kernel, const Instruction& instruction,
 
 void check_support(const Kernel& kernel, const Target& target) {
   for (const DType dtype : kernel.parameters) check_dtype(dtype, target);
+  std::int64_t private_bytes = 0;
   for (const Memory& memory : kernel.memories) {
+    if (memory.space == Space::Private) private_bytes += padded_bytes(memory);
     check_dtype(memory.dtype, target);
     if (memory.space == Space::Scratch && target.is_gpu()) fail<KernelError>("only a CPU has scratch arrays");
   }
@@ -66,8 +74,11 @@ void check_support(const Kernel& kernel, const Target& target) {
   const Signature signature = signature_of(kernel);
   check_limit("buffers", std::ssize(signature.buffers), target.max_buffers, target);
   check_limit("groups in a cluster", kernel.cluster_size, target.max_cluster_size, target);
-  check_limit("threads in a group", kernel.group_size, target.max_group_size, target);
-  check_limit("bytes of shared memory", signature.shared_bytes, target.max_shared_bytes, target);
+  check_limit("threads in a group", kernel.group_size,
+              target.is_gpu() ? target.max_group_size : kMaxEmulatedGroupSize, target);
+  check_limit("bytes of shared memory", signature.shared_bytes,
+              target.is_gpu() ? target.max_shared_bytes : kMaxEmulatedSharedBytes, target);
+  check_limit("bytes of private arrays", private_bytes, kMaxPrivateBytes, target);
 }
 
 }  // namespace samebits::kernel

@@ -1,5 +1,8 @@
 // Builds the contract's total division, shifts and power from operations that never see a bad operand.
 
+#include <bit>
+
+#include "core/dtypes.h"
 #include "kernel/passes/passes.h"
 #include "kernel/rewrite.h"
 
@@ -12,6 +15,11 @@ class IntegerOperations {
       : builder_(builder), type_(type), is_signed_(is_signed_integer(type.dtype)) {}
 
   Value divide(Value x, Value y, bool wants_remainder) {
+    const std::uint64_t known = builder_.constant_bits(y).value_or(0);
+    if (std::has_single_bit(known) && known <= highest_bits(type_.dtype)) {
+      return wants_remainder ? apply(Op::And, x, builder_.constant(type_, known - 1))
+                             : apply(Op::RawShiftRight, x, number(std::countr_zero(known)));
+    }
     const Value is_by_zero = is(Op::Equal, y, 0);
     Value is_bad = is_by_zero;
     if (is_signed_) {
