@@ -15,6 +15,7 @@
 #include "fusion/expand.h"
 #include "fusion/survey.h"
 #include "graph/indexing.h"
+#include "language/custom_kernel.h"
 
 namespace samebits::fusion {
 namespace {
@@ -436,7 +437,15 @@ class Fuser {
               ? used->second
               : add_buffer(Buffer::Kind::Fresh, 0, {graph::Result{}, dtype, shape}).buffer);
     }
-    steps_.push_back({{}, {std::move(step), {name_of(node())}, {"its outputs: it is hand-written"}}});
+    steps_.push_back({{}, {step, {step.call.kernel->name}, {"its outputs: it is hand-written"}}});
+    for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+      const auto clearing = graph::clearing_call(step.call, i);
+      if (!clearing) continue;
+      steps_.push_back({{},
+                        {CallStep{*clearing, {}, {step.outputs[i]}},
+                         {"zeros"},
+                         {"an output that the next kernel adds to"}}});
+    }
   }
 
   const graph::Graph& graph_;

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/hash.h"
+#include "language/custom_kernel.h"
 #include "runtime/program.h"
 #include "runtime/transfer.h"
 
@@ -44,8 +45,8 @@ std::vector<Array> interpret(const Traced& traced, const CallFrame& frame) {
   std::vector<reference::Tensor> inputs;
   for (const Array* input : frame.inputs()) inputs.push_back(runtime::to_tensor(*input));
   std::vector<Array> results;
-  for (const reference::Tensor& tensor :
-       reference::interpret(traced.graph, std::move(inputs), frame.bindings())) {
+  for (const reference::Tensor& tensor : reference::interpret(
+           traced.graph, std::move(inputs), frame.bindings(), graph::call_runner(frame.bindings()))) {
     if (frame.outputs().empty()) {
       results.push_back(runtime::from_tensor(tensor, traced.device, traced.placed_outputs[results.size()]));
     } else {

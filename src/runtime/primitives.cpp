@@ -7,8 +7,6 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
-#include "core/float_mode.h"
-#include "reference/scalar.h"
 #include "runtime/eager.h"
 
 namespace samebits::primitive {
@@ -19,16 +17,8 @@ using runtime::dispatch;
 using runtime::Trace;
 using Operands = std::span<const Operand>;
 
-std::uint64_t bits_of(const Scalar& value, DType dtype) {
-  const StandardFloatMode mode;
-  const std::int64_t integer = Access::integer(value);
-  if (value.kind() == Scalar::Kind::Real) return reference::bits_of(Access::real(value), dtype);
-  if (Access::is_above_int64(value)) return reference::bits_of(static_cast<std::uint64_t>(integer), dtype);
-  return reference::bits_of(integer, dtype);
-}
-
 Array add_uniform(Trace& trace, const Scalar& value, DType dtype, const Shape& shape) {
-  const std::uint64_t bits = bits_of(value, dtype);  // throws now if this call's value does not fit
+  const std::uint64_t bits = runtime::bits_of(value, dtype);  // throws now if this call's value does not fit
   if (value.is_symbolic()) return trace.add(graph::Parameter{runtime::number_of(value)}, dtype, shape);
   return trace.add(graph::Constant{bits}, dtype, shape);
 }

@@ -4,6 +4,8 @@
 #include <atomic>
 
 #include "core/fail.h"
+#include "core/float_mode.h"
+#include "reference/scalar.h"
 
 namespace samebits::runtime {
 namespace {
@@ -101,6 +103,14 @@ void require_device(detail::DeviceState*& device, detail::DeviceState* candidate
         "'; move one with asarray(x, device=...), or x.to(device) in C++, outside any compiled function");
   }
   device = candidate;
+}
+
+std::uint64_t bits_of(const Scalar& value, DType dtype) {
+  const StandardFloatMode mode;
+  const std::int64_t integer = Access::integer(value);
+  if (value.kind() == Scalar::Kind::Real) return reference::bits_of(Access::real(value), dtype);
+  if (Access::is_above_int64(value)) return reference::bits_of(static_cast<std::uint64_t>(integer), dtype);
+  return reference::bits_of(integer, dtype);
 }
 
 graph::Expr expr_of(const Dim& dim) {

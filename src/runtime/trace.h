@@ -60,6 +60,9 @@ class Trace {
 /// Fixes a call's device, or throws if it is already another.
 void require_device(detail::DeviceState*& device, detail::DeviceState* candidate);
 
+/// The number, as it is in this call, rounded to the dtype. Throws ValueError if an integer does not fit.
+std::uint64_t bits_of(const Scalar& value, DType dtype);
+
 // A symbolic number must belong to the current trace.
 graph::Expr expr_of(const Dim& dim);
 graph::Exprs exprs_of(const Shape& shape);

@@ -1,7 +1,8 @@
 #include "schedule/schedule.h"
 
-#include "core/fail.h"
 #include "core/overloaded.h"
+#include "core/text.h"
+#include "language/custom_kernel.h"
 #include "schedule/accesses.h"
 #include "schedule/strategies.h"
 
@@ -18,26 +19,36 @@ Scheduled choose(Writer& w, const Group& group) {
   return cpu_along_rows(w, group);
 }
 
+Scheduled hand_written(const fusion::CallStep& step, const Target& target) {
+  const graph::CustomKernel& custom = *step.call.kernel;
+  LaunchRecipe launch{.groups = step.call.groups, .work_per_element = custom.work_per_group()};
+  for (const graph::CustomKernel::Buffer& buffer : custom.buffers) {
+    launch.buffers.push_back((buffer.is_output ? step.outputs : step.inputs)[buffer.position]);
+  }
+  for (const auto& [dtype, number] : step.call.parameters) launch.arguments.push_back({dtype, number});
+  return {custom.for_target(target), std::move(launch),
+          cat("hand-written, in groups of ", custom.code.group_size)};
+}
+
 }  // namespace
 
 Scheduled schedule(const fusion::Step& step, std::span<const fusion::Buffer> buffers, const Target& target,
                    graph::Assumptions& assumptions) {
-  Scheduled scheduled = std::visit(Overloaded{
-                                       [&](const Group& group) {
-                                         Writer writer(buffers, group.magnitudes, target, assumptions);
-                                         Scheduled result = choose(writer, group);
-                                         result.launch.work_per_element = cost_of(group);
-                                         return result;
-                                       },
-                                       [&](const fusion::ScanStep& running_sums) {
-                                         Writer writer(buffers, {step.elements()}, target, assumptions);
-                                         return scan(writer, running_sums);
-                                       },
-                                       [&](const fusion::CallStep&) -> Scheduled {
-                                         fail<KernelError>("hand-written kernels are not available");
-                                       },
-                                   },
-                                   step.work);
+  Scheduled scheduled =
+      std::visit(Overloaded{
+                     [&](const Group& group) {
+                       Writer writer(buffers, group.magnitudes, target, assumptions);
+                       Scheduled result = choose(writer, group);
+                       result.launch.work_per_element = cost_of(group);
+                       return result;
+                     },
+                     [&](const fusion::ScanStep& running_sums) {
+                       Writer writer(buffers, {step.elements()}, target, assumptions);
+                       return scan(writer, running_sums);
+                     },
+                     [&](const fusion::CallStep& call) { return hand_written(call, target); },
+                 },
+                 step.work);
   scheduled.launch.elements = step.elements();
   return scheduled;
 }
