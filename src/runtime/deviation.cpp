@@ -62,6 +62,18 @@ bool is_subnormal(DType dtype, std::uint64_t bits) {
   return magnitude != 0 && (magnitude & highest_bits(dtype)) == 0;
 }
 
+// Hardware that looks for underflow before it rounds flushes some results that would round up to this.
+bool is_least_normal(DType dtype, std::uint64_t bits) {
+  const std::uint64_t magnitude = bits & (bit_mask(dtype) >> 1);
+  return is_float(dtype) && is_subnormal(dtype, magnitude - 1) && !is_subnormal(dtype, magnitude);
+}
+
+bool involves_subnormal(Op op, DType operand, DType result, std::span<const std::uint64_t> arguments) {
+  const auto evaluate = [&] { return reference::evaluate(op, operand, result, arguments); };
+  return std::ranges::any_of(arguments, [&](std::uint64_t bits) { return is_subnormal(operand, bits); }) ||
+         meets_subnormal(evaluate) || is_least_normal(result, evaluate());
+}
+
 }  // namespace
 
 std::string deviation_name(Deviation deviation, DType dtype) {
@@ -85,9 +97,7 @@ std::string excuse_for(std::span<const std::string> declared, Op op, DType opera
       case Deviation::FlushedSubnormals:
       case Deviation::FlushedComparisons:
         if (is_arithmetic(op) != (deviation == Deviation::FlushedSubnormals)) return false;
-        return std::ranges::any_of(arguments,
-                                   [&](std::uint64_t bits) { return is_subnormal(operand, bits); }) ||
-               meets_subnormal([&] { reference::evaluate(op, operand, result, arguments); });
+        return involves_subnormal(op, operand, result, arguments);
       case Deviation::UnfusedFma: return op == Op::Fma || is_composite(op);
       case Deviation::InexactDivide: return op == Op::Divide || is_composite(op);
       case Deviation::InexactSqrt: return op == Op::Sqrt || is_composite(op);

@@ -147,6 +147,7 @@ TEST(Deviation, ExcusesOnlyTheResultsThatItCanChange) {
   };
   EXPECT_TRUE(is_excused(Op::Add, {0x1p-140F, 0}));
   EXPECT_TRUE(is_excused(Op::Subtract, {0x1.8p-126F, 0x1p-126F}));
+  EXPECT_TRUE(is_excused(Op::Multiply, {0x1.fffffcp-64F, 0x1.000002p-63F}));  // rounds up to the least normal
   EXPECT_TRUE(is_excused(Op::Exp, {-100}));
   EXPECT_FALSE(is_excused(Op::Add, {1, 0x1p-126F}));
   EXPECT_FALSE(is_excused(Op::Exp, {1}));
