@@ -7,6 +7,8 @@
 #include "audit/faulty_devices.h"
 #include "runtime/deviation.h"
 #include "runtime/devices.h"
+#include "samebits/audit.h"
+#include "samebits/compile.h"
 #include "samebits/ops.h"
 #include "support/arrays.h"
 
@@ -130,6 +132,25 @@ TEST(Probe, ReplacesWebGpusInexactOperations) {
   });
   EXPECT_FALSE(found.has_exact_fma || found.has_exact_divide || found.has_exact_sqrt);
   EXPECT_THAT(found.deviations, testing::Each(testing::EndsWith("flushed_subnormals")));
+}
+
+TEST(Probe, WebGpuWithout64BitTypesRunsTheRestAndNamesWhatItLacks) {
+  SKIP_WITHOUT("webgpu");
+  const auto reject = [](std::string& text) {
+    if (has(text, "u64") || has(text, "i64")) throw KernelError("no 64-bit types");
+  };
+  const Device device = runtime::register_device(
+      current_test(), std::make_unique<TamperedBackend>(*backend_named("webgpu"), current_test(), reject));
+  const auto f = compile([](const Array& x, const Array& rows) { return softmax(take(x, rows, 0)); },
+                         {.shapeless = true});
+  const Array x = random_array(DType::Float32, {5, 7}, Mix::Ordinary, 1);
+  const Array rows = asarray<std::int32_t>({4, -2, 0}, reference_device());
+  EXPECT_TRUE(same_bits(f(x.to(device), rows.to(device)), f(x, rows)));
+  EXPECT_THAT([&] { sum(rows.to(device)); }, ThrowsMessage<TypeError>(HasSubstr("int64")));
+  EXPECT_THAT([&] { audit_device(device, {.dtypes = {DType::Float64}}); },
+              ThrowsMessage<TypeError>(HasSubstr("float64")));
+  for (const AuditCheck& check : audit_device(device, {.dtypes = {DType::Bool}}))
+    EXPECT_FALSE(check.difference);
 }
 
 TEST(Probe, FindsFlushedSubnormals) {
