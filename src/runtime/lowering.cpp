@@ -8,6 +8,7 @@
 #include "graph/simplify.h"
 #include "reference/scalar.h"
 #include "schedule/split_reductions.h"
+#include "schedule/tabulate.h"
 
 namespace samebits::runtime {
 namespace {
@@ -34,7 +35,11 @@ Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target
   graph::Graph graph = graph::simplify(traced.graph, traced.assumptions, reference::evaluate);
   graph = schedule::split_long_reductions(graph, target, assumptions);
 
-  Lowered lowered{fusion::fuse(graph, frame.boundary(), assumptions, target.max_buffers), {}, {}};
+  fusion::Boundary boundary = frame.boundary();
+  auto [with_lookups, tables] = schedule::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
+  boundary.inputs.resize(boundary.inputs.size() + tables.size());
+
+  Lowered lowered{fusion::fuse(with_lookups, boundary, assumptions, target.max_buffers), std::move(tables)};
   std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
   for (const fusion::Step& step : lowered.plan.steps) {
     lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
@@ -45,6 +50,13 @@ Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target
 
 std::string describe(const Lowered& lowered) {
   std::string text;
+  for (const graph::Graph& table : lowered.tables) {
+    std::vector<std::string> operations;
+    for (const graph::Node& node : std::span(table.nodes).subspan(schedule::kTableArgumentNodes)) {
+      if (node.is<graph::Elementwise>()) operations.push_back(name_of(node));
+    }
+    text += cat("a table, filled once, for take to look up: ", tally(operations), '\n');
+  }
   for (std::size_t i = 0; i < lowered.kernels.size(); ++i) {
     const fusion::Step& step = lowered.plan.steps[i];
     text +=

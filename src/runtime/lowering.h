@@ -12,12 +12,14 @@ namespace samebits::runtime {
 /// A trace, taken as far as kernel IR.
 struct Lowered {
   fusion::Plan plan;
+  /// What fills the inputs that follow the call's own.
+  std::vector<graph::Graph> tables;
   /// One for each step of the plan.
-  std::vector<schedule::Scheduled> kernels;
-  graph::Guards guards;
+  std::vector<schedule::Scheduled> kernels{};
+  graph::Guards guards{};
 };
 
-/// The pipeline: simplify, fuse, schedule. It needs no device.
+/// The pipeline: simplify, rewrite for the target, fuse, schedule. It needs no device.
 Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target);
 
 /// The steps for people: what each fuses, how it runs, and why its results go through memory.

@@ -13,6 +13,22 @@ using detail::Access;
 using fusion::Buffer;
 using fusion::BufferId;
 
+namespace {
+
+/// Runs a graph that has no input and one output.
+Array fill_table(graph::Graph table, detail::DeviceState* device, CompileCounters& counters) {
+  const Function::Call call;
+  const CompileOptions options;
+  CallFrame frame(call, options);
+  frame.bind_layouts({}, device);
+  const Traced traced{.assumptions = graph::Assumptions({}), .graph = std::move(table), .device = device, .placed_outputs = {true}};
+  const Array result = Program(traced, frame, counters).run(traced, frame).front();
+  device->backend().synchronize();  // later calls may come on any stream
+  return result;
+}
+
+}  // namespace
+
 Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& counters)
     : key_(frame.layout_key().begin(), frame.layout_key().end()) {
   const StandardFloatMode mode;
@@ -25,6 +41,7 @@ Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& 
   }
   const auto executables = load_kernels(sources, *traced.device, counters);
 
+  for (graph::Graph& table : lowered.tables) tables_.push_back(fill_table(std::move(table), traced.device, counters));
   guards_ = std::move(lowered.guards);
   buffers_ = std::move(lowered.plan.buffers);
   for (std::size_t i = 0; i < executables.size(); ++i) {
@@ -66,8 +83,10 @@ std::vector<Array> Program::run(const Traced& traced, CallFrame& frame) const {
   const StandardFloatMode mode;
   const graph::Bindings bindings = frame.bindings();
   device::Backend& backend = traced.device->backend();
-  const auto callers_array = [&](const Buffer& buffer) -> const Array& {
-    return buffer.kind == Buffer::Kind::Input ? *frame.inputs()[buffer.index] : frame.outputs()[buffer.index];
+  const auto given_array = [&](const Buffer& buffer) -> const Array& {
+    if (buffer.kind == Buffer::Kind::Output) return frame.outputs()[buffer.index];
+    const auto table = buffer.index - std::ssize(frame.inputs());
+    return table < 0 ? *frame.inputs()[buffer.index] : tables_[table];
   };
   std::pmr::vector<std::shared_ptr<device::Storage>> fresh(buffers_.size(), frame.memory());
   const auto allocate = [&](BufferId id) {
@@ -84,7 +103,7 @@ std::vector<Array> Program::run(const Traced& traced, CallFrame& frame) const {
     if (const std::int64_t elements = launch.elements.evaluate(bindings); elements > 0) {
       storages.resize(launch.buffers.size());
       std::ranges::transform(launch.buffers, storages.begin(), [&](BufferId id) {
-        return (fresh[id] ? fresh[id] : Access::data(callers_array(buffers_[id])).storage).get();
+        return (fresh[id] ? fresh[id] : Access::data(given_array(buffers_[id])).storage).get();
       });
       parameters.resize(launch.arguments.size());
       std::ranges::transform(launch.arguments, parameters.begin(), [&](const schedule::Argument& argument) {
@@ -102,7 +121,7 @@ std::vector<Array> Program::run(const Traced& traced, CallFrame& frame) const {
   results.reserve(outputs_.size());
   for (const auto& [planned, geometry] : outputs_) {
     if (buffers_[planned.buffer].kind != Buffer::Kind::Fresh) {
-      results.push_back(callers_array(buffers_[planned.buffer]));
+      results.push_back(given_array(buffers_[planned.buffer]));
       continue;
     }
     results.push_back(Access::array({

@@ -34,6 +34,7 @@ class Program {
   std::vector<std::int64_t> key_;
   graph::Guards guards_;
   std::vector<fusion::Buffer> buffers_;
+  std::vector<Array> tables_;
   std::vector<Step> steps_;
   std::vector<Output> outputs_;
   std::vector<fusion::BufferId> never_written_;  // empty outputs

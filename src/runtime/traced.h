@@ -17,16 +17,16 @@ class Program;
 struct Traced {
   static constexpr std::size_t kProgramCapacity = 64;
 
-  std::string variant;
-  std::vector<std::int64_t> key;
+  std::string variant{};
+  std::vector<std::int64_t> key{};
   graph::Assumptions assumptions;
 
   /// As it was recorded: the reference interpreter runs it with no rewrite at all.
   graph::Graph graph;
-  std::vector<Array> captures;
+  std::vector<Array> captures{};
   detail::DeviceState* device;
   std::vector<bool> placed_outputs;
-  std::shared_ptr<const void> context;
+  std::shared_ptr<const void> context{};
 
   /// One for each layout of the arguments and class of sizes.
   BoundedCache<const Program> programs{kProgramCapacity};
