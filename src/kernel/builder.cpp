@@ -267,6 +267,8 @@ Value Builder::warp_ballot(Value condition, int warp_size) {
 
 void Builder::cluster_barrier() { append({.kind = Kind::ClusterBarrier}); }
 
+void Builder::cluster_wait(MemoryId memory) { append({.kind = Kind::ClusterWait, .memory = memory}); }
+
 void Builder::cluster_store(MemoryId memory, Value index, Value value, Value rank) {
   append({.kind = Kind::ClusterStore, .memory = memory, .operands = {value, index, rank}});
 }

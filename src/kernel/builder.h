@@ -90,6 +90,7 @@ class Builder {
   Value warp_shuffle_xor(Value value, int bits);
   Value warp_ballot(Value condition, int warp_size);
   void cluster_barrier();
+  void cluster_wait(MemoryId memory);
   void cluster_store(MemoryId memory, Value index, Value value, Value rank);
 
  private:

@@ -85,14 +85,18 @@ enum class Kind : std::uint8_t {
   BreakIf,  ///< (scalar bool): leaves the innermost For or Loop
   End,      ///< closes the innermost region
 
-  // Every thread of the group (of the cluster, for ClusterBarrier) must reach these together. A thread's
+  // Every thread of the group (of the cluster, for the cluster's waits) must reach these together. A thread's
   // place in its warp is Position::Thread modulo the warp size.
   Barrier,         ///< also orders the group's accesses to memory
   WarpShuffle,     ///< (value, int32 place) -> the value of the thread at that place
   WarpShuffleXor,  ///< (value) -> the value of the thread whose place differs in the bits of `immediate`
   WarpBallot,      ///< (bool) -> a bit for each place: uint32, or uint64 in warps of 64
-  ClusterBarrier,  ///< a Barrier for the cluster: `cluster_size` consecutive groups
-  ClusterStore,    ///< (value, index, int32 rank): to shared `memory` of that group of the cluster
+
+  // A cluster is `cluster_size` consecutive groups, which send each other values of 32 or 64 bits. Each
+  // element of a shared memory that receives them is sent exactly once in a launch.
+  ClusterBarrier,  ///< once, before any ClusterStore: waits for all the groups to start. It orders no memory.
+  ClusterWait,     ///< waits until every element of the group's own shared `memory` has arrived
+  ClusterStore,    ///< (value, index, int32 rank): sends to shared `memory` of that group of the cluster
 };
 
 enum class StoreHint : std::uint8_t {

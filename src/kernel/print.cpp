@@ -35,6 +35,7 @@ constexpr std::array<std::string_view, static_cast<int>(Kind::ClusterStore) + 1>
     "warp_shuffle_xor",
     "warp_ballot",
     "cluster_barrier",
+    "cluster_wait",
     "cluster_store"};
 constexpr std::array<std::string_view, 5> kSpaceNames{"buffer", "shared", "private", "scratch", "fault"};
 constexpr std::array<std::string_view, 3> kPositionNames{"thread", "group", "group_count"};
@@ -75,7 +76,7 @@ std::string to_string(const Kernel& kernel, Value value) {
   const Instruction& instruction = kernel[value];
   std::string text = has_result(instruction.kind) ? cat('%', value.id, ": ", instruction.type, " = ") : "";
   text += heading(instruction);
-  if (names_memory(instruction.kind)) text += cat(" @", instruction.memory.id);
+  if (instruction.memory.id >= 0) text += cat(" @", instruction.memory.id);
   for (const Value operand : instruction.operands) text += cat(" %", operand.id);
   return text;
 }

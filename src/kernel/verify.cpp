@@ -129,6 +129,9 @@ class Verifier {
       case Kind::End:
       case Kind::Barrier:
       case Kind::ClusterBarrier: return expect_operands(0);
+      case Kind::ClusterWait:
+        expect_operands(0);
+        return require(memory().space == Space::Shared, "a cluster wait needs shared memory");
       case Kind::WarpShuffle:
         expect_operands(2);
         expect("the place", operand(1), {DType::Int32});
@@ -145,6 +148,7 @@ class Verifier {
         expect_operands(3);
         check_scalar_index();
         require(memory().space == Space::Shared, "a cluster store needs shared memory");
+        require(item_size(memory().dtype) >= 4, "a cluster store sends 32 or 64 bits");
         check_element(operand(0));
         return expect("the rank", operand(2), {DType::Int32});
     }

@@ -36,7 +36,8 @@ Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target
   graph = schedule::split_long_reductions(graph, target, assumptions);
 
   fusion::Boundary boundary = frame.boundary();
-  auto [with_lookups, tables] = schedule::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
+  auto [with_lookups, tables] =
+      schedule::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
   boundary.inputs.resize(boundary.inputs.size() + tables.size());
 
   Lowered lowered{fusion::fuse(with_lookups, boundary, assumptions, target.max_buffers), std::move(tables)};

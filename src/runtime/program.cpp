@@ -21,7 +21,10 @@ Array fill_table(graph::Graph table, detail::DeviceState* device, CompileCounter
   const CompileOptions options;
   CallFrame frame(call, options);
   frame.bind_layouts({}, device);
-  const Traced traced{.assumptions = graph::Assumptions({}), .graph = std::move(table), .device = device, .placed_outputs = {true}};
+  const Traced traced{.assumptions = graph::Assumptions({}),
+                      .graph = std::move(table),
+                      .device = device,
+                      .placed_outputs = {true}};
   const Array result = Program(traced, frame, counters).run(traced, frame).front();
   device->backend().synchronize();  // later calls may come on any stream
   return result;
@@ -41,7 +44,8 @@ Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& 
   }
   const auto executables = load_kernels(sources, *traced.device, counters);
 
-  for (graph::Graph& table : lowered.tables) tables_.push_back(fill_table(std::move(table), traced.device, counters));
+  for (graph::Graph& table : lowered.tables)
+    tables_.push_back(fill_table(std::move(table), traced.device, counters));
   guards_ = std::move(lowered.guards);
   buffers_ = std::move(lowered.plan.buffers);
   for (std::size_t i = 0; i < executables.size(); ++i) {

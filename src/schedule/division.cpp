@@ -9,7 +9,8 @@ namespace {
 Value is_in_safe_range(Writer& w, Value dividend, Value divisor) {
   const auto real = [&](double value) { return w.real({DType::Float32}, value); };
   const auto scaled = [&](double factor) { return w.apply(Op::Multiply, {divisor, real(factor)}); };
-  const Value is_tame = w.both(w.apply(Op::Greater, {divisor, real(0x1p-120)}), w.apply(Op::Less, {divisor, real(0x1p120)}));
+  const Value is_tame =
+      w.both(w.apply(Op::Greater, {divisor, real(0x1p-120)}), w.apply(Op::Less, {divisor, real(0x1p120)}));
   const Value floor = w.apply(Op::Maximum, {scaled(0x1p-120), real(0x1p-100)});
   const Value ceiling = w.apply(Op::Minimum, {scaled(0x1p120), real(0x1p126)});
 
@@ -21,19 +22,21 @@ Value is_in_safe_range(Writer& w, Value dividend, Value divisor) {
   const Value least = Fold(w, Op::Minimum, DType::UInt32).lanes(rank(dividend));
   const Fold largest(w, Op::Maximum, DType::Float32);
   const Value greatest = largest.leave(largest.lanes(largest.enter(w.apply(Op::Abs, {dividend}))));
-  return w.both(is_tame, w.both(w.apply(Op::Greater, {least, rank(floor)}), w.apply(Op::Less, {greatest, ceiling})));
+  return w.both(is_tame,
+                w.both(w.apply(Op::Greater, {least, rank(floor)}), w.apply(Op::Less, {greatest, ceiling})));
 }
 
 }  // namespace
 
 // With r the correctly rounded 1/b and q the rounded a*r, one correction of q by its exact residual gives the
-// correctly rounded a/b (Brisebarre, Muller and Raina, "Accelerating correctly rounded floating-point division
-// when the divisor is known in advance", 2004).
+// correctly rounded a/b (Brisebarre, Muller and Raina, "Accelerating correctly rounded floating-point
+// division when the divisor is known in advance", 2004).
 Value divide(Writer& w, Value dividend, Value divisor) {
   const Type type = w.type(dividend);
   const Target& target = w.target();
   const bool pays = target.is_gpu() && target.has_float_minimum && target.has_exact_fma && type.lanes >= 4;
-  if (!pays || type.dtype != DType::Float32 || w.type(divisor).lanes > 1) return w.map(Op::Divide, {dividend, divisor});
+  if (!pays || type.dtype != DType::Float32 || w.type(divisor).lanes > 1)
+    return w.map(Op::Divide, {dividend, divisor});
 
   const Value reciprocal = w.apply(Op::Divide, {w.real({DType::Float32}, 1), divisor});
   const Value estimate = w.map(Op::Multiply, {dividend, reciprocal});

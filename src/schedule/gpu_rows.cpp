@@ -2,6 +2,7 @@
 // shuffles, and the teams of a row meet in shared memory: their group's, or that of every group in a cluster.
 
 #include <algorithm>
+#include <utility>
 
 #include "core/integers.h"
 #include "graph/indexing.h"
@@ -45,8 +46,6 @@ class GpuRows {
         Evaluator(w_, group_)
             .at(group_.rows, row_vector * layout_.row_lanes() + Writer::lane(layout_.row_lanes()));
 
-    // No group may write to another's shared memory before that one has started.
-    if (layout_.cluster > 1) w_.cluster_barrier();
     for (const Pass& pass : passes_) {
       pass.once.run(row, w_.below(team_ + place_, 1));
       if (pass.visits_elements()) run_pass(pass, row);
@@ -172,6 +171,7 @@ class GpuRows {
 
   /// Gives every thread the result over all of the row's teams.
   void fold_teams(const Pass& pass, const std::vector<MemoryId>& slots, Partials& partials) {
+    if (layout_.cluster > 1 && !std::exchange(has_met_cluster_, true)) w_.cluster_barrier();
     w_.only_if(w_.below(place_, layout_.cluster), [&] {
       for (std::size_t i = 0; i < slots.size(); ++i) {
         layout_.cluster > 1
@@ -179,7 +179,11 @@ class GpuRows {
             : w_.store(slots[i], slot_of(team_), partials[i]);
       }
     });
-    layout_.cluster > 1 ? w_.cluster_barrier() : w_.barrier();
+    if (layout_.cluster == 1) {
+      w_.barrier();
+    } else {
+      for (const MemoryId inbox : slots) w_.cluster_wait(inbox);
+    }
 
     // A few slots are read by every thread; many are shared out, and the team finishes with shuffles.
     const int padded = power_of_two_above(team_count());
@@ -212,6 +216,7 @@ class GpuRows {
   Expr place_;
   Expr side_;
   std::vector<Chunk> chunks_;
+  bool has_met_cluster_ = false;
 };
 
 }  // namespace

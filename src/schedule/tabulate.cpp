@@ -38,7 +38,8 @@ std::vector<Lineage> trace_lineage(const Graph& graph) {
     std::erase_if(inputs, [&](NodeId input) { return graph[input].is<graph::Constant>(); });
     const auto* elementwise = graph[id].as<Elementwise>();
     const NodeId argument = elementwise != nullptr && !inputs.empty() ? argument_of(inputs[0]) : kNone;
-    if (argument == kNone || !std::ranges::all_of(inputs, [&](NodeId input) { return argument_of(input) == argument; })) {
+    if (argument == kNone ||
+        !std::ranges::all_of(inputs, [&](NodeId input) { return argument_of(input) == argument; })) {
       for (const NodeId input : inputs) lineage[input].escapes = true;
       continue;
     }
@@ -61,7 +62,8 @@ Graph table_of(const Graph& graph, NodeId argument, NodeId result) {
   for (std::vector<NodeId> stack{result}; !stack.empty();) {
     const NodeId id = stack.back();
     stack.pop_back();
-    if (copies.emplace(id, kNone).second) stack.insert(stack.end(), graph[id].inputs.begin(), graph[id].inputs.end());
+    if (copies.emplace(id, kNone).second)
+      stack.insert(stack.end(), graph[id].inputs.begin(), graph[id].inputs.end());
   }
   for (auto& [id, copy] : copies) {
     if (id == argument) continue;
@@ -78,14 +80,17 @@ NodeId look_up(Graph& graph, NodeId table, NodeId argument, const Node& result) 
   const auto then = [&](graph::Operation operation, DType dtype, NodeId input) {
     return graph.add({std::move(operation), dtype, flat, {input}});
   };
-  const NodeId bits = then(Elementwise{Op::Bitcast}, DType::UInt16, then(graph::Reshape{}, graph[argument].dtype, argument));
-  const NodeId found = graph.add({graph::Gather{0}, result.dtype, flat, {table, then(Elementwise{Op::Cast}, DType::Int32, bits)}});
+  const NodeId bits =
+      then(Elementwise{Op::Bitcast}, DType::UInt16, then(graph::Reshape{}, graph[argument].dtype, argument));
+  const NodeId found = graph.add(
+      {graph::Gather{0}, result.dtype, flat, {table, then(Elementwise{Op::Cast}, DType::Int32, bits)}});
   return graph.add({graph::Reshape{}, result.dtype, result.shape, {found}});
 }
 
 }  // namespace
 
-Tabulated tabulate(const Graph& graph, int first_input, const Target& target, graph::Assumptions& assumptions) {
+Tabulated tabulate(const Graph& graph, int first_input, const Target& target,
+                   graph::Assumptions& assumptions) {
   const int worthwhile_cost = 24;
   const std::int64_t worthwhile_size = kEntries * (target.is_gpu() ? 64 : 16);
   const std::vector<Lineage> lineage = trace_lineage(graph);
@@ -93,12 +98,14 @@ Tabulated tabulate(const Graph& graph, int first_input, const Target& target, gr
   std::vector<NodeId> renamed(graph.nodes.size());
   const auto rule = [&](Graph& rewritten, Node node, NodeId id) {
     const auto& [argument, cost, escapes] = lineage[id];
-    const bool pays = escapes && cost >= worthwhile_cost && assumptions.at_most(worthwhile_size, graph::product(node.shape));
+    const bool pays = escapes && cost >= worthwhile_cost &&
+                      assumptions.at_most(worthwhile_size, graph::product(node.shape));
     if (!pays || result.tables.size() == kMostTables) return renamed[id] = rewritten.add(std::move(node));
     Graph table = table_of(graph, argument, id);
     const auto number = std::ranges::find(result.tables, table.nodes, &Graph::nodes) - result.tables.begin();
     if (number == std::ssize(result.tables)) result.tables.push_back(std::move(table));
-    const NodeId input = rewritten.add({graph::Input{first_input + static_cast<int>(number)}, node.dtype, {kEntries}});
+    const NodeId input =
+        rewritten.add({graph::Input{first_input + static_cast<int>(number)}, node.dtype, {kEntries}});
     return renamed[id] = look_up(rewritten, input, renamed[argument], node);
   };
   result.graph = graph::remove_dead_nodes(graph::rewrite(graph, rule));

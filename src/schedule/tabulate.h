@@ -17,8 +17,9 @@ struct Tabulated {
   std::vector<graph::Graph> tables;
 };
 
-/// A function of one 16-bit value has only 65,536 results. Where it is costly and the array is large, this looks
-/// them up in a table, which the same operations fill once.
-Tabulated tabulate(const graph::Graph& graph, int first_input, const Target& target, graph::Assumptions& assumptions);
+/// A function of one 16-bit value has only 65,536 results. Where it is costly and the array is large, this
+/// looks them up in a table, which the same operations fill once.
+Tabulated tabulate(const graph::Graph& graph, int first_input, const Target& target,
+                   graph::Assumptions& assumptions);
 
 }  // namespace samebits::schedule

@@ -214,18 +214,20 @@ Sample cluster(const Target& target) {
   const int size = target.max_cluster_size;
   Draft k(kThreads, 2 * size);
   k.kernel().cluster_size = size;
-  const MemoryId inbox = k.declare({Space::Shared, kInt, (target.max_shared_bytes - kThreads) / 4});
-  const MemoryId flags = k.declare({Space::Shared, DType::UInt8, kThreads});
+  const MemoryId inbox = k.declare({Space::Shared, kInt, kCount});
+  k.declare({Space::Shared, kInt, target.max_shared_bytes / 8});  // past the limit of a static array
+  const MemoryId flags = k.declare({Space::Shared, DType::Int64, kThreads});
   const Bits x = k.random(kInt, std::int64_t{4} * k.threads);
   const Value value = k.load(k.input(kInt, x), k.times(k.index(), 4), 4);
   const Value next = k.apply(Op::And, {k.plus(k.position(Position::Group), k.number(1)), k.number(size - 1)});
   k.cluster_barrier();
   k.cluster_store(inbox, k.times(k.thread(), 4), value, next);
-  k.cluster_store(flags, k.thread(), k.cast(k.position(Position::Group), DType::UInt8), next);
-  k.cluster_barrier();
+  k.cluster_store(flags, k.thread(), k.cast(k.position(Position::Group), DType::Int64), next);
+  k.cluster_wait(inbox);
+  k.cluster_wait(flags);
   const Bits senders = tabulate(
       k.threads, [&](int i) { return i / kThreads / size * size + (i / kThreads + size - 1) % size; });
-  k.store(k.output(DType::UInt8, senders), k.index(), k.load(flags, k.thread()));
+  k.store(k.output(DType::Int64, senders), k.index(), k.load(flags, k.thread()));
   const int span = size * kCount;
   const Bits expected =
       tabulate(std::ssize(x), [&](int i) { return x[i - i % span + (i + span - kCount) % span]; });

@@ -79,15 +79,33 @@ __device__ inline void store_streaming(u32x4* p, u32x4 v) {
 __device__ inline void prefetch(const T* array, i64 index) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(u64(array) + u64(index) * sizeof(T)));
 })"},
-    {"cluster_barrier", R"(__device__ inline void cluster_barrier() {
-  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" : : : "memory");
+    {"shared_address",
+     R"(__device__ inline u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); })"},
+    {"open_mailbox", R"(__device__ inline void open_mailbox(u64* mailbox, u32 bytes) {
+  if (threadIdx.x != 0) return;
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;"
+               "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+               "fence.mbarrier_init.release.cluster;" : : "r"(shared_address(mailbox)), "r"(bytes) : "memory");
 })"},
-    {"cluster_meeting", R"(__device__ inline void cluster_meeting() {
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" : : : "memory");
+    {"cluster_arrive",
+     R"(__device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" : : : "memory"); })"},
+    {"cluster_barrier",
+     R"(__device__ inline void cluster_barrier() { asm volatile("barrier.cluster.wait;" : : : "memory"); })"},
+    {"cluster_wait", R"(__device__ inline void cluster_wait(u64* mailbox) {
+  for (u32 is_full = 0; !is_full;) {
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(is_full) : "r"(shared_address(mailbox)) : "memory");
+  }
 })"},
     {"cluster_store", R"(template <class T>
-__device__ inline void cluster_store(T* own, T value, i32 rank) {
-  T* other; asm("mapa.u64 %0, %1, %2;" : "=l"(other) : "l"(own), "r"(rank)); *other = value;
+__device__ inline void cluster_store(T* own, T value, i32 rank, u64* mailbox) {
+  u32 place, box;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(place) : "r"(shared_address(own)), "r"(rank));
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(box) : "r"(shared_address(mailbox)), "r"(rank));
+  for (u32 i = 0; i < sizeof(T) / 4; ++i) {
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];"
+                 : : "r"(place + 4 * i), "r"(((const u32*)&value)[i]), "r"(box) : "memory");
+  }
 })"},
 };
 
@@ -134,9 +152,11 @@ constexpr Dialect kDialect{
     .shuffle = "__shfl_sync(~0u, $0, $1)",
     .shuffle_xor = "__shfl_xor_sync(~0u, $0, $1)",
     .ballot = "__ballot_sync(~0u, $0)",
+    .cluster_mailbox = "__shared__ u64 $0_mailbox[1]; open_mailbox($0_mailbox, $1)",
+    .cluster_arrive = "cluster_arrive()",
     .cluster_barrier = "cluster_barrier()",
-    .cluster_meeting = "cluster_meeting()",
-    .cluster_store = "cluster_store($0, $1, $2)",
+    .cluster_wait = "cluster_wait($0_mailbox)",
+    .cluster_store = "cluster_store($0, $1, $2, $3_mailbox)",
 };
 
 }  // namespace

@@ -64,10 +64,12 @@ struct Dialect {
   std::string_view shuffle{};      ///< value, place
   std::string_view shuffle_xor{};  ///< value, bits
   std::string_view ballot{};       ///< condition, warp size
+  // A shared memory that receives from the cluster has a mailbox, which counts the bytes as they arrive.
+  std::string_view cluster_mailbox{};  ///< the memory's name, its bytes
+  std::string_view cluster_arrive{};   ///< tells the cluster that this group's mailboxes are open
   std::string_view cluster_barrier{};
-  /// A cluster barrier that orders no memory, and so needs no fence.
-  std::string_view cluster_meeting{};
-  std::string_view cluster_store{};  ///< address in the own group, value, rank
+  std::string_view cluster_wait{};   ///< the memory's name
+  std::string_view cluster_store{};  ///< address in the own group, value, rank, the memory's name
 };
 
 const Dialect& cuda_dialect();

@@ -42,6 +42,7 @@ class Printer {
 
   std::string print() {
     std::string function = dialect_.entry(kernel_, declare_memories());
+    open_mailboxes();
     for (std::int32_t id = 0; id < std::ssize(kernel_.instructions); ++id) print(Value{id});
     for (const Line& line : lines_) {
       if (!line.only_for || values_.is_mentioned(line.only_for)) function += line.text;
@@ -88,6 +89,18 @@ class Printer {
   [[nodiscard]] std::string_view required(std::string_view pattern, std::string_view feature) const {
     if (pattern.empty()) fail<KernelError>(dialect_.name, " has no ", feature);
     return pattern;
+  }
+
+  void open_mailboxes() {
+    bool meets_cluster = false;
+    for (const Instruction& instruction : kernel_.instructions) {
+      meets_cluster = meets_cluster || instruction.kind == Kind::ClusterBarrier;
+      if (instruction.kind != Kind::ClusterWait) continue;
+      const auto [space, dtype, size] = kernel_[instruction.memory];
+      statement(fill(required(dialect_.cluster_mailbox, "clusters"), name_of(instruction.memory),
+                     size * item_size(dtype)));
+    }
+    if (meets_cluster) statement(cat(dialect_.cluster_arrive));
   }
 
   /// Names every memory, and returns the arguments: buffers, then the fault record, then parameters.
@@ -141,8 +154,6 @@ class Printer {
     const Instruction& instruction = kernel_[value];
     const auto operand = [&](int i) { return values_(instruction.operands[i]); };
     const DType dtype = instruction.type.dtype;
-    if (kernel::names_memory(instruction.kind))
-      has_touched_written_memory_ |= is_written_[instruction.memory.id];
     switch (instruction.kind) {
       case Kind::Constant:
         if (!is_float(dtype)) return;
@@ -199,13 +210,8 @@ class Printer {
       case Kind::WarpShuffleXor:
         return perform(value, fill(dialect_.shuffle_xor, operand(0), instruction.immediate));
       case Kind::WarpBallot: return perform(value, fill(dialect_.ballot, operand(0), target_.warp_size));
-      case Kind::ClusterBarrier:
-        // A group on its own is not launched as a cluster.
-        if (kernel_.cluster_size == 1) return statement(cat(dialect_.barrier));
-        if (depth_ == 1 && !has_touched_written_memory_) {
-          return statement(cat(required(dialect_.cluster_meeting, "clusters")));
-        }
-        return statement(cat(required(dialect_.cluster_barrier, "clusters")));
+      case Kind::ClusterBarrier: return statement(cat(required(dialect_.cluster_barrier, "clusters")));
+      case Kind::ClusterWait: return statement(fill(dialect_.cluster_wait, name_of(instruction.memory)));
     }
   }
 
@@ -276,7 +282,7 @@ class Printer {
     const int bytes = lanes * int(item_size(dtype));
     std::string_view pattern;
     std::string rank;
-    if (instruction.kind == Kind::ClusterStore && kernel_.cluster_size > 1) {
+    if (instruction.kind == Kind::ClusterStore) {
       pattern = required(dialect_.cluster_store, "clusters");
       rank = values_(instruction.operands[2]);
     } else if (kernel::StoreHint(instruction.immediate) == kernel::StoreHint::Streaming && bytes >= 4 &&
@@ -287,9 +293,11 @@ class Printer {
     const std::string first = element(instruction.memory, instruction.operands[1]);
     const bool is_element = lanes == 1 && dtype == stored;
     if (is_element && pattern.empty()) return statement(cat(first, " = ", values_(value)));
-    if (is_element && !rank.empty()) return statement(fill(pattern, '&' + first, values_(value), rank));
+    if (is_element && !rank.empty())
+      return statement(fill(pattern, '&' + first, values_(value), rank, name_of(instruction.memory)));
     const std::string address = cat('(', space_of(instruction.memory), syntax_.chunk(bytes), "*)&", first);
-    statement(fill(pattern.empty() ? "*$0 = $1" : pattern, address, pack(at, bytes), rank));
+    statement(fill(pattern.empty() ? "*$0 = $1" : pattern, address, pack(at, bytes), rank,
+                   name_of(instruction.memory)));
   }
 
   /// The chunk that the store `at` writes.
@@ -318,7 +326,6 @@ class Printer {
   Syntax syntax_;
   Values values_;
   std::vector<bool> is_written_;
-  bool has_touched_written_memory_ = false;
   std::vector<std::string> memory_names_;
   std::vector<Line> lines_;
   std::size_t depth_ = 1;

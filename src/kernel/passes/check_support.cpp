@@ -65,10 +65,11 @@ void check_support(const Kernel& kernel, const Target& target) {
   }
   for (const Instruction& instruction : kernel.instructions) {
     check_dtype(instruction.type.dtype, target);
-    const bool needs_clusters =
-        instruction.kind == Kind::ClusterBarrier || instruction.kind == Kind::ClusterStore;
-    if (needs_clusters && target.max_cluster_size == 1)
-      fail<KernelError>(device_name(target), " has no clusters");
+    if (instruction.kind >= Kind::ClusterBarrier &&
+        (target.max_cluster_size == 1 || kernel.cluster_size == 1)) {
+      fail<KernelError>(target.max_cluster_size == 1 ? device_name(target) : "the kernel",
+                        " has no clusters");
+    }
     if (target.is_gpu()) check_gpu_instruction(kernel, instruction, target);
   }
   const Signature signature = signature_of(kernel);

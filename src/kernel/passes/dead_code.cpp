@@ -8,7 +8,7 @@ namespace {
 
 bool has_effect(Kind kind) {
   return writes_memory(kind) || kind == Kind::Prefetch || kind == Kind::Barrier ||
-         kind == Kind::ClusterBarrier;
+         kind == Kind::ClusterBarrier || kind == Kind::ClusterWait;
 }
 
 /// What an instruction keeps alive besides its operands.
