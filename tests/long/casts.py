@@ -26,7 +26,7 @@ def wrong_inputs(bits: npt.NDArray[np.uint32], target: str, device: str) -> npt.
         expected = inputs.astype(TARGETS[target])
     code_type = f"uint{8 * expected.itemsize}"
     narrowed = sb.astype(sb.asarray(inputs, device=device), getattr(sb, target))
-    codes = np.asarray(sb.bitcast(narrowed, getattr(sb, code_type)).to_device("cpu"))
+    codes = np.asarray(sb.bitcast(narrowed, getattr(sb, code_type)))
     differing = np.flatnonzero(codes != expected.view(code_type))
     # The sign and payload of a NaN are unspecified.
     are_nan = np.isnan(codes[differing].view(expected.dtype)) & np.isnan(expected[differing])
