@@ -249,7 +249,7 @@ TEST_P(Conformance, AKernelMayReadManyArrays) {
 }
 
 TEST_P(Conformance, IndicesMayExceed32Bits) {
-  if (is_sampled(device()) || device() == reference_device())
+  if (is_simulated(device()) || device() == reference_device())
     GTEST_SKIP() << "a simulated device is too slow for 2 GiB";
   constexpr std::int64_t kCount = (std::int64_t{1} << 31) + 8;
   const Function add_one([](std::span<const Operand> x) { return Function::Results{{x[0].array() + 1}}; });

@@ -1,5 +1,6 @@
 // Every operation in every dtype, against the reference and against the hashes in hashes.txt.
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -8,6 +9,7 @@
 #include <sstream>
 
 #include "conformance/sweeps.h"
+#include "support/operations.h"
 
 namespace samebits::test {
 namespace {
@@ -77,9 +79,26 @@ TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
   for (const auto& [operation, hashes] : recorded_hashes()) EXPECT_EQ(table[operation], hashes) << operation;
 }
 
+/// Where float64's fma is emulated, lavapipe takes seconds to compile each elementary function.
+bool is_left_out(const Output& output, DType dtype, Device device) {
+  if (dtype != DType::Float64 || !is_sampled(device) || is_test_driver(device)) return false;
+  const auto is_function = [&](const auto& operation) {
+    return operation.is_elementary && operation.name == output.name;
+  };
+  return output.name != "exp" &&
+         (std::ranges::any_of(unary_operations(), is_function) ||
+          std::ranges::any_of(binary_operations(), is_function) || output.name == "softmax" ||
+          output.name == "log_softmax" || output.name == "logsumexp");
+}
+
 void run_sweep(Sweep (*make_sweep)(DType, Device), DType dtype, Device device) {
   const Sweep sweep = make_sweep(dtype, device);
-  const Outputs outputs = Subject(device, sweep.body).expect_conforms(sweep.operands);
+  const auto body = [&](Inputs in) {
+    Outputs outputs = sweep.body(in);
+    std::erase_if(outputs, [&](const Output& output) { return is_left_out(output, dtype, device); });
+    return outputs;
+  };
+  const Outputs outputs = Subject(device, body).expect_conforms(sweep.operands);
   if (flushes_subnormals(device)) return;
   for (const Output& output : outputs) {
     ASSERT_TRUE(recorded_hashes().contains(output.name)) << output.name;

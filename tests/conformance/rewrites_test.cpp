@@ -58,6 +58,9 @@ void add_integer_arithmetic(const Array& a, const Array& b, Outputs& outputs) {
 }
 
 TEST_P(DTypeConformance, TemptingRewrites) {
+  const bool has_close_relative =
+      dtype() == DType::Int16 || dtype() == DType::UInt8 || dtype() == DType::Float8E5M2;
+  if (has_close_relative && is_sampled(device())) GTEST_SKIP() << "not in a simulated device's sample";
   const auto body = [](Inputs in) {
     const Array& a = in[0];
     const Array& b = in[1];

@@ -1,9 +1,12 @@
 #include "conformance/suite.h"
 
+#include <cstdlib>
 #include <utility>
 
 namespace samebits::test {
 namespace {
+
+bool is_thorough() { return std::getenv("SAMEBITS_TEST_THOROUGH") != nullptr; }
 
 std::vector<Array> arrays_of(const Outputs& outputs) {
   std::vector<Array> arrays;
@@ -30,31 +33,31 @@ Subject::Subject(Device device, Body body, CompileOptions options)
           },
           std::move(options)) {}
 
-Outputs Subject::expect(const Operands& operands, bool is_compiled) const {
+Outputs Subject::expect(const Operands& operands, bool also_eagerly) const {
   Outputs outputs = body_({moved_to(reference_device(), operands)});
   const Operands arguments = moved_to(device_, operands);
-  const std::vector<Array> actual =
-      is_compiled ? function_({.arguments = arguments}).arrays : arrays_of(body_({arguments}));
-  EXPECT_EQ(actual.size(), outputs.size());
   bool is_declared = false;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const testing::AssertionResult same = same_bits(actual.at(i), outputs[i].value);
-    if (!same && !is_declared && flushes_subnormals(device_)) {
-      is_declared = differs_only_as_declared(function_, moved_to(device_, operands));
+  const auto compare = [&](const std::vector<Array>& actual, std::string_view way) {
+    ASSERT_EQ(actual.size(), outputs.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const testing::AssertionResult same = same_bits(actual[i], outputs[i].value);
+      if (same || is_declared) continue;
+      is_declared = flushes_subnormals(device_) && differs_only_as_declared(function_, arguments);
+      EXPECT_TRUE(is_declared) << outputs[i].name << ", " << way << ": " << same.message();
     }
-    EXPECT_TRUE(is_declared ? testing::AssertionSuccess() : same)
-        << outputs[i].name << (is_compiled ? ", compiled" : ", eager");
-    outputs[i].value = actual.at(i);
-  }
+  };
+  if (also_eagerly) compare(arrays_of(body_({arguments})), "eager");
+  const std::vector<Array> compiled = function_({.arguments = arguments}).arrays;
+  compare(compiled, "compiled");
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].value = compiled.at(i);
   return outputs;
 }
 
-Outputs Subject::expect_compiled(const Operands& operands) const { return expect(operands, true); }
-Outputs Subject::expect_eager(const Operands& operands) const { return expect(operands, false); }
+Outputs Subject::expect_compiled(const Operands& operands) const { return expect(operands, false); }
 
 Outputs Subject::expect_conforms(const Operands& operands) const {
-  if (!compiles_slowly(device_) && device_ != reference_device()) expect_eager(operands);
-  return expect_compiled(operands);
+  // On the reference device, the eager results are the expected ones.
+  return expect(operands, device_ != reference_device() && (is_thorough() || !compiles_slowly(device_)));
 }
 
 int Subject::kernel_count(const Operands& operands) const {
@@ -72,9 +75,11 @@ Operands moved_to(Device device, const Operands& operands) {
   return moved;
 }
 
-bool is_sampled(const Device& device) {
+bool is_simulated(const Device& device) {
   return is_test_driver(device) || device.description().find("llvmpipe") != std::string::npos;
 }
+
+bool is_sampled(const Device& device) { return is_simulated(device) && !is_thorough(); }
 
 INSTANTIATE_TEST_SUITE_P(On, Conformance, testing::ValuesIn(devices_under_test()),
                          [](const auto& info) { return test_name(info.param); });

@@ -44,7 +44,6 @@ class Subject {
   // Each moves the operands to the device, expects what the reference gives, and returns the device's
   // results.
   Outputs expect_compiled(const Operands& operands) const;
-  Outputs expect_eager(const Operands& operands) const;
   /// Compiled, and also eagerly unless the device is slow to compile the kernel for each operation.
   Outputs expect_conforms(const Operands& operands) const;
 
@@ -53,7 +52,7 @@ class Subject {
   [[nodiscard]] Stats stats() const { return function_.stats(); }
 
  private:
-  Outputs expect(const Operands& operands, bool is_compiled) const;
+  Outputs expect(const Operands& operands, bool also_eagerly) const;
 
   Device device_;
   Body body_;
@@ -62,7 +61,9 @@ class Subject {
 
 Operands moved_to(Device device, const Operands& operands);
 
-/// Whether the device is simulated on the host, so that tests run a sample of what they run elsewhere.
+/// Whether the device is a GPU simulated on the host.
+bool is_simulated(const Device& device);
+/// Whether tests run only a sample there, to stay quick. SAMEBITS_TEST_THOROUGH=1 makes them run everything.
 bool is_sampled(const Device& device);
 
 class Conformance : public testing::TestWithParam<Device> {
