@@ -112,7 +112,43 @@ std::string cast(Writer& out, const Operand& x, Type to) {
   return by(is_signed_integer(from) ? "sext" : "zext");
 }
 
+/// The width of the lanes in which the CPU holds this bool vector, or 0 if that is unknown.
+int mask_width(const Writer& out, kernel::Value value) {
+  if (const auto mask = out.masks.find(out[value].name); mask != out.masks.end()) {
+    return bit_width(mask->second.type.dtype);
+  }
+  const Instruction& origin = out.kernel[value];
+  return origin.kind == Kind::Elementwise ? bit_width(out[origin.operands.back()].type.dtype) : 0;
+}
+
+Operand as_mask(Writer& out, const Operand& bools, Type type) {
+  const auto mask = out.masks.find(bools.name);
+  if (mask != out.masks.end() && mask->second.type == type) return mask->second;
+  return {type, out.define("sext ", bools, " to ", type_name(type))};
+}
+
+/// Without mask registers, LLVM would pack the operands into bytes and unpack the result. Logic on integers
+/// of the compared width leaves them where they are.
+std::string mask_logic(Writer& out, const Instruction& instruction) {
+  const kernel::Value a = instruction.operands.front();
+  const kernel::Value b = instruction.operands.back();
+  const int width = mask_width(out, a) == mask_width(out, b) ? mask_width(out, a) : 0;
+  const Type type{integer_dtype(width == 0 ? 32 : width, true), instruction.type.lanes};
+  const bool is_not = instruction.op == Op::Not;
+  const Operand x = as_mask(out, out[a], type);
+  const std::string y = is_not ? constant(out, type, bit_mask(type.dtype)) : as_mask(out, out[b], type).name;
+  const Operand mask{type, out.define(is_not ? "xor" : spelling(instruction.op).on_signed, ' ', x, ", ", y)};
+  std::string name = out.define("icmp slt ", mask, ", zeroinitializer");
+  out.masks[name] = mask;
+  return name;
+}
+
 std::string elementwise(Writer& out, const Instruction& instruction) {
+  const bool has_mask_registers = out.target.vector_bytes >= 64;
+  if (info(instruction.op).rule == TypeRule::Bitwise && instruction.type.dtype == DType::Bool &&
+      instruction.type.lanes > 1 && !has_mask_registers) {
+    return mask_logic(out, instruction);
+  }
   const Operand& x = out[instruction.operands.front()];
   const Operand& y = out[instruction.operands.back()];
   const DType dtype = y.type.dtype;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -64,6 +65,8 @@ class Writer {
   const kernel::Kernel& kernel;
   const Target& target;
   std::vector<Operand> values;
+  /// By name, the bool vectors that also exist as integers with all bits equal.
+  std::map<std::string, Operand> masks;
   std::set<std::string> declarations;
   std::string allocations;
   std::string body;
