@@ -17,15 +17,6 @@
 namespace samebits::test {
 namespace {
 
-std::unique_ptr<device::Backend> open_machine(const std::string& name) {
-  if (name == "aarch64") return open_emulated_aarch64();
-  struct Restore {
-    ~Restore() { unsetenv("SAMEBITS_CPU_FEATURES"); }
-  } const restore;
-  setenv("SAMEBITS_CPU_FEATURES", name == "host" ? "" : name.c_str(), 1);
-  return device::open_cpu();
-}
-
 std::uint64_t element(const Bytes& bytes, DType dtype, std::size_t i) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, &bytes[i * item_size(dtype)], item_size(dtype));
@@ -83,6 +74,15 @@ std::vector<std::uint64_t> sample_bits(DType dtype, std::size_t count, unsigned 
     samples[i] = i < edges.size() * edges.size() ? edges[edge] : random() & bit_mask(dtype);
   }
   return samples;
+}
+
+std::unique_ptr<device::Backend> open_machine(const std::string& name) {
+  if (name == "aarch64") return open_emulated_aarch64();
+  struct Restore {
+    ~Restore() { unsetenv("SAMEBITS_CPU_FEATURES"); }
+  } const restore;
+  setenv("SAMEBITS_CPU_FEATURES", name == "host" ? "" : name.c_str(), 1);
+  return device::open_cpu();
 }
 
 device::Backend& machine_named(const std::string& name) {

@@ -42,6 +42,8 @@ class OnEachMachine : public testing::TestWithParam<std::string> {
 };
 
 /// Throws DeviceError, with the reason, if this computer cannot be that machine.
+std::unique_ptr<device::Backend> open_machine(const std::string& name);
+/// As `open_machine`, once for each name.
 device::Backend& machine_named(const std::string& name);
 
 }  // namespace samebits::test

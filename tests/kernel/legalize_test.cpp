@@ -154,8 +154,8 @@ TEST_F(Legalize, WarpOperationsGoThroughSharedMemoryOnlyWhereThereAreNone) {
 }
 
 TEST_F(Legalize, NamesWhatATargetLacks) {
-  output(input(DType::Int64, 3));
-  EXPECT_THAT([&] { run("wgsl"); }, ThrowsMessage<TypeError>(HasSubstr("WebGPU has no int64")));
+  output(input(DType::Float64, 3));
+  EXPECT_THAT([&] { run("metal"); }, ThrowsMessage<TypeError>(HasSubstr("Metal has no float64")));
   EXPECT_THAT([&] { run("cuda"); }, ThrowsMessage<KernelError>(HasSubstr("powers of two, not 3")));
   b.cluster_barrier();
   EXPECT_THAT([&] { run(kX86); }, ThrowsMessage<KernelError>(HasSubstr("the CPU has no clusters")));
