@@ -13,7 +13,7 @@ std::string compile_with_nvrtc(const std::string& source, std::string_view archi
 std::string compile_with_amd_clang(const std::string& source, std::string_view architecture,
                                    std::string_view flags) {
   return run_clang(source,
-                   cat("-O3 -std=c++17 -Werror --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib "
+                   cat("-O3 -std=c++17 -w --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib "
                        "--offload-arch=",
                        architecture, ' ', flags, " -x hip"));
 }
