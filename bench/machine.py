@@ -68,7 +68,7 @@ class Cpu(Machine):
         if seed not in self._numbers or self._numbers[seed].size < count:
             self._numbers[seed] = 2 * np.random.default_rng(seed).standard_normal(count, np.float32)
         # Copied by NumPy into memory that is aligned as JAX needs it to share.
-        dtype = np.dtype(spec.dtype)
+        dtype = sb.DType[spec.dtype].dtype
         memory = np.empty(count * dtype.itemsize + 64, np.uint8)
         values = memory[-memory.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
         values[...] = self._numbers[seed][:count]

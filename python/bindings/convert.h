@@ -47,7 +47,7 @@ SAMEBITS_PARAMETER(int, "int");
 SAMEBITS_PARAMETER(Dim, "int");
 SAMEBITS_PARAMETER(Scalar, "float");
 SAMEBITS_PARAMETER(Shape, "samebits.typing.Integers");
-SAMEBITS_PARAMETER(Axes, "samebits.typing.Integers | None");
+SAMEBITS_PARAMETER(Axes, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Array, "samebits.typing.ArrayLike");
 SAMEBITS_PARAMETER(Operand, "samebits.typing.Operand");
 SAMEBITS_PARAMETER(DType, "samebits.typing.DTypeLike");
@@ -64,7 +64,7 @@ T from_python(nb::handle object) {
 
 template <class T>
 struct Parameter<std::optional<T>> {
-  static constexpr auto kName = Parameter<T>::kName + nb::detail::const_name(" | None");
+  static constexpr auto kName = Parameter<T>::kName;  // nanobind adds "| None"
   static std::optional<T> from(nb::handle object) {
     if (object.is_none()) return std::nullopt;
     return from_python<T>(object);

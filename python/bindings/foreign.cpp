@@ -16,15 +16,14 @@ constexpr const char* kLegacyCapsule = "dltensor";
 // Never released: arrays may be dropped after the module is gone.
 PyTypeObject* ndarray_type = nullptr;
 PyTypeObject* numpy_scalar_type = nullptr;
-nb::handle dtype_of_numpy_dtype;
+nb::handle native_dtype_code;
 nb::handle dtype_attribute;
 
 /// Absent for a dtype that we lack, and for one in the other byte order.
 std::optional<DType> find_dtype(nb::handle numpy_value) {
-  PyObject* code =
-      PyDict_GetItem(dtype_of_numpy_dtype.ptr(), nb::getattr(numpy_value, dtype_attribute).ptr());
-  if (code == nullptr) return std::nullopt;
-  return static_cast<DType>(PyLong_AsLong(code));
+  const nb::object code = native_dtype_code(nb::getattr(numpy_value, dtype_attribute));
+  if (code.is_none()) return std::nullopt;
+  return static_cast<DType>(nb::cast<int>(code));
 }
 
 /// Absent unless the elements can be used where they lie.
@@ -116,9 +115,7 @@ void import_numpy() {
   ndarray_type = keep_type("ndarray");
   numpy_scalar_type = keep_type("generic");
   dtype_attribute = checked(PyUnicode_InternFromString("dtype")).release();
-  nb::dict codes;
-  for (const nb::handle dtype : nb::type<DType>()) codes[dtype.attr("dtype")] = dtype.attr("value");
-  dtype_of_numpy_dtype = codes.release();
+  native_dtype_code = numpy_support("native_dtype_code").release();
 }
 
 nb::object numpy_support(const char* name) { return nb::module_::import_("samebits._numpy").attr(name); }

@@ -145,7 +145,7 @@ void bind_function(nb::module_& module) {
              new (self) FunctionCache{Function(nullptr, {.shapeless = shapeless, .name = name}),
                                       checked(PyFrozenSet_New(donated.ptr()))};
            })
-      .def("__call__", call)
+      .def("__call__", call, nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.Any"))
       .def("into", call_into)
       .def("explain", ask<&Function::explain>)
       .def("kernel_count", ask<&Function::kernel_count>)

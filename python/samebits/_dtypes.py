@@ -3,7 +3,6 @@
 import functools
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from samebits import _core, errors
@@ -59,6 +58,8 @@ def finfo(type: DTypeLike | ArrayLike, /) -> FloatInfo:
     dtype = _dtype_of(type)
     if dtype not in _FLOATS:
         raise errors.TypeError(f"finfo takes a floating-point dtype, not {dtype}")
+    import ml_dtypes
+
     info = ml_dtypes.finfo(dtype.dtype)
     return FloatInfo(
         info.bits, float(info.eps), float(info.max), float(info.min), float(info.smallest_normal), dtype

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from typing import TYPE_CHECKING, Any
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the names bfloat16 and float8_*)
 import numpy as np
 
 import samebits
@@ -19,13 +20,23 @@ _DLPACK_CPU = 1
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(name)
+    # ml_dtypes takes longer to import than all the rest, so it waits until it is needed.
+    return np.dtype(getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name))
+
+
+@functools.lru_cache(64)
+def native_dtype_code(dtype: np.dtype[Any]) -> int | None:
+    """The value of our counterpart, if there is one and the bytes are in this machine's order."""
+    ours = samebits.DType.__members__.get(dtype.name)
+    return ours.value if ours is not None and dtype.isnative else None
 
 
 def dtype_name(dtype: Any) -> str:
     """The name of a dtype of NumPy, JAX or PyTorch, of a Python type, or of a name."""
     if dtype is float:
         return "float32"
+    if isinstance(dtype, str) and dtype in samebits.DType.__members__:
+        return dtype
     if type(dtype).__module__ == "torch":
         return str(dtype).removeprefix("torch.")
     try:
