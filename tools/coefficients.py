@@ -106,7 +106,7 @@ def remez(samples: Sequence[Sample], terms: int) -> list[Real]:
         *coefficients, level = mp.lu_solve(rows, [p.target for p in points])
         errors = [s.error(coefficients) for s in samples]
         if max(map(abs, errors)) <= 1.001 * abs(level):
-            return coefficients
+            return list(coefficients)
         reference = alternating_peaks(errors, terms + 1)
     raise ArithmeticError("the Remez exchange did not converge")
 

@@ -101,8 +101,20 @@ std::int64_t length(const Array& x) {
   return x.shape(0).value();
 }
 
+/// A list or a NumPy array of indices follows the array to its device.
+Array subscript(const Array& x, std::vector<Index> items) {
+  for (Index& item : items) {
+    auto* indices = std::get_if<Array>(&item);
+    if (indices != nullptr && !indices->is_traced() && indices->device() == Device() &&
+        x.device() != Device()) {
+      *indices = indices->to(x.device());
+    }
+  }
+  return slice(x, items);
+}
+
 void bind_indexing(Class& type) {
-  type.def("__getitem__", adapt(slice), nb::arg().none())
+  type.def("__getitem__", adapt(subscript), nb::arg().none())
       .def("__len__", length)
       .def(
           "__setitem__",
