@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <utility>
 
 #include "audit/comparison.h"
 #include "audit/replay.h"
 #include "core/fail.h"
+#include "language/custom_kernel.h"
 #include "runtime/function_state.h"
 #include "runtime/transfer.h"
 
@@ -28,15 +30,9 @@ class Auditor {
 
   AuditReport audit(std::span<const Array> results) {
     const graph::Graph& graph = replay_.graph();
-    // Eager takes a hand-written kernel's results from the compiled program, so its operands are checked too.
     std::multimap<NodeId, Tensor> compiled;
     for (std::size_t i = 0; i < results.size(); ++i)
       compiled.emplace(graph.outputs[i], runtime::to_tensor(results[i]));
-    for (const NodeId id : replay_.ancestry(graph.outputs)) {
-      if (!graph[id].is<graph::Result>()) continue;
-      for (const NodeId input : graph[graph[id].inputs[0]].inputs)
-        compiled.emplace(input, replay_.compiled(input));
-    }
 
     replay_.eagerly(graph.outputs, [&](NodeId id, std::span<const Tensor> operands, const Tensor& eager) {
       if (!operands.empty() || graph[id].is<graph::Iota, graph::Result>()) ++report_.operations;
@@ -49,6 +45,8 @@ class Auditor {
   }
 
  private:
+  [[nodiscard]] bool is_input(NodeId id) const { return replay_.graph()[id].is<graph::Input>(); }
+
   [[nodiscard]] bool differ(NodeId id, const Tensor& a, const Tensor& b) const {
     return compare(replay_.graph()[id], {}, a, b, {}).position.has_value();
   }
@@ -60,13 +58,29 @@ class Auditor {
   void record(NodeId id, std::span<const Tensor> operands, const Comparison& comparison,
               const Outcomes& outcomes) {
     report_.ok = comparison.undeclared == 0;
-    report_.difference = describe(replay_.graph()[id], operands, comparison, outcomes);
+    const graph::Node& node = replay_.graph()[id];
+    report_.difference = describe(node, operands, comparison, outcomes);
+    if (node.is<graph::Result>()) {
+      report_.difference->operation +=
+          cat(" of ", replay_.graph()[node.inputs[0]].as<graph::Call>()->kernel->name);
+    }
+  }
+
+  // Which elements of a hand-written kernel depend on a subnormal is not known, so one excuses them all.
+  void excuse_kernel(NodeId id, std::span<const Tensor> operands, Comparison& comparison) const {
+    const auto flush = std::ranges::find_if(
+        deviations_, [](const std::string& name) { return name.find("flushed") != std::string::npos; });
+    if (flush == deviations_.end() || !replay_.kernel_meets_subnormal(id, operands)) return;
+    comparison.declared = std::exchange(comparison.undeclared, 0);
+    comparison.deviation = *flush;
   }
 
   void check_eager(NodeId id, std::span<const Tensor> operands, const Tensor& eager) {
-    if (!replay_.has_reference(id)) return;
+    if (is_input(id)) return;
     const Tensor expected = replay_.on_reference(id, operands);
-    const Comparison comparison = compare(replay_.graph()[id], operands, expected, eager, deviations_);
+    Comparison comparison = compare(replay_.graph()[id], operands, expected, eager, deviations_);
+    if (comparison.undeclared > 0 && replay_.graph()[id].is<graph::Result>())
+      excuse_kernel(id, operands, comparison);
     if (is_news(comparison)) record(id, operands, comparison, {expected, eager, replay_.compiled(id)});
   }
 
@@ -78,7 +92,7 @@ class Auditor {
 
     NodeId culprit = output;
     const auto takes_the_blame = [&](NodeId id) {
-      if (!replay_.has_reference(id)) return false;
+      if (is_input(id)) return false;
       Tensor value = replay_.compiled(id);
       if (!differ(id, eager[id], value)) return false;
       culprit = id;
@@ -92,15 +106,11 @@ class Auditor {
         const std::size_t middle = (low + high) / 2;
         takes_the_blame(suspects[middle]) ? high = middle : low = middle + 1;
       }
-    } while (replay_.has_reference(culprit) &&
-             std::ranges::any_of(replay_.graph()[culprit].inputs, takes_the_blame));
+    } while (std::ranges::any_of(replay_.operands_of(culprit), takes_the_blame));
 
     std::vector<Tensor> operands;
-    Tensor expected = eager[culprit];
-    if (replay_.has_reference(culprit)) {
-      for (const NodeId input : replay_.graph()[culprit].inputs) operands.push_back(eager[input]);
-      expected = replay_.on_reference(culprit, operands);
-    }
+    for (const NodeId input : replay_.operands_of(culprit)) operands.push_back(eager[input]);
+    const Tensor expected = is_input(culprit) ? eager[culprit] : replay_.on_reference(culprit, operands);
     const Comparison comparison =
         compare(replay_.graph()[culprit], operands, eager[culprit], compiled, deviations_);
     if (is_news(comparison)) record(culprit, operands, comparison, {expected, eager[culprit], compiled});

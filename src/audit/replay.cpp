@@ -1,8 +1,11 @@
 #include "audit/replay.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/overloaded.h"
+#include "language/custom_kernel.h"
+#include "runtime/deviation.h"
 #include "runtime/primitives.h"
 #include "runtime/program.h"
 #include "runtime/transfer.h"
@@ -29,13 +32,12 @@ std::vector<NodeId> Replay::ancestry(std::span<const NodeId> nodes) const {
   return {needed.rbegin(), needed.rend()};
 }
 
-bool Replay::has_reference(NodeId node) const { return !graph()[node].is<graph::Input, graph::Result>(); }
+const std::vector<NodeId>& Replay::operands_of(NodeId node) const {
+  return graph()[graph()[node].is<graph::Result>() ? graph()[node].inputs[0] : node].inputs;
+}
 
 void Replay::eagerly(std::span<const NodeId> nodes, const Visit& visit) {
   const std::vector<NodeId> order = ancestry(nodes);
-  const auto operands_of = [&](NodeId id) {
-    return has_reference(id) ? graph()[id].inputs : std::vector<NodeId>{};
-  };
   std::vector<NodeId> last_use(graph().size(), -1);
   for (const NodeId id : order) {
     for (const NodeId input : operands_of(id)) last_use[input] = id;
@@ -86,38 +88,68 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
           [&](const graph::Gather& gather) { return primitive::gather(x[0], x[1], gather.axis); },
           [&](const graph::Reduce& reduce) { return primitive::reduce(reduce.op, x[0]); },
           [&](const graph::Scan&) { return primitive::scan(x[0]); },
-          // Numbers become data, which nothing can fold.
-          [&](const auto&) {
-            return runtime::from_tensor(has_reference(id) ? on_reference(id, {}) : compiled(id),
-                                        traced_.device);
+          [&](const graph::Result&) {
+            if (traced_.device->is_reference()) {
+              std::vector<Tensor> tensors(x.size());
+              std::ranges::transform(x, tensors.begin(), runtime::to_tensor);
+              return runtime::from_tensor(on_reference(id, tensors), traced_.device);
+            }
+            // The operands join the call as captures, so the kernel's sizes and scalars keep their meaning.
+            runtime::CallFrame frame(call_, options_);
+            const auto argument_count = static_cast<int>(frame.inputs().size());
+            frame.bind_layouts(x, traced_.device);
+            return run(alone(id, argument_count), frame);
           },
+          // Numbers become data, which nothing can fold.
+          [&](const auto&) { return runtime::from_tensor(on_reference(id, {}), traced_.device); },
       },
       node.operation);
 }
 
-Tensor Replay::compiled(NodeId node) {
-  runtime::Traced part{.variant = {},
-                       .key = {},
-                       .assumptions = traced_.assumptions,
-                       .graph = {graph().nodes, {node}},
-                       .captures = {},
-                       .device = traced_.device,
-                       .placed_outputs = {true},
-                       .context = {}};
+Array Replay::run(graph::Graph part, runtime::CallFrame& frame) const {
+  runtime::Traced traced{.variant = {},
+                         .key = {},
+                         .assumptions = traced_.assumptions,
+                         .graph = std::move(part),
+                         .captures = {},
+                         .device = traced_.device,
+                         .placed_outputs = {true},
+                         .context = {}};
   runtime::CompileCounters uncounted;
-  return runtime::to_tensor(runtime::Program(part, frame_, uncounted).run(part, frame_).front());
+  return runtime::Program(traced, frame, uncounted).run(traced, frame).front();
+}
+
+Tensor Replay::compiled(NodeId node) { return runtime::to_tensor(run({graph().nodes, {node}}, frame_)); }
+
+graph::Graph Replay::alone(NodeId node, int first_input) const {
+  graph::Graph part;
+  std::vector<NodeId> inputs;
+  for (const NodeId operand : operands_of(node)) {
+    inputs.push_back(part.add({graph::Input{first_input++}, graph()[operand].dtype, graph()[operand].shape}));
+  }
+  const auto add = [&](NodeId original) {
+    graph::Node copy = graph()[original];
+    copy.inputs = inputs;
+    inputs = {part.add(std::move(copy))};
+  };
+  if (graph()[node].is<graph::Result>()) add(graph()[node].inputs[0]);
+  add(node);
+  part.outputs = inputs;
+  return part;
 }
 
 Tensor Replay::on_reference(NodeId node, std::span<const Tensor> operands) const {
-  graph::Node operation = graph()[node];
-  graph::Graph alone;
-  for (NodeId& input : operation.inputs) {
-    alone.nodes.push_back({graph::Input{alone.size()}, graph()[input].dtype, graph()[input].shape});
-    input = alone.size() - 1;
-  }
-  alone.outputs = {alone.add(std::move(operation))};
-  return std::move(
-      reference::interpret(alone, {operands.begin(), operands.end()}, frame_.bindings()).front());
+  const graph::Bindings bindings = frame_.bindings();
+  return std::move(reference::interpret(alone(node, 0), {operands.begin(), operands.end()}, bindings,
+                                        graph::call_runner(bindings))
+                       .front());
+}
+
+bool Replay::kernel_meets_subnormal(NodeId result, std::span<const Tensor> operands) const {
+  std::vector<const Tensor*> pointers;
+  for (const Tensor& operand : operands) pointers.push_back(&operand);
+  const graph::Call& call = *graph()[graph()[result].inputs[0]].as<graph::Call>();
+  return runtime::meets_subnormal([&] { graph::call_runner(frame_.bindings())(call, pointers); });
 }
 
 }  // namespace samebits::auditing

@@ -16,6 +16,8 @@ class Replay {
   Replay(const runtime::Traced& traced, std::span<const Operand> arguments, bool shapeless);
 
   [[nodiscard]] const graph::Graph& graph() const { return traced_.graph; }
+  /// A hand-written kernel counts as one operation for each of its Results.
+  [[nodiscard]] const std::vector<graph::NodeId>& operands_of(graph::NodeId node) const;
   /// The nodes that these need, and they themselves, in order.
   [[nodiscard]] std::vector<graph::NodeId> ancestry(std::span<const graph::NodeId> nodes) const;
 
@@ -25,14 +27,18 @@ class Replay {
   void eagerly(std::span<const graph::NodeId> nodes, const Visit& visit);
   /// Compiles the ancestry of the node as a function of its own.
   reference::Tensor compiled(graph::NodeId node);
-  /// One operation, which must be one that `has_reference`.
+  /// One operation, which is not an Input.
   [[nodiscard]] reference::Tensor on_reference(graph::NodeId node,
                                                std::span<const reference::Tensor> operands) const;
-  /// False for an input, and for a hand-written kernel, whose code is its only meaning.
-  [[nodiscard]] bool has_reference(graph::NodeId node) const;
+  /// Whether the hand-written kernel behind this Result reads or makes a subnormal.
+  [[nodiscard]] bool kernel_meets_subnormal(graph::NodeId result,
+                                            std::span<const reference::Tensor> operands) const;
 
  private:
+  /// The operation as a graph of its own, whose inputs are numbered from `first_input`.
+  [[nodiscard]] graph::Graph alone(graph::NodeId node, int first_input) const;
   Array eager(graph::NodeId id, std::span<const Array> operands);
+  Array run(graph::Graph part, runtime::CallFrame& frame) const;
 
   const runtime::Traced& traced_;
   const Function::Call call_;

@@ -53,7 +53,7 @@ class CustomKernel {
 /// If this output of the call must start as zeros, a call with no inputs that makes it so.
 std::optional<Call> clearing_call(const Call& call, std::size_t output);
 
-/// Runs calls in the reference interpreter.
+/// Runs calls in the reference interpreter, in the caller's floating-point mode.
 reference::CallRunner call_runner(Bindings bindings);
 
 }  // namespace samebits::graph

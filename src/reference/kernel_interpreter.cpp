@@ -7,7 +7,6 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
-#include "core/float_mode.h"
 #include "kernel/structure.h"
 #include "reference/scalar.h"
 
@@ -273,7 +272,6 @@ class Interpreter {
 
 void run_kernel(const kernel::Kernel& kernel, std::span<const std::span<std::byte>> buffers,
                 std::span<const std::uint64_t> parameters, std::int64_t groups) {
-  const StandardFloatMode mode;
   Interpreter(kernel, buffers, parameters, groups).run();
 }
 

@@ -9,7 +9,7 @@
 namespace samebits::reference {
 
 /// Runs verified kernel IR, before any legalisation, one instruction at a time and in warps of 32. It has no
-/// clusters and no scratch arrays.
+/// clusters and no scratch arrays. Callers set StandardFloatMode.
 ///
 /// Throws IndexError for any access out of bounds and for a filled fault record, and KernelError if the
 /// threads of a group do not reach a barrier or a warp operation together.

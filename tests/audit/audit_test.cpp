@@ -8,6 +8,7 @@
 #include "audit/faulty_devices.h"
 #include "core/op.h"
 #include "samebits/compile.h"
+#include "samebits/kernel.h"
 #include "samebits/ops.h"
 #include "support/arrays.h"
 
@@ -81,6 +82,24 @@ TEST(Audit, AcceptsADeclaredDeviationAndNamesIt) {
     EXPECT_TRUE(report.ok);
     EXPECT_THAT(to_string(report), HasSubstr("declared as float32_flushed_subnormals"));
   }
+}
+
+TEST(Audit, ChecksHandWrittenKernels) {
+  using namespace lang;  // NOLINT(google-build-using-namespace)
+  const Kernel kernel(
+      [](In<float> x, Out<float> y, Value<float> offset) { y[thread_index()] = x[thread_index()] - offset; },
+      {.group_size = 2, .name = "lowering"});
+  const auto f = compile([&](const Array& x, const Scalar& offset) {
+    return abs(kernel({.outputs = {x.shape()}, .groups = 1}, -x, offset)[0]);
+  });
+  EXPECT_TRUE(audit(f, floats({1, 2}, reference_device()), 0.5).ok);
+  EXPECT_TRUE(audit(f, floats({1, 2}, Device()), 0.5).ok);
+  SKIP_WITHOUT("cpu");
+  EXPECT_THAT(to_string(audit(f, floats({1, 2}, wrong_subtraction()), 0.5)),
+              HasSubstr("FAILED on wrong-subtraction: result 0 of lowering differs at [0]"));
+  SKIP_WITHOUT("webgpu");
+  EXPECT_THAT(to_string(audit(f, floats({1, -0x1.8p-126F}, flushing()), 0x1p-126)),
+              HasSubstr("ok on flushing: result 0 of lowering differs at [1]"));
 }
 
 TEST(Audit, LeavesTheBitsOfANanOpen) {
