@@ -19,6 +19,7 @@ from bench.libraries import Library, Samebits
 from bench.machine import Cpu, Cuda, Job, Machine
 from bench.measure import Comparison, alternate, as_tuple, attempt, size_in_bytes, warmed
 from bench.report import Row, Table
+from bench.sampling import sampling
 from bench.workloads import DEFAULT_ROWS, Input, Workload, all_workloads, where_less
 
 SWEPT_LENGTHS = (7, 33, 127, 512, 1001, 4097, 32001, 151936, 1_000_000)
@@ -218,4 +219,6 @@ def scaling(run: Run) -> None:
             run.add(table, large.name, functools.partial(measure, small, large))
 
 
-MODES = {mode.__name__: mode for mode in (throughput, overhead, latency, shapeless, cast, scaling, sweep)}
+MODES = {
+    mode.__name__: mode for mode in (throughput, overhead, latency, shapeless, cast, scaling, sweep, sampling)
+}

@@ -8,3 +8,5 @@
 #include "samebits/device.h"
 #include "samebits/ops.h"
 #include "samebits/random.h"
+#include "samebits/sampling.h"
+#include "samebits/sorting.h"

@@ -69,6 +69,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_views(module);
   bind_reductions(module);
   bind_random(module);
+  bind_sampling(module);
   bind_function(module);
   bind_audit(module);
   module.def("_run_command", run_command);

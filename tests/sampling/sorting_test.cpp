@@ -1,0 +1,135 @@
+#include "samebits/sorting.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/dtypes.h"
+#include "samebits/compile.h"
+#include "samebits/ops.h"
+#include "sampling/speed.h"
+#include "support/arrays.h"
+
+namespace samebits::test {
+namespace {
+
+using enum DType;
+using Positions = std::vector<std::int64_t>;
+
+template <class T>
+Positions stable_order(const Array& matrix, bool descending, std::int64_t k) {
+  const auto values = astype(matrix, dtype_of<T>).template to_vector<T>();
+  const auto less = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+  Positions all;
+  Positions order(matrix.shape(1).value());
+  for (auto row = values.begin(); row != values.end(); row += std::ssize(order)) {
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(
+        order, [&](auto a, auto b) { return descending ? less(row[b], row[a]) : less(row[a], row[b]); });
+    all.insert(all.end(), order.begin(), order.begin() + k);
+  }
+  return all;
+}
+
+/// The first `k` positions of each row of a matrix on the reference device, by std::stable_sort.
+Array expected_order(const Array& matrix, bool descending, const Dim& k) {
+  const auto order = is_float(matrix.dtype())   ? stable_order<double>
+                     : matrix.dtype() == UInt64 ? stable_order<std::uint64_t>
+                                                : stable_order<std::int64_t>;
+  return Array::from(order(matrix, descending, k.value()), {matrix.shape(0), k}, reference_device());
+}
+
+class Sorting : public testing::TestWithParam<Device> {
+ protected:
+  static void check_argsort(const Array& x, bool descending) {
+    EXPECT_TRUE(
+        same_bits(argsort(x.to(GetParam()), -1, descending), expected_order(x, descending, x.shape(1))))
+        << to_string(x.shape()) << (descending ? " descending" : "");
+  }
+
+  static void check_top_k(const Array& x, int k) {
+    const auto [values, positions] = top_k(x.to(GetParam()), k);
+    const Array expected = expected_order(x, true, k);
+    EXPECT_TRUE(same_bits(positions, expected)) << k << " of " << to_string(x.shape());
+    EXPECT_TRUE(same_bits(values, take_along_axis(x, expected)));
+  }
+};
+
+TEST_P(Sorting, MatchesStableSort) {
+  for (const int length : {2, 33, 256, 257, 777})
+    check_argsort(random_array(Float32, {2, length}, Mix::Wild, 1), false);
+  if (!runs_slowly(GetParam())) check_argsort(random_array(Float32, {2, 70'001}, Mix::Wild, 2), false);
+}
+
+TEST_P(Sorting, OrdersEveryDType) {
+  if (compiles_slowly(GetParam()))
+    GTEST_SKIP() << "keys are ordinary array code, and kernels compile slowly here";
+  for (const DType dtype : dtypes_of(GetParam())) {
+    SCOPED_TRACE(testing::PrintToString(dtype));
+    check_argsort(random_array(dtype, {2, 70}, Mix::Wild, 3), static_cast<int>(dtype) % 2 == 0);
+  }
+}
+
+TEST_P(Sorting, TopKIsHowADescendingSortBegins) {
+  for (const int k : {2, 30}) check_top_k(random_array(Float32, {2, 1001}, Mix::Wild, 4), k);
+}
+
+TEST_P(Sorting, TopKOfWideKeys) {
+  if (is_test_driver(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
+  check_top_k(random_array(Int64, {2, 300}, Mix::Wild, 5), 3);
+}
+
+// Ties and sorted rows fill the pool of candidates, and the lowest key is also the padding.
+TEST_P(Sorting, TopKWhenEveryCandidatePasses) {
+  if (runs_slowly(GetParam())) GTEST_SKIP() << "too slow here";
+  const Array rising = arange(9001, Int32, reference_device());
+  const Array rows = stack({rising, -rising, rising % 3, full_like(rising, INT32_MIN)});
+  for (const int k : {1, 28, 29, 256, 257, 9001}) check_top_k(rows, k);
+}
+
+TEST_P(Sorting, TopKOfAVocabulary) {
+  if (runs_slowly(GetParam())) GTEST_SKIP() << "too slow here";
+  check_top_k(random_array(BFloat16, {2, 151'936}, Mix::Ordinary, 6), 50);
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Sorting, testing::ValuesIn(devices_under_test()),
+                         [](const auto& each) { return test_name(each.param); });
+
+TEST(Sort, KeepsZerosInTheirOrderAndPutsNanLast) {
+  const Array x = vector_of({NAN, 0.0, -0.0, INFINITY, -NAN, 0.0, -1});
+  EXPECT_TRUE(same_bits(sort(x), vector_of({-1, 0.0, -0.0, 0.0, INFINITY, NAN, NAN})));
+  EXPECT_EQ(argsort(x).to_vector<std::int64_t>(), (Positions{6, 1, 2, 5, 3, 0, 4}));
+  EXPECT_EQ(argsort(x, 0, true).to_vector<std::int64_t>(), (Positions{0, 4, 3, 1, 2, 5, 6}));
+}
+
+TEST(Sort, TakesAnyAxisAndEmptyArrays) {
+  const Array x = random_array(Int16, {5, 3}, Mix::Ordinary, 7);
+  EXPECT_TRUE(same_bits(argsort(x, 0), matrix_transpose(expected_order(matrix_transpose(x), false, 5))));
+  for (const Shape& shape : {Shape{0}, Shape{3, 0}, Shape{0, 3}, Shape{1}}) {
+    const Array nothing = zeros(shape, Float32, reference_device());
+    EXPECT_TRUE(same_bits(sort(nothing), nothing));
+    EXPECT_TRUE(same_bits(argsort(nothing), astype(nothing, Int64)));
+  }
+  EXPECT_EQ(top_k(x, 0, 0).first.shape(), (Shape{0, 3}));
+}
+
+TEST(Sort, OneShapelessTraceServesManySizes) {
+  const auto best =
+      compile([](const Array& x, const Dim& k) { return top_k(-x, k).second; }, {.shapeless = true});
+  for (const int k : {3, 4, 7}) {
+    const Array x = random_array(Float32, {k - 1, 130 * k}, Mix::Wild, k);
+    EXPECT_TRUE(same_bits(best(x.to(Device()), k), expected_order(-x, true, k)));
+  }
+  EXPECT_EQ(best.stats().traces, 1);
+}
+
+TEST(Sort, RefusesBadArguments) {
+  const Array x = vector_of({1, 2, 3});
+  EXPECT_THROW(sort(x, 1), ShapeError);
+  EXPECT_THROW(argsort(sum(x)), ShapeError);
+  EXPECT_THROW(top_k(x, -1), ValueError);
+  EXPECT_THROW(top_k(x, 4), ValueError);
+}
+
+}  // namespace
+}  // namespace samebits::test
