@@ -77,6 +77,8 @@ Target cuda_target(std::string_view architecture) {
                                     .has_float_minimum = capability >= 80});
   target.support(DType::Float16) = capability >= 80 ? kNative : kNativeConversion;
   if (capability >= 80) target.support(DType::BFloat16) = capability >= 90 ? kNative : kNativeConversion;
+  if (capability >= 90)
+    target.support(DType::Float8E4M3FN) = target.support(DType::Float8E5M2) = kNativeConversion;
   return target;
 }
 

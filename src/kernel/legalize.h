@@ -16,7 +16,7 @@ namespace samebits::kernel {
 ///    RawCast only from float32 or float64 to a 32- or 64-bit integer
 ///  - Minimum and Maximum on floats only if `has_float_minimum`, and warp operations only if
 ///    `has_warp_operations`
-///  - no float8 value, and no float16 or bfloat16 value unless its `conversion` is native. A native one is
+///  - no narrow float value unless its `conversion` is native. A native one is
 ///    only loaded, stored, held in a variable, selected, cast and bitcast, and, if its `arithmetic` is native
 ///    too, added, subtracted and multiplied. Memories and parameters of the others have become unsigned
 ///    integers.

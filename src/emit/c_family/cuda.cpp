@@ -53,6 +53,21 @@ __device__ inline To bit_cast(From from) { To to; memcpy(&to, &from, sizeof(To))
   __device__ bf16x2(f32 low, f32 high) { asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(low), "f"(high)); }
   ARITHMETIC(bf16x2, "r")
 };)"},
+    // The hardware's conversion saturates. The code after the largest finite one is the overflow.
+    {"FLOAT8", R"(#define FLOAT8(T, overflows) struct T { \
+  u8 bits; \
+  T() = default; \
+  __device__ explicit T(f32 x) { \
+    u16 pair; asm("cvt.rn.satfinite." #T "x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(0.0f), "f"(x)); \
+    bits = u8(pair + (overflows)); \
+  } \
+  __device__ explicit operator f32() const { \
+    u32 pair; asm("cvt.rn.f16x2." #T "x2 %0, %1;" : "=r"(pair) : "h"(u16(bits))); \
+    f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(u16(pair))); return x; \
+  } \
+})"},
+    {"e4m3", "FLOAT8(e4m3, fabsf(x) > 464.0f);"},
+    {"e5m2", "FLOAT8(e5m2, fabsf(x) >= 61440.0f);"},
     {"minimum_f32", R"(__device__ inline f32 minimum_f32(f32 a, f32 b) {
   f32 r; asm("min.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
 })"},
@@ -134,7 +149,8 @@ constexpr Dialect kDialect{
     .name = "CUDA",
     .preamble = kPreamble,
     .definitions = kDefinitions,
-    .types = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"},
+    .types = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64",
+              "e4m3", "e5m2"},
     .chunks = {"u16", "u32", "u32x2", "u32x4"},
     .int64_suffix = "ll",
     .bitcast = "bit_cast<$0>($1)",

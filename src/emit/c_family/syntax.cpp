@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/float_mode.h"
-#include "math/narrow.h"
+#include "math/narrow_dtypes.h"
 #include "math/scalar.h"
 
 namespace samebits::emit::c_family {
@@ -178,8 +178,7 @@ std::string decimal(DType dtype, std::uint64_t bits) {
   if (dtype == DType::Float64) return characters(std::bit_cast<double>(bits));
   const auto code = static_cast<std::uint32_t>(bits);
   if (dtype == DType::Float32) return characters(std::bit_cast<float>(code));
-  const math::NarrowFormat format = dtype == DType::Float16 ? math::kFloat16 : math::kBFloat16;
-  return characters(math::widen(math::Scalar<std::uint32_t>(code), format).value());
+  return characters(math::widen(math::Scalar<std::uint32_t>(code), math::format_of(dtype)).value());
 }
 
 }  // namespace samebits::emit::c_family

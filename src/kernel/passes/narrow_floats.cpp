@@ -7,23 +7,15 @@
 #include "kernel/passes/passes.h"
 #include "kernel/rewrite.h"
 #include "kernel/structure.h"
-#include "math/narrow.h"
+#include "math/narrow_dtypes.h"
 #include "math/scalar.h"
 
 namespace samebits::kernel {
 namespace {
 
+using math::format_of;
 using Float = Staged<float>;
 using Word = Staged<std::uint32_t>;
-
-math::NarrowFormat format_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return math::kFloat16;
-    case DType::BFloat16: return math::kBFloat16;
-    case DType::Float8E4M3FN: return math::kFloat8E4M3FN;
-    default: return math::kFloat8E5M2;
-  }
-}
 
 /// For a value that is not a narrow float, both are the value itself.
 struct Forms {
