@@ -100,19 +100,23 @@ TEST(CFamily, DefinesOnlyWhatTheKernelUses) {
   EXPECT_THAT(text, Not(ContainsRegex("bf16|f16x2|cluster|#include")));
 }
 
-TEST(CFamily, OnlyAClusterBarrierThatOrdersMemoryHasAFence) {
+TEST(CFamily, AClusterSendsThroughAMailboxWithNoFence) {
   Builder k;
   k.kernel().cluster_size = 16;
   k.kernel().group_size = 256;
   k.kernel().resident_groups = 2;
   const Value zero = k.integer({DType::Int32}, 0);
   k.cluster_barrier();
-  k.cluster_store(k.declare({Space::Shared, DType::Int32, 1}), zero, zero, zero);
-  k.cluster_barrier();
+  const kernel::MemoryId inbox = k.declare({Space::Shared, DType::Int32, 3});
+  k.cluster_store(inbox, zero, zero, zero);
+  k.cluster_wait(inbox);
   const std::string text = source(k.finish(), cuda_target()).text;
   EXPECT_THAT(text, HasSubstr("__launch_bounds__(256, 2) __cluster_dims__(16, 1, 1)"));
-  EXPECT_THAT(text,
-              HasSubstr("  cluster_meeting();\n  cluster_store(&shared0[0], 0, 0);\n  cluster_barrier();\n"));
+  EXPECT_THAT(
+      text,
+      HasSubstr("open_mailbox(shared0_mailbox, 12);\n  cluster_arrive();\n  cluster_barrier();\n"
+                "  cluster_store(&shared0[0], 0, 0, shared0_mailbox);\n  cluster_wait(shared0_mailbox);\n"));
+  EXPECT_THAT(text, Not(HasSubstr("arrive.release")));
 }
 
 TEST(CFamily, RefusesWhatWasNotLegalised) {

@@ -62,10 +62,16 @@ TEST_F(HostGpu, CatchesUndefinedBehaviour) {
   expect_caught("out[127] = 0;", "past the end");
 }
 
-TEST_F(HostGpu, CatchesAClusterStoreWithoutItsBarriers) {
-  expect_caught("cluster_store(shared, 1, 0); cluster_barrier();", "might not have started", 2);
-  expect_caught("cluster_barrier(); cluster_store(shared, 1, 0);", "could end before", 2);
-  expect_caught("cluster_barrier(); cluster_store(shared, 1, 2);", "outside the cluster", 2);
+TEST_F(HostGpu, CatchesAMisusedMailbox) {
+  const std::string open = "u64 box[1]; open_mailbox(box, 256);";
+  const std::string start = open + "cluster_barrier();";
+  const std::string send = "cluster_store(shared + thread, 7, 1 - blockIdx.x, box);";
+  const std::string wait = "cluster_wait(box); out[0] = shared[63];";
+  EXPECT_EQ(run(start + send + wait, 2)[0], 7);
+  expect_caught(open + send + wait, "might not have started", 2);
+  expect_caught(start + send, "could end before", 2);
+  expect_caught(start + "if (thread != 5)" + send + wait, "would hang", 2);
+  expect_caught(start + "cluster_store(shared, 1, 2, box);", "outside the cluster", 2);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -44,6 +45,7 @@ class Scheduler {
       for (const GuardedMemory& memory : shared_) memory.poison();
       started_ = finished_ = 0;
       cluster_.round = 0;
+      sent_bytes_.clear();
       has_unsettled_store_ = false;
       running_ = &caller_;
       yield();
@@ -72,7 +74,8 @@ class Scheduler {
                .barrier = [] { instance().meet(instance().groups_[instance().rank()]); },
                .cluster_barrier = [] { instance().meet_cluster(); },
                .exchange = [](unsigned value) { return instance().exchange(value); },
-               .in_group = [](void* shared, int rank) { return instance().in_group(shared, rank); },
+               .send = [](auto... arguments) { return instance().send(arguments...); },
+               .receive = [](auto... arguments) { instance().receive(arguments...); },
                .report = [](const char* problem) { instance().report(problem); }};
 
     cluster_ = {.size = grid.cluster_size * grid.group_size};
@@ -146,13 +149,21 @@ class Scheduler {
     return values.data();
   }
 
-  void* in_group(void* shared, int other) {
+  void receive(unsigned mailbox, unsigned bytes) {
+    meet_cluster();
+    if (sent_bytes_[{rank(), mailbox}] != bytes) {
+      report("a mailbox got too few or too many bytes, so its group would hang");
+    }
+  }
+
+  void* send(void* shared, int other, unsigned mailbox, unsigned bytes) {
     if (other < 0 || other >= grid_.cluster_size) {
       report("a store named a rank outside the cluster");
       return shared;
     }
     if (cluster_.round == 0) report("a store went to a group that might not have started");
     has_unsettled_store_ = true;
+    sent_bytes_[{other, mailbox}] += bytes;
     return shared_[other].data() + (static_cast<std::byte*>(shared) - shared_[rank()].data());
   }
 
@@ -171,6 +182,8 @@ class Scheduler {
   int started_ = 0;
   int finished_ = 0;
   bool has_unsettled_store_ = false;
+  /// By rank and mailbox.
+  std::map<std::pair<std::size_t, unsigned>, unsigned> sent_bytes_;
   Meeting cluster_;
   std::vector<Meeting> groups_;
   std::vector<Warp> warps_;

@@ -9,7 +9,6 @@ namespace {
 
 /// As many 8-byte arguments as fit in the 4 KB that every GPU has for them.
 constexpr std::size_t kMaxArguments = 512;
-constexpr int kPortableSharedBytes = 48 << 10;
 constexpr int kPortableClusterSize = 8;
 
 }  // namespace
@@ -54,7 +53,8 @@ std::shared_ptr<Executable> Gpu::load(const std::string& binary, const Signature
   context_.check(context_->module_function(&module->function, handle, kEntryPoint), "load a kernel");
 
   if (const auto set = context_->set_function_attribute) {
-    if (signature.shared_bytes > kPortableSharedBytes) {
+    // Needed above 48 KB, which includes the mailboxes that the signature does not count.
+    if (signature.shared_bytes > 0) {
       context_.check(set(module->function, kMaxDynamicSharedBytes, signature.shared_bytes),
                      "reserve a kernel's shared memory");
     }

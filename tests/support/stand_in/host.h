@@ -19,8 +19,10 @@ struct HostLaunch {
   void (*cluster_barrier)();
   /// Waits for the whole warp, and gives each place's value.
   const unsigned* (*exchange)(unsigned value);
-  /// The same spot in the shared memory of another group of the cluster.
-  void* (*in_group)(void* shared, int rank);
+  /// Counts bytes in a mailbox of another group of the cluster, and gives the same spot in its shared memory.
+  void* (*send)(void* shared, int rank, unsigned mailbox, unsigned bytes);
+  /// Waits for the cluster, which must have sent exactly these bytes.
+  void (*receive)(unsigned mailbox, unsigned bytes);
   /// Makes the launch throw.
   void (*report)(const char* problem);
 };
