@@ -60,7 +60,7 @@ class AcrossRows {
   }
 
  private:
-  static constexpr int kStrip = 1024;
+  static constexpr int kStrip = 2048;
 
   struct Known {
     TermId term;

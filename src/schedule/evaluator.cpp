@@ -165,6 +165,20 @@ void Evaluator::report_fault(Value is_bad, Value index, Value extent) {
   });
 }
 
+void Evaluator::prefetch(int loop) const {
+  constexpr int kCacheLine = 64;
+  Writer& w = *writer_;
+  for (const Term& term : group_->terms) {
+    if (term.kind != Term::Kind::Load || !term.index.uses(loop) || !group_->needs(term).empty()) continue;
+    const Expr address = locate(term.index);
+    const int lanes = w.lanes_of(address);
+    const auto first = w.first_lane(address, lanes);
+    for (int lane = 0; first && lane < lanes; lane += kCacheLine / static_cast<int>(item_size(term.dtype))) {
+      w.prefetch(w.memory_of(term.buffer), w.index(*first + lane));
+    }
+  }
+}
+
 void Evaluator::store(const Store& store, Value mask, bool may_stream) {
   Writer& w = *writer_;
   Value value = get(store.term);

@@ -34,6 +34,8 @@ class Evaluator {
   /// Also takes the values that `row` has gained since this was copied from it.
   void catch_up(const Evaluator& row);
 
+  /// Asks for the cache lines of the plain loads that change along `loop`.
+  void prefetch(int loop) const;
   void store(const Store& store, Value mask = {}, bool may_stream = false);
   /// An index of the group at this point.
   [[nodiscard]] Expr locate(const Expr& index) const;

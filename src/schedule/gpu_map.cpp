@@ -12,14 +12,17 @@ namespace {
 
 /// Enough loads in flight to keep memory busy, once there are threads to fill the device.
 int vectors_per_thread(const Group& group, const Expr& count, int lanes, Writer& w) {
-  constexpr int kBytesInFlight = 32;
   constexpr int kThreadsPerProcessor = 4096;
   int bytes = 0;
   for (const Access& access : accesses_of(group)) {
     if (access.load != fusion::kNoTerm && access.index.has_variables()) bytes += access.bytes * lanes;
   }
-  const int vectors = std::clamp(kBytesInFlight / std::max(bytes, 1), 1, 4);
-  if (vectors == 1 || cost_of(group) * lanes > 400) return 1;
+  // A thread that computes for long is loading for a smaller share of its time.
+  const int cost = cost_of(group) * lanes;
+  const int wanted = cost > 16 * bytes ? 64 : 16;
+  const int vectors =
+      std::clamp(std::min(wanted / std::max(bytes, 1), w.target().unroll_budget / cost), 1, 4);
+  if (vectors == 1) return 1;
   return w.assumptions().less(count, std::int64_t{lanes} * kThreadsPerProcessor * w.target().processor_count)
              ? 1
              : vectors;
@@ -28,7 +31,7 @@ int vectors_per_thread(const Group& group, const Expr& count, int lanes, Writer&
 }  // namespace
 
 Scheduled gpu_map(Writer& w, Group group) {
-  const int threads = std::min(256, w.target().max_group_size);
+  const int threads = std::min(128, w.target().max_group_size);
   const int widest = cost_of(group) > 300 ? 2 : (cost_of(group) > 100 ? 4 : 16);
   const int lanes = align_for_vectors(group, group.rows, widest, true, w);
   const Expr count = count_of(group, group.rows);

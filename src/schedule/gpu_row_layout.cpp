@@ -46,7 +46,8 @@ RowLayout along_rows(Writer& w, Group& group, int sweeps) {
 
   // About 16 elements to a thread, but a team wide enough to read whole sectors of memory.
   const int vectors = layout.tile / layout.lanes;
-  layout.team_size = std::min({std::max(layout.tile / 16, 8), vectors, target.warp_size});
+  layout.team_size =
+      std::min({std::max(layout.tile / 16, std::clamp(layout.tile / 4, 1, 8)), vectors, target.warp_size});
   layout.unrolled = unrolled_within_budget(layout, target, cost, layout.chunks());
 
   const int most_teams = std::min(kLargestGroup, target.max_group_size) / layout.team_size;
@@ -76,12 +77,12 @@ RowLayout across_rows(Writer& w, Group& group) {
   const Expr length = count_of(group, group.columns);
   layout.tile = tile_for(length, w.assumptions());
 
-  // A warp reads at least 64 consecutive bytes, and more where that still leaves work for every processor.
+  // A warp reads whole cache lines, and more where that still leaves work for every processor.
   const Expr vectors = count_of(group, group.rows) / layout.lanes;
   const bool has_many_rows =
       w.assumptions().at_most(std::int64_t{target.processor_count} * 8 * target.warp_size, vectors);
   const int side_by_side =
-      has_many_rows ? target.warp_size : std::clamp(32 / layout.lanes, 4, target.warp_size / 2);
+      has_many_rows ? target.warp_size : std::clamp(32 / layout.lanes, 8, target.warp_size / 2);
   layout.team_size = std::min(target.warp_size / side_by_side, layout.tile);
   layout.side_by_side = target.warp_size / layout.team_size;
 

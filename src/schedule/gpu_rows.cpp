@@ -46,9 +46,18 @@ class GpuRows {
         Evaluator(w_, group_)
             .at(group_.rows, row_vector * layout_.row_lanes() + Writer::lane(layout_.row_lanes()));
 
-    for (const Pass& pass : passes_) {
+    // Small groups crowd a processor by themselves, and narrow accesses need their registers for addresses.
+    if (layout_.cluster > 1 && layout_.is_resident() && layout_.group_size() >= 256 && layout_.lanes > 1)
+      plan_residence();
+    for (std::size_t number = 0; number < passes_.size(); ++number) {
+      const Pass& pass = passes_[number];
       pass.once.run(row, w_.below(team_ + place_, 1));
-      if (pass.visits_elements()) run_pass(pass, row);
+      fetch_parked(number);
+      if (pass.visits_elements())
+        run_pass(pass, row, [&] {
+          park(number);
+          if (number == 0 && w_.kernel().resident_groups > 0) prefetch_for_successor(row_vector, row_vectors);
+        });
     }
     return w_.finish(groups, to_string(layout_));
   }
@@ -61,7 +70,63 @@ class GpuRows {
     return result;
   }
 
-  void run_pass(const Pass& pass, Evaluator& row) {
+  /// A cluster's groups all wait together, so memory stays busy only if each processor holds several groups.
+  /// To that end a value that lies idle for a pass waits in shared memory, and the registers are capped.
+  void plan_residence() {
+    constexpr int kRegisterFile = 65536;
+    constexpr int kSpareRegisters = 32;
+    const int elements = layout_.unrolled * layout_.lanes;
+    const std::int64_t size = std::int64_t{elements} * layout_.group_size();
+    std::int64_t shared_left = w_.target().max_shared_bytes / 4;
+    std::vector<int> words(passes_.size());  // in registers for each element, as a pass begins
+    for (Carried& value : carried_values(group_, passes_)) {
+      const Term& term = group_.terms[value.term];
+      const auto bytes = static_cast<int>(item_size(term.dtype));
+      if (value.lies_idle() && term.kind != Term::Kind::Bound && size * bytes <= shared_left) {
+        shared_left -= size * bytes;
+        parked_.push_back({std::move(value), w_.declare({kernel::Space::Shared, term.dtype, size})});
+        continue;
+      }
+      for (std::size_t pass = value.made_in + 1; pass <= value.read_in.back(); ++pass)
+        words[pass] += bytes > 4 ? 2 : 1;
+    }
+    const int registers = std::max(std::ranges::max(words), 1) * elements + kSpareRegisters;
+    w_.kernel().resident_groups = std::max(kRegisterFile / (registers * layout_.group_size()), 1);
+  }
+
+  Value parking_place(std::size_t chunk) {
+    return w_.index((w_.thread() + static_cast<std::int64_t>(chunk) * layout_.group_size()) * layout_.lanes);
+  }
+
+  void park(std::size_t pass) {
+    for (const auto& [value, memory] : parked_) {
+      for (std::size_t i = 0; value.made_in == pass && i < chunks_.size(); ++i) {
+        w_.store(memory, parking_place(i), w_.splat(chunks_[i].point.get(value.term), layout_.lanes));
+      }
+    }
+  }
+
+  void fetch_parked(std::size_t pass) {
+    for (const auto& [value, memory] : parked_) {
+      if (pass == value.made_in + 1 || std::ranges::count(value.read_in, pass) == 0) continue;
+      for (std::size_t i = 0; i < chunks_.size(); ++i) {
+        chunks_[i].point.set(value.term, w_.load(memory, parking_place(i), layout_.lanes));
+      }
+    }
+  }
+
+  /// Brings into the cache a row that is soon to start. Any farther ahead, it is evicted before its turn.
+  void prefetch_for_successor(const Expr& row, const Expr& rows) {
+    if (group_.rows.empty()) return;
+    const int rows_in_flight = w_.target().processor_count * w_.kernel().resident_groups / layout_.cluster;
+    const Expr next = row + std::max(rows_in_flight / 2, 1);
+    w_.only_if(w_.below(next, rows), [&] {
+      for (const Chunk& chunk : chunks_) chunk.point.at(group_.rows, next).prefetch(group_.rows.back());
+    });
+  }
+
+  template <class Errand>
+  void run_pass(const Pass& pass, Evaluator& row, const Errand& before_waiting) {
     std::vector<MemoryId> slots;
     std::vector<NeighbourStack> stacks;
     const int lanes = layout_.row_lanes();
@@ -84,6 +149,7 @@ class GpuRows {
       results = fold_chunks(pass, row, first, tile_vectors / layout_.chunks(), layout_.chunks());
       for (std::size_t i = 0; i < results.size(); ++i)
         results[i] = fold_team(pass.reductions[i].fold, results[i]);
+      before_waiting();
       if (!slots.empty()) fold_teams(pass, slots, results);
       for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(round, results[i]);
       if (!slots.empty() && !stacks.empty()) w_.barrier();  // before the slots are used again
@@ -94,6 +160,11 @@ class GpuRows {
     }
   }
 
+  [[nodiscard]] bool is_masked() const { return layout_.column_lanes() > 1; }
+  /// Where the order is free, a vector along the row is folded at once.
+  [[nodiscard]] int partial_lanes(const Fold& fold) const {
+    return fold.is_ordered() ? layout_.lanes : layout_.row_lanes();
+  }
   [[nodiscard]] int team_count() const { return layout_.teams * layout_.cluster; }
 
   /// Folds in halves the `count` vectors that lie `spacing` apart from `first`. The last halving joins the
@@ -102,7 +173,7 @@ class GpuRows {
     if (count == layout_.unrolled) return fold_unrolled(pass, row, first, spacing);
     Partials sums;
     for (const Reduction& reduction : pass.reductions)
-      sums.push_back(w_.variable(reduction.fold.identity(layout_.lanes)));
+      sums.push_back(w_.variable(reduction.fold.identity(partial_lanes(reduction.fold))));
     w_.loop(2, [&](const Expr& parity) {
       const Partials half = fold_chunks(pass, row, first + parity * spacing, 2 * spacing, count / 2);
       for (std::size_t i = 0; i < sums.size(); ++i)
@@ -118,9 +189,11 @@ class GpuRows {
     for (int i = static_cast<int>(chunks_.size()); i < layout_.unrolled; ++i) {
       const Expr vector = first + std::int64_t{i} * spacing;
       if (i > 0 && (vector - column_vectors_).is_non_negative()) break;
-      chunks_.push_back(
-          {row.at(group_.columns, w_.clamp(vector, column_vectors_) * lanes + Writer::lane(lanes)),
-           w_.below(vector, column_vectors_)});
+      // Wide accesses are masked, and so share one address. Narrow ones are too many to each have a branch.
+      const Value is_inside = w_.below(vector, column_vectors_);
+      const Expr first_column = (is_masked() ? vector : w_.clamp(vector, column_vectors_)) * lanes;
+      chunks_.push_back({row.at(group_.columns, first_column + Writer::lane(lanes)), is_inside});
+      if (is_masked()) chunks_.back().point.restrict_to(is_inside);
     }
     for (auto& [point, is_inside] : chunks_) point.catch_up(row);
     // Every load is on its way before anything waits for one.
@@ -130,8 +203,10 @@ class GpuRows {
     for (const auto& [term, operand, fold] : pass.reductions) {
       std::vector<Value> values(layout_.unrolled);
       for (std::size_t i = 0; i < chunks_.size(); ++i) {
-        const Value partial = w_.splat(fold.enter(chunks_[i].point.get(operand)), layout_.lanes);
-        values[i] = fold.is_idempotent() ? partial : fold.or_identity(chunks_[i].is_inside, partial);
+        Value partial = w_.splat(fold.enter(chunks_[i].point.get(operand)), layout_.lanes);
+        if (partial_lanes(fold) == 1) partial = fold.lanes(partial);
+        values[i] =
+            fold.is_idempotent() && !is_masked() ? partial : fold.or_identity(chunks_[i].is_inside, partial);
       }
       partials.push_back(fold.halves(std::move(values)));
     }
@@ -146,7 +221,6 @@ class GpuRows {
   /// Finishes a tile, for every thread of the team. The order folds across the threads before it folds a
   /// vector's lanes; so at each step a thread keeps half of its lanes and hands over the other half.
   Value fold_team(const Fold& fold, Value partial) {
-    if (!layout_.is_across && !fold.is_ordered()) partial = fold.lanes(partial);
     std::vector<int> halving_steps;
     for (int step = layout_.team_size / 2; step > 0; step /= 2) {
       const int half = w_.type(partial).lanes / 2;
@@ -191,16 +265,31 @@ class GpuRows {
     const Expr reader = w_.bind(w_.index(place_ % readers), readers);
     for (std::size_t i = 0; i < slots.size(); ++i) {
       const Fold& fold = pass.reductions[i].fold;
-      std::vector<Value> values(padded / readers);
-      for (int k = 0; k < std::ssize(values) && k < team_count(); ++k) {
-        const Expr team = reader * std::ssize(values) + k;
-        const Value value = w_.load(slots[i], slot_of(w_.clamp(team, team_count())), layout_.row_lanes());
-        values[k] = fold.is_idempotent() ? value : fold.or_identity(w_.below(team, team_count()), value);
-      }
-      partials[i] = layout_.shares_tile ? fold.halves(std::move(values)) : fold.neighbours(std::move(values));
+      partials[i] = fold_slots(fold, slots[i], reader, padded / readers);
       for (int step = 1; step < readers; step *= 2) partials[i] = exchange(fold, partials[i], step);
     }
   }
+
+  /// Folds run number `run` of `count` slots each.
+  Value fold_slots(const Fold& fold, MemoryId slots, const Expr& run, int count) {
+    std::vector<Value> values(count);
+    if (!layout_.is_across && team_count() % count == 0) {
+      const Value all = w_.load(slots, w_.index(w_.clamp(run, team_count() / count) * count), count);
+      for (int k = 0; k < count; ++k) values[k] = w_.extract(all, k);
+      return fold.or_identity(w_.below(run, team_count() / count), fold.neighbours(std::move(values)));
+    }
+    for (int k = 0; k < count && k < team_count(); ++k) {
+      const Expr team = run * count + k;
+      const Value value = w_.load(slots, slot_of(w_.clamp(team, team_count())), layout_.row_lanes());
+      values[k] = fold.or_identity(w_.below(team, team_count()), value);
+    }
+    return layout_.shares_tile ? fold.halves(std::move(values)) : fold.neighbours(std::move(values));
+  }
+
+  struct Parked {
+    Carried value;
+    MemoryId memory;
+  };
 
   struct Chunk {
     Evaluator point;
@@ -216,6 +305,7 @@ class GpuRows {
   Expr place_;
   Expr side_;
   std::vector<Chunk> chunks_;
+  std::vector<Parked> parked_;
   bool has_met_cluster_ = false;
 };
 

@@ -59,4 +59,26 @@ std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<cons
   return passes;
 }
 
+std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes) {
+  const std::vector<bool> varies = varying_terms(group, group.columns);
+  std::vector<Carried> values;
+  values.reserve(group.terms.size());
+  for (TermId id = 0; id < std::ssize(group.terms); ++id) values.push_back({id, passes.size(), {}});
+  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    std::vector<bool> is_needed(values.size());
+    for (const TermId target : passes[pass].targets()) is_needed[target] = true;
+    for (auto value = values.rbegin(); value != values.rend(); ++value) {
+      if (!is_needed[value->term] || !varies[value->term]) continue;
+      if (value->made_in < pass) {
+        value->read_in.push_back(pass);
+        continue;
+      }
+      value->made_in = pass;
+      for (const TermId need : group.needs(group.terms[value->term])) is_needed[need] = true;
+    }
+  }
+  std::erase_if(values, [](const Carried& value) { return value.read_in.empty(); });
+  return values;
+}
+
 }  // namespace samebits::schedule

@@ -44,4 +44,17 @@ std::vector<bool> varying_terms(const Group& group, std::span<const int> loops);
 /// Each term and store goes in the first pass that can do it. The last pass has no reduction.
 std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<const int> columns);
 
+/// A value of each element that passes after the one that works it out read again.
+struct Carried {
+  TermId term;
+  std::size_t made_in;
+  std::vector<std::size_t> read_in;
+
+  /// Whether it sits unused through some pass.
+  [[nodiscard]] bool lies_idle() const { return read_in.back() - made_in > read_in.size(); }
+};
+
+/// What crosses from pass to pass if nothing is worked out twice.
+std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes);
+
 }  // namespace samebits::schedule

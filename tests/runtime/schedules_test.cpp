@@ -1,0 +1,90 @@
+// Schedules that only large arrays reach, and the rewrites that come with them.
+
+#include <gmock/gmock.h>
+
+#include "samebits/samebits.hpp"
+#include "support/arrays.h"
+
+namespace samebits {
+namespace {
+
+using test::Mix;
+using test::random_array;
+using test::same_bits;
+using testing::HasSubstr;
+
+class Schedules : public testing::TestWithParam<Device> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == test::reference_device()) GTEST_SKIP() << "the reference has no schedules";
+  }
+
+  /// Compares with the reference, and returns the explanation.
+  template <class F>
+  static std::string check(const F& body, const Array& x, bool shapeless = false) {
+    const auto f = compile(body, {.shapeless = shapeless});
+    const Array there = x.to(GetParam());
+    EXPECT_TRUE(same_bits(f(there), body(x)));
+    return f.explain(there);
+  }
+};
+
+TEST_P(Schedules, AFewVeryLongRowsAreSplitInTheSameOrder) {
+  const auto total = [](const Array& x) { return sum(x, 0); };
+  EXPECT_THAT(check(total, random_array(DType::Float32, {1'060'001}, Mix::Ordinary, 1)),
+              HasSubstr("2 kernels"));
+  EXPECT_THAT(check(total, random_array(DType::Float32, {41'000, 8}, Mix::Ordinary, 2), true),
+              HasSubstr("2 kernels"));
+}
+
+TEST_P(Schedules, ALongRowKeepsItsValuesFromPassToPass) {
+  const auto min_p = [](const Array& x) {
+    const Array p = softmax(x);
+    return where(p >= max(p, -1, true) * 0.3, x, p);
+  };
+  EXPECT_THAT(check(min_p, random_array(DType::Float32, {2, 140'004}, Mix::Ordinary, 3)),
+              HasSubstr("1 kernel"));
+}
+
+TEST_P(Schedules, ASharedDivisorGivesIeeeQuotients) {
+  if (test::flushes_subnormals(GetParam())) GTEST_SKIP() << "the device flushes subnormals";
+  // Every pair of binades, with zeros, infinities and NaNs at the two ends.
+  const auto quotients = [](const Array& x) { return x / reshape(slice(x, {Dim(0)}), {-1, 1}); };
+  constexpr int kSide = 1024;
+  test::Bits bits = test::bits_of(random_array(DType::UInt32, {kSide, kSide}, Mix::Wild, 4));
+  for (std::size_t i = 0; i < bits.size(); ++i) {
+    const std::uint64_t mantissa =
+        i % 11 == 0 ? 0 : (i % 13 == 0 ? 0x7F'FFFF : (bits[i] * 2654435761U + i) & 0x7F'FFFF);
+    bits[i] = (i % 7 == 0 ? 0x8000'0000 : 0) | (i % kSide / 4) << 23 | mantissa;
+  }
+  check(quotients, test::from_bits(bits, DType::Float32, {kSide, kSide}));
+}
+
+TEST_P(Schedules, ACostlyFunctionOfSixteenBitsIsLookedUp) {
+  if (test::is_test_driver(GetParam()) || test::flushes_subnormals(GetParam())) {
+    GTEST_SKIP() << "too slow here, or the device flushes subnormals";
+  }
+  const auto gelu = [](const Array& x) {
+    return 0.5 * x * (1 + tanh(0.7978845608 * (x + 0.044715 * x * x * x)));
+  };
+  const Array every = bitcast(astype(arange(1 << 16, DType::Int32, test::reference_device()), DType::UInt16),
+                              DType::BFloat16);
+  const Array many = tile(every, {64}).to(GetParam());
+  const auto f = compile(gelu);
+  EXPECT_THAT(f.explain(many), HasSubstr("a table"));
+  EXPECT_TRUE(same_bits(slice(f(many), {Slice{-(1 << 16), {}}}), gelu(every)));
+}
+
+TEST_P(Schedules, TransposedTilesCoverOddEdges) {
+  const auto f = [](const Array& x) { return matrix_transpose(x) * 3; };
+  EXPECT_THAT(check(f, random_array(DType::Float32, {2, 131, 70}, Mix::Ordinary, 5)),
+              HasSubstr("transposed"));
+  EXPECT_THAT(check(f, random_array(DType::BFloat16, {132, 200}, Mix::Ordinary, 6), true),
+              HasSubstr("transposed"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, Schedules, testing::ValuesIn(test::devices_under_test()),
+                         [](const auto& info) { return test::test_name(info.param); });
+
+}  // namespace
+}  // namespace samebits
