@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "math/narrow.h"
+#include "math/narrow_dtypes.h"
 #include "math/scalar.h"
 #include "reference/lanes.h"
 #include "reference/scalar.h"
@@ -9,14 +9,7 @@
 namespace samebits::reference {
 namespace {
 
-math::NarrowFormat format_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return math::kFloat16;
-    case DType::BFloat16: return math::kBFloat16;
-    case DType::Float8E4M3FN: return math::kFloat8E4M3FN;
-    default: return math::kFloat8E5M2;
-  }
-}
+using math::format_of;
 
 std::uint64_t truncate_and_saturate(double value, DType to) {
   if (std::isnan(value)) return 0;

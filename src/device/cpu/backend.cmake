@@ -41,3 +41,9 @@ find_package(TBB REQUIRED)
 target_include_directories(samebits_internal SYSTEM PRIVATE ${llvm_headers})
 target_link_libraries(samebits_internal PUBLIC ${llvm_libraries} ${llvm_system_libraries} TBB::tbb)
 set_property(SOURCE device/host.cpp APPEND PROPERTY COMPILE_DEFINITIONS SAMEBITS_WITH_LLVM)
+
+# ThreadSanitizer cannot follow oneTBB's scheduler, so the one file that uses it states its orderings by hand.
+if(SAMEBITS_SANITIZE MATCHES "thread" OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  set_property(SOURCE device/cpu/parallel.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -fno-sanitize=thread -DSAMEBITS_THREAD_SANITIZER)
+endif()

@@ -11,6 +11,10 @@
 #include <atomic>
 #include <memory>
 
+#ifdef SAMEBITS_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace samebits::device::cpu {
 namespace {
 
@@ -23,6 +27,17 @@ std::atomic<bool> has_lost_threads = false;
 [[gnu::constructor]] void watch_for_forks() {
   pthread_atfork(nullptr, nullptr, [] { has_lost_threads = has_started.load(); });
 }
+
+/// An ordering between threads that oneTBB provides inside its library, where ThreadSanitizer cannot see it.
+struct Handover {
+#ifdef SAMEBITS_THREAD_SANITIZER
+  void send() { __tsan_release(this); }
+  void receive() { __tsan_acquire(this); }
+#else
+  void send() {}
+  void receive() {}
+#endif
+};
 
 tbb::task_arena& arena_for(int threads) {
   static std::array<std::atomic<tbb::task_arena*>, kMaxThreads + 1> arenas{};
@@ -42,9 +57,16 @@ void parallel_for(std::int64_t count, std::int64_t grain, int threads,
                   const std::function<void(std::int64_t, std::int64_t)>& body) {
   if (has_lost_threads) return body(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
-  arena_for(threads).execute([&] {
-    tbb::parallel_for(Range(0, count, grain), [&](const Range& range) { body(range.begin(), range.end()); });
-  });
+  Handover start;
+  Handover finish;
+  const auto run = [&](const Range& range) {
+    start.receive();
+    body(range.begin(), range.end());
+    finish.send();
+  };
+  start.send();
+  arena_for(threads).execute([&] { tbb::parallel_for(Range(0, count, grain), run); });
+  finish.receive();
 }
 
 }  // namespace samebits::device::cpu
