@@ -4,10 +4,7 @@
 
 namespace samebits::device::driver {
 
-void Capture::hold(std::shared_ptr<const void> needed) {
-  const void* key = needed.get();
-  held_.try_emplace(key, std::move(needed));
-}
+void Capture::hold(const std::shared_ptr<const void>& needed) { held_.try_emplace(needed.get(), needed); }
 
 void Capture::hold_operand(Block& block) {
   const auto is_this = [&](const std::shared_ptr<Block>& temporary) { return temporary.get() == &block; };

@@ -13,7 +13,7 @@ class Capture {
  public:
   explicit Capture(std::uint64_t id) : id_(id) {}
 
-  void hold(std::shared_ptr<const void> needed);
+  void hold(const std::shared_ptr<const void>& needed);
   /// Holds a block that was allocated during the capture.
   void hold_temporary(std::shared_ptr<Block> block) { temporaries_.push_back(std::move(block)); }
   /// A temporary that only the graph still holds, and that `queue` used last; or null.

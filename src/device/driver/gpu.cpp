@@ -111,6 +111,7 @@ void Gpu::drain() {
   Owners released;
   std::vector<std::pair<Queue*, std::uint64_t>> work;
   std::unique_lock lock(mutex_);
+  work.reserve(queues_.size());
   for (auto& [stream, queue] : queues_) work.emplace_back(&queue, queue.queued());
   const std::vector<Handle> modules = std::exchange(dead_modules_, {});
   lock.unlock();

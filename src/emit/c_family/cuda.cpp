@@ -133,7 +133,7 @@ constexpr Spelling kSpellings[] = {
     {Op::MultiplyHigh, DType::UInt64, "__umul64hi($0, $1)"},
 };
 
-std::string entry(const kernel::Kernel& kernel, std::vector<std::string> arguments) {
+std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& arguments) {
   std::string text = cat("extern \"C\" __global__ void __launch_bounds__(", kernel.group_size);
   if (kernel.resident_groups > 0) text += cat(", ", kernel.resident_groups);
   text += ')';

@@ -51,7 +51,7 @@ struct Dialect {
   /// Where scalars are not arguments, the array `parameters` of 64-bit words that holds them: binding.
   std::string_view parameter_block{};
   /// Everything up to the first statement. It declares `shared_memory`, in 16-byte chunks, if there is any.
-  std::string (*entry)(const kernel::Kernel& kernel, std::vector<std::string> arguments) = nullptr;
+  std::string (*entry)(const kernel::Kernel& kernel, const std::vector<std::string>& arguments) = nullptr;
 
   /// By kernel::Position, as unsigned numbers: group size.
   std::array<std::string_view, 3> positions{};

@@ -38,7 +38,7 @@ constexpr Spelling kSpellings[] = {
     {Op::MultiplyHigh, DType::UInt64, "u64(__uint128_t($0) * __uint128_t($1) >> 64)"},
 };
 
-std::string entry(const kernel::Kernel& kernel, std::vector<std::string> arguments) {
+std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& arguments) {
   std::string text =
       fill("extern \"C\" __attribute__((global, amdgpu_flat_work_group_size($0, $0))) void $1 {\n",
            kernel.group_size, entry_declarator(arguments));

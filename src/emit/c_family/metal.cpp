@@ -18,7 +18,8 @@ constexpr Spelling kSpellings[] = {
     {Op::MultiplyHigh, DType::UInt64, "mulhi($0, $1)"},
 };
 
-std::string entry(const kernel::Kernel& kernel, std::vector<std::string> arguments) {
+std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& bindings) {
+  std::vector<std::string> arguments = bindings;
   if (uses_shared_memory(kernel))
     arguments.emplace_back("threadgroup uint4* shared_memory [[threadgroup(0)]]");
   arguments.emplace_back("uint thread_index [[thread_position_in_threadgroup]]");

@@ -1,6 +1,7 @@
 // A kernel's declarations and statements: one line for each instruction.
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "core/fail.h"
 #include "emit/c_family/values.h"
@@ -50,10 +51,8 @@ class Printer {
     function += "}\n";
 
     std::string definitions;
-    for (auto it = dialect_.definitions.rbegin(); it != dialect_.definitions.rend(); ++it) {
-      if (mentions(definitions, it->name) || mentions(function, it->name)) {
-        definitions.insert(0, cat(it->text, "\n\n"));
-      }
+    for (const auto& [name, text] : std::views::reverse(dialect_.definitions)) {
+      if (mentions(definitions, name) || mentions(function, name)) definitions.insert(0, cat(text, "\n\n"));
     }
     return cat(dialect_.preamble, '\n', definitions, function);
   }
