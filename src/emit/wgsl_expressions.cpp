@@ -42,6 +42,9 @@ std::string integer_cast(DType from, DType to, std::string value) {
     return cat("select(", wgsl_constant(to, 0), ", ", wgsl_constant(to, 1), ", ", value, ')');
   const DType resized = integer_dtype(bit_width(to), is_signed_integer(from));
   if (resized != from) value = cat(wgsl_type(resized), '(', value, ')');
+  // Mesa 22 wrongly compares an int64 with a constant if it can see that the value was widened.
+  if (bit_width(to) > bit_width(from))
+    value = cat('(', value, " ^ ", wgsl_type(resized), "(launch.zeros[0]))");
   return resized == to ? value : cat("bitcast<", wgsl_type(to), ">(", value, ')');
 }
 

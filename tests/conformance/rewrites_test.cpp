@@ -91,6 +91,22 @@ TEST_P(DTypeConformance, TemptingRewrites) {
   Subject(device(), body).expect_conforms(operands);
 }
 
+TEST_P(Conformance, AWidenedIntegerComparesWithAConstant) {
+  if (!has_dtype(device(), DType::Int64)) GTEST_SKIP() << "the device has no int64";
+  const auto body = [](Inputs in) {
+    Outputs outputs;
+    for (const Array& wide : {astype(in[0], DType::Int64), astype(in[1], DType::Int64),
+                              astype(in[0], DType::UInt64), astype(in[1], DType::UInt64)}) {
+      EXPRESSION((wide <= 1) ^ (wide > 100));
+      EXPRESSION((wide < 0x1'0000'0000) ^ (wide == 7));
+      EXPRESSION(clip(wide, 2, 0x8000'0000) != 2);
+    }
+    return outputs;
+  };
+  const Bits bits = special_values(DType::Int32);
+  Subject(device(), body).expect_conforms({from_bits(bits, DType::Int32), from_bits(bits, DType::UInt32)});
+}
+
 TEST_P(Conformance, MixedDTypesMeetInTheirCommonType) {
   std::vector<DType> dtypes = dtypes_of(device());
   std::erase_if(dtypes, is_float8);
