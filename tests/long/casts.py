@@ -30,7 +30,7 @@ def wrong_inputs(bits: npt.NDArray[np.uint32], target: str, device: str) -> npt.
     differing = np.flatnonzero(codes != expected.view(code_type))
     # The sign and payload of a NaN are unspecified.
     are_nan = np.isnan(codes[differing].view(expected.dtype)) & np.isnan(expected[differing])
-    return bits[differing[~are_nan]]
+    return np.asarray(bits[differing[~are_nan]])
 
 
 def main() -> None:
