@@ -64,7 +64,7 @@ V<T> cosh(V<T> x) {
 template <template <class> class V, class T>
 V<T> tanh(V<T> x) {
   using C = detail::Coefficients<T>;
-  constexpr T kSaturation = detail::Layout<T>::kPrecision / 2;
+  constexpr T kSaturation = T(detail::Layout<T>::kPrecision) / 2;
   constexpr T kShifter = detail::kIntegerShifter<T> + detail::Layout<T>::kMaxExponent;
   constexpr T kScale = 2 * C::kLog2E[0];
   const V<T> a = minimum(abs(x), kSaturation);
