@@ -20,10 +20,16 @@ TARGETS: dict[str, Any] = {
 RUN_LENGTH = 2**20
 
 
+def expected_casts(inputs: npt.NDArray[np.float32], target: str) -> npt.NDArray[Any]:
+    with np.errstate(all="ignore"):
+        first, last = inputs[[0, -1]].astype(TARGETS[target])
+        # Rounding is monotonic, and NumPy takes minutes over the runs that overflow or underflow as a whole.
+        return np.full(inputs.shape, first) if first == last else inputs.astype(TARGETS[target])
+
+
 def wrong_inputs(bits: npt.NDArray[np.uint32], target: str, device: str) -> npt.NDArray[np.uint32]:
     inputs = bits.view(np.float32)
-    with np.errstate(all="ignore"):
-        expected = inputs.astype(TARGETS[target])
+    expected = expected_casts(inputs, target)
     code_type = f"uint{8 * expected.itemsize}"
     narrowed = sb.astype(sb.asarray(inputs, device=device), getattr(sb, target))
     codes = np.asarray(sb.bitcast(narrowed, getattr(sb, code_type)))
