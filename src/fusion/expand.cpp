@@ -32,7 +32,7 @@ class Expansion {
   }
 
   void operator()(const graph::Reshape& /*reshape*/) {
-    pass_on(graph::unflatten(graph::flatten(demand_.index, node_.shape), shape_of(0)));
+    pass_on(graph::reshaped(demand_.index, node_.shape, shape_of(0)));
   }
 
   void operator()(const graph::Permute& permute) {

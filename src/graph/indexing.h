@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "graph/graph.h"
@@ -29,6 +30,37 @@ inline Exprs unflatten(const Expr& position, std::span<const Expr> shape) {
     outer = whole;
   }
   return index;
+}
+
+/// The index of the same element under another shape. An axis that both shapes have at their start or end
+/// keeps its index, which the algebra could not always recover from a division by a symbolic size.
+inline Exprs reshaped(std::span<const Expr> index, std::span<const Expr> from, std::span<const Expr> to) {
+  Exprs result(to.size());
+  std::size_t first = 0;  // the axes of `from` and `to` that are left: [first, end)
+  std::size_t end = from.size();
+  std::size_t to_first = 0;
+  std::size_t to_end = to.size();
+  while (first < end && to_first < to_end) {
+    if (from[first] == 1) {
+      ++first;
+    } else if (from[end - 1] == 1) {
+      --end;
+    } else if (to[to_first] == 1) {
+      ++to_first;
+    } else if (to[to_end - 1] == 1) {
+      --to_end;
+    } else if (from[first] == to[to_first]) {
+      result[to_first++] = index[first++];
+    } else if (from[end - 1] == to[to_end - 1]) {
+      result[--to_end] = index[--end];
+    } else {
+      break;
+    }
+  }
+  const Expr position = flatten(index.subspan(first, end - first), from.subspan(first, end - first));
+  std::ranges::copy(unflatten(position, to.subspan(to_first, to_end - to_first)),
+                    std::span(result).subspan(to_first).begin());
+  return result;
 }
 
 /// The place in the larger array of this place in the window.

@@ -22,6 +22,14 @@ TEST(Expr, IsCanonical) {
   EXPECT_EQ(to_string(size(0) * 2 + size(1) / 4 + 3), "2*s0 + (s1 / 4) + 3");
 }
 
+TEST(Expr, AReshapeKeepsTheIndexOfAnAxisThatItLeavesAlone) {
+  const Expr length = size(1) + Expr::integer_symbol(2);
+  const Exprs from{size(0), 1, length, 6};
+  const Exprs index{Expr::variable(0, size(0)), 0, Expr::variable(1, length), Expr::variable(2, 6)};
+  EXPECT_EQ(reshaped(index, from, Exprs{1, size(0), length, 2, 3}),
+            (Exprs{0, index[0], index[2], index[3] / 3, index[3] % 3}));
+}
+
 TEST(Expr, SplittingAndFlatteningCancel) {
   const Exprs shape{size(0), 3, size(1) + 1};
   const Expr position = Expr::variable(0, product(shape));
