@@ -16,6 +16,8 @@ std::optional<Scheduled> transposing_map(Writer& w, Group group);
 // Groups with reductions. On a CPU a vector's lanes lie either along a row or across neighbouring rows.
 Scheduled cpu_along_rows(Writer& w, Group group);
 std::optional<Scheduled> cpu_across_rows(Writer& w, Group group);
+/// For one pass of cheap sums in which rows share an operand; none for any other group.
+std::optional<Scheduled> cpu_shared_rows(Writer& w, const Group& group);
 Scheduled gpu_rows(Writer& w, Group group);
 
 Scheduled scan(Writer& w, const fusion::ScanStep& step);

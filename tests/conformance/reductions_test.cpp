@@ -40,6 +40,23 @@ TEST_P(Conformance, RowsOfAnyLength) {
   }
 }
 
+TEST_P(Conformance, MatrixProducts) {
+  const Subject subject(device(), [](Inputs in) {
+    const Array gate = matmul(in[0], matrix_transpose(in[1]));
+    return Outputs{{"gated", gate * matmul(in[0], matrix_transpose(in[2]))}, {"gate", gate}};
+  });
+  const std::vector<int> lengths = is_sampled(device())
+                                       ? std::vector{576, 1536}
+                                       : std::vector{8, 24, 64, 72, 576, 1000, 1024, 1032, 1536, 5200};
+  for (const int length : lengths) {
+    SCOPED_TRACE(length);
+    const DType dtype = length % 3 == 0 ? Float32 : BFloat16;
+    const int rows = length % 16 == 0 ? 2 : 9;  // fewer than the matrices have, or more
+    subject.expect_compiled(
+        {values(dtype, {rows, length}), values(dtype, {5, length}, 1), values(dtype, {5, length}, 2)});
+  }
+}
+
 TEST_P(Conformance, Columns) {
   const auto body = [](Inputs in) { return Outputs{{"sum", sum(in[0], 0)}, {"min", min(in[0], 0)}}; };
   const Subject fixed(device(), body);
