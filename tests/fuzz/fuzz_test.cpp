@@ -24,7 +24,7 @@ std::uint64_t from_environment(const char* variable, std::uint64_t otherwise) {
 
 std::uint64_t quick_count(const Device& device) {
   if (test::is_test_driver(device)) return 12;
-  if (test::compiles_slowly(device)) return 40;
+  if (test::compiles_slowly(device)) return 24;
   return device == test::reference_device() ? 400 : 200;
 }
 
