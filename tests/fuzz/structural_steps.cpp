@@ -171,7 +171,7 @@ void Generator::enlarge(int x) {
       add(cat("pad($0, {", count, ", k} along axis ", axis, ", 1)"), {x}, [=](const Scope& s) {
         if (axis >= s[0].ndim() || s[0].ndim() == 0) fail<ShapeError>("no such axis");
         std::vector<Padding> widths(s[0].ndim());
-        (axis < 0 ? widths.back() : widths[axis]) = {count, s.k.to_dim()};
+        (axis < 0 ? widths.back() : widths[axis]) = Padding{count, s.k.to_dim()};
         return pad(s[0], widths, 1);
       });
   }
