@@ -9,6 +9,8 @@
 #include "samebits/ops.h"
 #include "samebits/ops/tables.h"
 #include "samebits/random.h"
+#include "samebits/sampling.h"
+#include "samebits/sorting.h"
 
 namespace samebits::interop {
 namespace {
@@ -75,6 +77,10 @@ Value write(const T& result) {
 template <class T>
 Value write(const std::vector<T>& results) {
   return to_list(results);
+}
+
+Value write(const std::pair<Array, Array>& results) {
+  return to_list(std::vector{results.first, results.second});
 }
 
 struct Operation {
@@ -155,6 +161,9 @@ void add_array_operations(Table& table) {
       SAMEBITS_ROW(split),
       SAMEBITS_ROW(split_at),
       SAMEBITS_ROW(pad),
+      SAMEBITS_ROW(sort),
+      SAMEBITS_ROW(argsort),
+      SAMEBITS_ROW(top_k),
   });
 #undef SAMEBITS_ROW
   // Of overloads, the most general.
@@ -172,6 +181,10 @@ void add_random_operations(Table& table) {
   table["random_uniform"] = adapt(random::uniform);
   table["random_normal"] = adapt(random::normal);
   table["random_categorical"] = adapt(random::categorical);
+  table["sample"] = adapt(+[](const Array& key, const Array& logits, const Scalar& temperature,
+                              const std::optional<Dim>& k, const Scalar& top_p, const Scalar& min_p) {
+    return sample(key, logits, {temperature, k, top_p, min_p});
+  });
 }
 
 void add_array_members(Table& table) {

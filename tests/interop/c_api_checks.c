@@ -67,6 +67,7 @@ void check_eager_operations(const char* device) {
   CHECK_HOLDS(APPLY("slice", x, LIST(INTEGER(-1), NONE, TEXT("..."), LIST(NONE, NONE, INTEGER(-2)))), 6, 4);
   CHECK_HOLDS(APPLY("pad", one_to(2, device), LIST(LIST(INTEGER(1), INTEGER(0))), INTEGER(9)), 9, 1, 2);
   CHECK_HOLDS(item(APPLY("unstack", x, INTEGER(1)), 2), 3, 6);
+  CHECK_HOLDS(item(APPLY("top_k", x, INTEGER(2), INTEGER(-1)), 0), 3, 2, 6, 5);
 
   const char* dtype = "";
   CHECK_OK(samebits_get_text(APPLY("dtype", APPLY("astype", x, TEXT("bfloat16"), INTEGER(0))), &dtype));

@@ -177,3 +177,11 @@ def test_random_numbers_depend_on_the_key_alone(device):
             assert_same_bits(result, expected)
     assert compiled(1, device)[2].item() != compiled(2, device)[2].item()
     assert compiled.stats().traces == 1
+
+
+def test_top_k_and_sampling(device):
+    require(device, sb.int64)
+    logits, key = sb.asarray([[0.0, 3.0, 1.0, 2.0]], device=device), sb.random.key(0)
+    assert [part.tolist() for part in sb.top_k(logits, 2)] == [[[3, 2]], [[1, 3]]]
+    for only_the_best in ({"temperature": 0}, {"top_k": 1}, {"top_p": 0.1}, {"min_p": 0.9}):
+        assert sb.sample(key, sb.broadcast_to(logits, (20, 4)), **only_the_best).tolist() == [1] * 20

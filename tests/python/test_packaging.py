@@ -13,7 +13,7 @@ import samebits as sb
 pytestmark = pytest.mark.packaging
 
 CLEAN = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "LD_LIBRARY_PATH")}
-KEPT = "[2, 1, -inf, -inf]"
+KEPT = "[ 2.0,  1.0, -inf, -inf]"
 
 USE = """
 import numpy as np, samebits as sb
@@ -35,7 +35,7 @@ assert jax.jit(lambda x: x * 2)(3) == numba.njit(lambda x: x * 2)(3) == 6
 def build_consumer(folder, *options):
     run("cmake", "-S", ROOT / "tests/python/consumer", "-B", folder, "-G", "Ninja", *options)
     run("cmake", "--build", folder, "--parallel", os.cpu_count())
-    return run(folder / "min_p", env=CLEAN).replace(".0", "")
+    return run(folder / "min_p", env=CLEAN)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_pkg_config(prefix, tmp_path):
     assert run("pkg-config", "--modversion", "samebits", env=environment).strip() == sb.__version__
     flags = run("pkg-config", "--cflags", "--libs", "samebits", env=environment).split()
     run("c++", "-std=c++20", ROOT / "examples/min_p.cpp", *flags, "-o", tmp_path / "min_p")
-    assert KEPT in run(tmp_path / "min_p", env=environment).replace(".0", "")
+    assert KEPT in run(tmp_path / "min_p", env=environment)
 
 
 def test_the_installed_command(prefix):
