@@ -95,6 +95,7 @@ EXPRESSIONS = """
     x + xp.ones(4, dtype=xp.float32); i + xp.arange(4); i[0, :3] * xp.arange(1, 7, 2)
     x * xp.eye(3, 4, k=1, dtype=xp.float32); x * np.float32(3); np.float32(3) * x
     x + xp.linspace(0, 3, 4, dtype=xp.float32); i * xp.full((3, 1), 2)
+    xp.sort(x); xp.sort(x, axis=0); xp.argsort(i % 3, stable=True)
 """
 
 
