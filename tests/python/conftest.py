@@ -37,3 +37,11 @@ def _devices():
 def device(request):
     """Every device of this machine, or those in SAMEBITS_TEST_DEVICES."""
     return sb.Device(request.param)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def place(request):
+    """The devices of PyTorch on which the torch.compile backend runs."""
+    if request.param in sb.missing_devices():
+        pytest.skip(sb.missing_devices()[request.param])
+    return request.param

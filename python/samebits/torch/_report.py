@@ -1,0 +1,37 @@
+"""What a backend fused, and what it left to PyTorch."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    """Counts of the operations in compiled graphs. Views cost nothing either way, and are not counted."""
+
+    graphs: int = 0
+    regions: int = 0
+    """The calls into samebits that the fused operations make up."""
+    fused: Counter[str] = field(default_factory=Counter)
+    inexact: Counter[str] = field(default_factory=Counter)
+    """Those of the fused whose last bits may differ from eager's."""
+    fallbacks: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By operation and reason."""
+
+    def add(self, other: "Report") -> None:
+        self.graphs += other.graphs
+        self.regions += other.regions
+        self.fused += other.fused
+        self.inexact += other.inexact
+        self.fallbacks += other.fallbacks
+
+    def __str__(self) -> str:
+        sections = {"with eager's bits": self.fused - self.inexact, "with samebits' bits": self.inexact}
+        for (name, reason), count in self.fallbacks.items():
+            sections.setdefault(f"left to PyTorch, since {reason}", Counter())[name] = count
+        total = self.fused.total() + self.fallbacks.total()
+        parts = f"graphs: {self.graphs}, regions: {self.regions}"
+        lines = [f"fused {self.fused.total()} of {total} operations ({parts})"]
+        for title, counts in sections.items():
+            if counts:
+                lines.append(f"  {title}: {', '.join(f'{n} x {name}' for name, n in counts.most_common())}")
+        return "\n".join(lines)
