@@ -61,7 +61,7 @@ std::string vector_of(std::string_view element, int lanes) {
 
 std::string literal(DType dtype, std::uint64_t bits) {
   if (dtype == DType::Bool) return bits != 0 ? "true" : "false";
-  const std::string number = cat(kernel::signed_value(bits, dtype));
+  std::string number = cat(kernel::signed_value(bits, dtype));
   if (dtype != DType::Float32 && dtype != DType::Float64) return number;
   return cat("bitcast (i", bit_width(dtype), ' ', number, " to ", type_name({dtype}), ')');
 }
@@ -159,6 +159,7 @@ std::string elementwise(Writer& out, const Instruction& instruction) {
                                                            : spelled.on_unsigned;
   if (word.starts_with('@')) {
     std::vector<std::string> arguments;
+    arguments.reserve(instruction.operands.size());
     for (const kernel::Value operand : instruction.operands) arguments.push_back(to_string(out[operand]));
     return out.call(result, cat(word.substr(1), '.', mangled(x.type)), arguments);
   }
@@ -226,6 +227,7 @@ std::string concat(Writer& out, const Instruction& instruction) {
   if (std::ranges::all_of(parts,
                           [&](kernel::Value part) { return out.kernel[part].kind == Kind::Constant; })) {
     std::vector<Operand> lanes;
+    lanes.reserve(parts.size());
     for (const kernel::Value part : parts) lanes.push_back(out[part]);
     return cat('<', join(lanes), '>');
   }

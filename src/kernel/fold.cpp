@@ -144,7 +144,7 @@ bool is_run(const std::vector<int>& selection, int first) {
   return std::ranges::all_of(selection, [&](int lane) { return lane == first++; });
 }
 
-Value permute_concat(Builder& builder, std::vector<Value> parts, std::vector<int> selection) {
+Value permute_concat(Builder& builder, const std::vector<Value>& parts, std::vector<int> selection) {
   const auto [lowest, highest] = std::ranges::minmax(selection);
   std::vector<Value> needed;
   int skipped = 0;

@@ -61,6 +61,7 @@ std::vector<reference::Tensor> interpret_call(const Call& call,
     buffers.emplace_back(tensor.bytes);
   }
   std::vector<std::uint64_t> parameters;
+  parameters.reserve(call.parameters.size());
   for (const auto& [dtype, number] : call.parameters)
     parameters.push_back(reference::bits_of(number, bindings, dtype));
   reference::run_kernel(call.kernel->code, buffers, parameters, call.groups.evaluate(bindings));

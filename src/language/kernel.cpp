@@ -83,6 +83,7 @@ std::vector<Array> add_call(runtime::Trace& trace, const std::shared_ptr<const C
   Array node = trace.add(call, DType::Bool, {}, inputs);
   if (launch.device) node = trace.place(node, *launch.device);
   std::vector<Array> outputs;
+  outputs.reserve(call.outputs.size());
   for (int i = 0; i < std::ssize(call.outputs); ++i) {
     outputs.push_back(trace.add(graph::Result{i}, call.outputs[i].first, launch.outputs[i], {&node, 1}));
   }

@@ -42,7 +42,7 @@ void define_library_calls(LLVMOrcLLJITRef jit) {
 }
 
 LLVMOrcLLJITRef the_jit() {
-  static LLVMOrcLLJITRef const jit = [] {
+  static auto* const jit = [] {
     LLVMOrcLLJITRef created = nullptr;
     check<DeviceError>(LLVMOrcCreateLLJIT(&created, nullptr), "start its JIT");
     define_library_calls(created);
