@@ -57,6 +57,7 @@ std::vector<Array> unstack(const Array& x, int axis) {
   const int removed = ops::checked_axis("unstack", axis, x.ndim());
   const std::int64_t count = x.shape(removed).value();
   std::vector<Array> parts;
+  parts.reserve(count);
   for (std::int64_t i = 0; i < count; ++i)
     parts.push_back(squeeze(ops::narrow_axis(x, removed, i, 1), removed));
   return parts;
