@@ -25,6 +25,8 @@ using graph::NodeId;
 
 /// Up to this cost, working a value out again is cheaper than a trip through memory.
 constexpr int kCheapToRecompute = 4;
+/// A GPU does this much while it waits for the one load that it would need in any case.
+constexpr int kHiddenByGpuLoad = 24;
 // These bound the work for each node, and so keep fusion linear.
 constexpr std::size_t kMaxCopiesOfComputation = 4;
 constexpr std::size_t kMaxCopiesOfView = 64;
@@ -71,11 +73,12 @@ Layout window_layout(const Layout& layout, const graph::Window& window) {
 class Fuser {
  public:
   Fuser(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
-        int max_buffers)
+        const Target& target)
       : graph_(graph),
         boundary_(boundary),
         assumptions_(assumptions),
-        max_buffers_(max_buffers),
+        max_buffers_(target.max_buffers),
+        free_cost_(target.is_gpu() ? kHiddenByGpuLoad : kCheapToRecompute),
         facts_(survey(graph, boundary)),
         pending_(graph.nodes.size()),
         input_places_(boundary.inputs.size()) {}
@@ -243,7 +246,9 @@ class Fuser {
     const std::size_t max_copies = is_view(node()) ? kMaxCopiesOfView : kMaxCopiesOfComputation;
     if (demand.step < pending_[id_].deadline) return "it reads an array that is then updated in place";
     if (pending_[id_].demands.size() > max_copies) return "it is needed at many different indices";
-    if (is_shared && is_costly) return "more than one kernel needs it";
+    const bool is_free = !node().is<graph::Reduce>() && facts_[id_].full_loads <= 1 &&
+                         facts_[id_].recompute_cost <= free_cost_;
+    if (is_shared && is_costly && !is_free) return "more than one kernel needs it";
     if (node().is<graph::Concat>() && node().inputs.size() > kMaxFusedParts) return "it has many parts";
     if (std::ranges::any_of(demand.index, [](const Expr& e) { return e.depth() > kMaxIndexDepth; })) {
       return "the index arithmetic would grow too deep";
@@ -452,6 +457,7 @@ class Fuser {
   const Boundary& boundary_;
   const graph::Assumptions& assumptions_;
   int max_buffers_;
+  int free_cost_;
   std::vector<NodeFacts> facts_;
   std::vector<Pending> pending_;
   std::vector<Placement> input_places_;
@@ -464,8 +470,8 @@ class Fuser {
 }  // namespace
 
 Plan fuse(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
-          int max_buffers) {
-  return Fuser(graph, boundary, assumptions, max_buffers).run();
+          const Target& target) {
+  return Fuser(graph, boundary, assumptions, target).run();
 }
 
 }  // namespace samebits::fusion

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/target.h"
 #include "fusion/plan.h"
 #include "graph/graph.h"
 #include "graph/guards.h"
@@ -25,6 +26,6 @@ struct Boundary {
 
 /// Decides which nodes share a kernel, in time linear in the size of the graph, which has no dead nodes.
 Plan fuse(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
-          int max_buffers);
+          const Target& target);
 
 }  // namespace samebits::fusion

@@ -15,12 +15,15 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     NodeFacts& known = facts[id];
     if (node.is<graph::Input, graph::Reduce, graph::Update, graph::Scan, graph::Result>()) {
       known.recompute_cost = 1;  // a load, wherever a second kernel needs it
+      known.full_loads = 1;
       if (node.is<graph::Reduce>()) known.row_length = graph[node.inputs[0]].shape.back();
       continue;
     }
     known.recompute_cost = cost_of(node);
     for (const graph::NodeId input : node.inputs) {
       known.recompute_cost = std::min(known.recompute_cost + facts[input].recompute_cost, kCostCap);
+      if (!node.is<graph::Broadcast>())
+        known.full_loads = std::min(known.full_loads + facts[input].full_loads, kCostCap);
       if (!known.row_length && node.is<graph::Elementwise, graph::Reshape>())
         known.row_length = facts[input].row_length;
     }

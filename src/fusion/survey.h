@@ -11,6 +11,8 @@ namespace samebits::fusion {
 struct NodeFacts {
   /// The instructions and loads that working out one element from memory takes, up to a cap.
   int recompute_cost = 0;
+  /// How many of those loads are of arrays as large as the node, up to the same cap.
+  int full_loads = 0;
   /// If the node holds one value for each row of a reduction, the length of those rows.
   std::optional<Expr> row_length{};
   /// The donated input whose memory holds this node: the input itself, or an Update made in place.

@@ -40,7 +40,7 @@ Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target
       schedule::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
   boundary.inputs.resize(boundary.inputs.size() + tables.size());
 
-  Lowered lowered{fusion::fuse(with_lookups, boundary, assumptions, target.max_buffers), std::move(tables)};
+  Lowered lowered{fusion::fuse(with_lookups, boundary, assumptions, target), std::move(tables)};
   std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
   for (const fusion::Step& step : lowered.plan.steps) {
     lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));

@@ -162,7 +162,9 @@ class AlongRows {
       const Piece piece{length_, tile_, tile};
       for_each_vector(w_, piece, lanes_, [&](const Expr& first, const Expr&) {
         Evaluator point = row.at(group_.columns, first + Writer::lane(lanes_));
-        if (number == 1) prefetch(point.at(group_.rows, id + 1));
+        // Only the first pass waits for memory, so the second fetches the next row meanwhile.
+        if (number == 1 && !group_.rows.empty() && lanes_ >= 16)
+          point.at(group_.rows, id + 1).prefetch(group_.rows.back());
         for (const Kept& kept : kept_) {
           if (kept.pass < number) point.set(kept.term, w_.load(kept.memory, w_.index(first), lanes_));
         }
@@ -176,23 +178,6 @@ class AlongRows {
       for (Accumulator& accumulator : accumulators) accumulator.close_tile(tile, piece.length(w_));
     });
     for (Accumulator& accumulator : accumulators) accumulator.finish(row, tiles_);
-  }
-
-  /// Only the first pass waits for memory, so the second fetches the next row meanwhile.
-  void prefetch(const Evaluator& next) {
-    constexpr int kCacheLine = 64;
-    if (group_.rows.empty() || lanes_ < 16) return;
-    for (const Access& access : accesses_of(group_)) {
-      const std::vector<int> used = access.index.variables();
-      const auto is_loop = [&](int id) { return group_.variables[id].source == fusion::kNoTerm; };
-      if (access.load == fusion::kNoTerm || !access.index.uses(group_.rows.back()) ||
-          !std::ranges::all_of(used, is_loop))
-        continue;
-      const auto first = w_.first_lane(next.locate(access.index), lanes_);
-      for (int lane = 0; first && lane < lanes_; lane += kCacheLine / access.bytes) {
-        w_.prefetch(w_.memory_of(group_.terms[access.load].buffer), w_.index(*first + lane));
-      }
-    }
   }
 
   Writer& w_;

@@ -45,10 +45,11 @@ RowLayout along_rows(Writer& w, Group& group, int sweeps) {
   layout.tile = tile_for(length, w.assumptions());
 
   // About 16 elements to a thread, but a team wide enough to read whole sectors of memory.
-  const int vectors = layout.tile / layout.lanes;
+  const int narrowest = std::clamp(layout.tile / 4, 1, layout.lanes > 1 ? 8 : 16);
   layout.team_size =
-      std::min({std::max(layout.tile / 16, std::clamp(layout.tile / 4, 1, 8)), vectors, target.warp_size});
+      std::min({std::max(layout.tile / 16, narrowest), layout.tile / layout.lanes, target.warp_size});
   layout.unrolled = unrolled_within_budget(layout, target, cost, layout.chunks());
+  if (layout.lanes == 1) layout.spread = std::min(layout.unrolled, 8);
 
   const int most_teams = std::min(kLargestGroup, target.max_group_size) / layout.team_size;
   if (const auto tiles = tile_count(length, most_teams, w.assumptions())) {

@@ -27,6 +27,9 @@ struct RowLayout {
   int tile = 1;
   /// How many of a thread's vectors in a tile are unrolled; it loops over the rest.
   int unrolled = 1;
+  /// Where rows are not aligned for wide accesses, this many of those far-apart elements make up a vector, so
+  /// that the arithmetic is still done on vectors.
+  int spread = 1;
   /// How often all the teams move on to new tiles.
   Expr rounds = 1;
 

@@ -160,7 +160,8 @@ class GpuRows {
     }
   }
 
-  [[nodiscard]] bool is_masked() const { return layout_.column_lanes() > 1; }
+  /// Masked accesses along a row share one address, where clamped ones would each need their own.
+  [[nodiscard]] bool is_masked() const { return !layout_.is_across; }
   /// Where the order is free, a vector along the row is folded at once.
   [[nodiscard]] int partial_lanes(const Fold& fold) const {
     return fold.is_ordered() ? layout_.lanes : layout_.row_lanes();
@@ -183,34 +184,44 @@ class GpuRows {
     return sums;
   }
 
-  Partials fold_unrolled(const Pass& pass, const Evaluator& row, const Expr& first, int spacing) {
+  /// Finds the thread's vectors, unless it still holds them from the pass before.
+  void open_chunks(const Evaluator& row, const Expr& first, int spacing) {
     if (!layout_.is_resident()) chunks_.clear();
+    if (!chunks_.empty()) return;
     const int lanes = layout_.column_lanes();
-    for (int i = static_cast<int>(chunks_.size()); i < layout_.unrolled; ++i) {
-      const Expr vector = first + std::int64_t{i} * spacing;
+    const int count = layout_.unrolled / layout_.spread;
+    for (int i = 0; i < count; ++i) {
+      const Expr vector = first + (Writer::lane(layout_.spread) * count + i) * spacing;
       if (i > 0 && (vector - column_vectors_).is_non_negative()) break;
-      // Wide accesses are masked, and so share one address. Narrow ones are too many to each have a branch.
       const Value is_inside = w_.below(vector, column_vectors_);
       const Expr first_column = (is_masked() ? vector : w_.clamp(vector, column_vectors_)) * lanes;
       chunks_.push_back({row.at(group_.columns, first_column + Writer::lane(lanes)), is_inside});
       if (is_masked()) chunks_.back().point.restrict_to(is_inside);
     }
+  }
+
+  Partials fold_unrolled(const Pass& pass, const Evaluator& row, const Expr& first, int spacing) {
+    open_chunks(row, first, spacing);
     for (auto& [point, is_inside] : chunks_) point.catch_up(row);
     // Every load is on its way before anything waits for one.
     for (auto& [point, is_inside] : chunks_) point.load_for(pass.targets());
 
     Partials partials;
     for (const auto& [term, operand, fold] : pass.reductions) {
-      std::vector<Value> values(layout_.unrolled);
+      std::vector<Value> values(layout_.unrolled / layout_.spread);
       for (std::size_t i = 0; i < chunks_.size(); ++i) {
-        Value partial = w_.splat(fold.enter(chunks_[i].point.get(operand)), layout_.lanes);
-        if (partial_lanes(fold) == 1) partial = fold.lanes(partial);
-        values[i] =
-            fold.is_idempotent() && !is_masked() ? partial : fold.or_identity(chunks_[i].is_inside, partial);
+        const Value mask = fold.is_idempotent() && !is_masked() ? Value() : chunks_[i].is_inside;
+        const Value partial =
+            w_.splat(fold.enter(chunks_[i].point.get(operand)), layout_.lanes * layout_.spread);
+        if (layout_.spread > 1) {
+          values[i] = fold.lanes(fold.or_identity(mask, partial));
+        } else {
+          values[i] = fold.or_identity(mask, partial_lanes(fold) == 1 ? fold.lanes(partial) : partial);
+        }
       }
       partials.push_back(fold.halves(std::move(values)));
     }
-    for (auto& [point, is_inside] : chunks_) pass.each.run(point, is_inside);
+    for (auto& [point, is_inside] : chunks_) pass.each.run(point, is_masked() ? Value() : is_inside);
     return partials;
   }
 

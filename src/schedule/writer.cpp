@@ -130,18 +130,20 @@ Value Writer::index_as(const Expr& expr, DType dtype) {
     twin == parts.end() ? parts.push_back(part)
                         : void(twin->coefficient = twin->coefficient + part.coefficient);
   }
-  // Scalars first and the constant last, so that neighbouring accesses share all but an immediate offset.
-  std::ranges::stable_sort(parts, {}, [&](const Part& part) { return lanes_of(part.varying); });
-  Value sum = integer({dtype}, 0);
+  // The constant is added last, along with the lanes, so that neighbouring accesses differ by an immediate
+  // offset.
+  Value shared = integer({dtype}, 0);
+  Value offset = integer({dtype}, expr.constant_term());
   for (const auto& [varying, coefficient] : parts) {
     Value term = invariant(coefficient, dtype);
     for (const graph::Monomial& monomial : varying.monomials()) {
       for (const graph::AtomRef& atom : monomial.factors)
         term = map(Op::Multiply, {atom_value(*atom, dtype), term});
     }
+    Value& sum = type(term).lanes > 1 ? offset : shared;
     sum = map(Op::Add, {sum, term});
   }
-  return map(Op::Add, {sum, integer({dtype}, expr.constant_term())});
+  return map(Op::Add, {shared, offset});
 }
 
 Value Writer::index(const Expr& expr) { return index_as(expr, index_dtype(lanes_of(expr))); }

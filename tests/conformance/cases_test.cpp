@@ -264,6 +264,11 @@ TEST_P(Conformance, IndicesMayExceed32Bits) {
     EXPECT_TRUE(same_bits(tail(add_one({.arguments = Operands{x}}).arrays[0]), vector_of({7, 1}, UInt8)));
   } catch (const OutOfMemoryError& error) {
     GTEST_SKIP() << error.what();
+  } catch (const ValueError& error) {
+    // WebGPU binds less than 2 GiB, and must say so.
+    EXPECT_EQ(device().name(), "webgpu");
+    EXPECT_NE(std::string_view(error.what()).find("beyond the limit"), std::string_view::npos)
+        << error.what();
   }
 }
 
