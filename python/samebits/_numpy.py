@@ -21,7 +21,9 @@ _DLPACK_CPU = 1
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     # ml_dtypes takes longer to import than all the rest, so it waits until it is needed.
-    return np.dtype(getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name))
+    if not hasattr(np, name):
+        importlib.import_module("ml_dtypes")
+    return np.dtype(name)
 
 
 @functools.lru_cache(64)
