@@ -3,6 +3,7 @@
 import argparse
 import os
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 
 import samebits as sb
+from bench.__main__ import ALLOCATOR_SETTINGS
 from samebits.torch import Backend
 
 Case = tuple[Callable[..., Any], list[Any]]
@@ -93,6 +95,8 @@ def main() -> None:
     parser.add_argument("--no-inductor", action="store_true")
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
+    if options.device == "cpu" and not ALLOCATOR_SETTINGS.keys() <= os.environ.keys():
+        os.execve(sys.executable, sys.orig_argv, ALLOCATOR_SETTINGS | os.environ)  # glibc reads them at start
 
     torch.manual_seed(0)
     torch.set_num_threads(sb.thread_count())

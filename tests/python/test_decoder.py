@@ -43,6 +43,12 @@ def test_every_way_gives_the_logits_of_the_reference(device, expected):
     assert len(hashes) >= 3 and hashes == dict.fromkeys(hashes, digest)
 
 
+@pytest.mark.parametrize("dtype", [sb.float32, sb.bfloat16], ids=str)
+def test_the_full_model_has_the_documented_hash(dtype):
+    digest = logits_hash(Decoder(Config(), seeded_weights(Config(), dtype, "cpu")))
+    assert f"| `{dtype.name}` | `{digest}` |" in (ROOT / "docs/decoder.md").read_text()
+
+
 def test_one_trace_serves_every_batch_length_and_position(decoder):
     list(decoder.generate([PROMPT], 40))
     list(decoder.generate([PROMPT[:1], PROMPT], 3))
