@@ -13,6 +13,8 @@ import samebits as sb
 from samebits.torch._nodes import DTYPES
 
 _COUNT = 2048
+# Two float32 formulas that differ in their last bit part in about one float16 result in ten thousand.
+_COUNT_FOR_RARE_ROUNDINGS = 1 << 18
 _NARROW = (ml_dtypes.bfloat16, np.float16, ml_dtypes.float8_e4m3fn)
 _SPECIAL_FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, math.inf, -math.inf, math.nan, 1e-40]
 # The last two round differently to 16 bits if they go by way of float32.
@@ -49,6 +51,11 @@ def trials(operands: dict[str, Operand], is_bounded: bool) -> Iterator[dict[str,
     if len(many) == 1 and (operand := operands[many[0]]).dtype in (torch.bfloat16, torch.float16):
         every_value = np.arange(1 << 16, dtype=np.uint16).view(DTYPES[operand.dtype].dtype)
         yield {many[0]: _tensor(every_value, operand, is_bounded)} | scalars(0)
+    elif any(operands[name].dtype in (torch.bfloat16, torch.float16) for name in many):
+        count = _COUNT_FOR_RARE_ROUNDINGS
+        yield {name: _column(operands[name], i, is_bounded, count) for i, name in enumerate(many)} | scalars(
+            0
+        )
 
 
 def _scalar(operand: Operand, turn: int, place: int) -> Any:
@@ -64,14 +71,14 @@ def _scalar(operand: Operand, turn: int, place: int) -> Any:
     return wide.to(operand.dtype).to(operand.device)
 
 
-def _column(operand: Operand, place: int, is_bounded: bool) -> Any:
+def _column(operand: Operand, place: int, is_bounded: bool, count: int = _COUNT) -> Any:
     dtype, random = DTYPES[operand.dtype], np.random.default_rng(place)
     if dtype == sb.bool:
-        return _tensor(random.random(_COUNT) < 0.5, operand, False)
+        return _tensor(random.random(count) < 0.5, operand, False)
     # Over the first two operands, each special value meets each other one.
     grid = np.arange(100) // 10 if place == 1 else np.arange(100) * (place + 1) % 10
-    any_bits = np.frombuffer(random.bytes(_COUNT // 4 * dtype.itemsize), dtype.dtype)
-    rest = _COUNT - len(grid) - len(any_bits)
+    any_bits = np.frombuffer(random.bytes(count // 4 * dtype.itemsize), dtype.dtype)
+    rest = count - len(grid) - len(any_bits)
     if operand.dtype.is_floating_point:
         ordinary = 2 * random.standard_normal(rest)
         ordinary[:96] = np.concatenate([_near_ties(ordinary[:32], narrow) for narrow in _NARROW])
