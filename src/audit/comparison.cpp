@@ -113,8 +113,8 @@ Difference describe(const graph::Node& node, std::span<const Tensor> operands, c
                         .compiled = element(outcomes.compiled, position),
                         .deviation = comparison.deviation};
   std::int64_t rest = position;
-  for (auto axis = difference.index.rbegin(); axis != difference.index.rend(); ++axis) {
-    rest /= std::exchange(*axis, rest % *axis);
+  for (std::size_t axis = difference.index.size(); axis-- > 0;) {
+    rest /= std::exchange(difference.index[axis], rest % difference.index[axis]);
   }
   if (node.is<graph::Elementwise>()) {
     for (const Tensor& operand : operands)

@@ -229,6 +229,7 @@ class Printer {
   void print_operation(Value value) {
     const Instruction& instruction = kernel_[value];
     std::vector<std::string> arguments;
+    arguments.reserve(instruction.operands.size());
     for (const Value operand : instruction.operands) arguments.push_back(lanes_[operand.id][0]);
     if (instruction.op == Op::RawShiftLeft || instruction.op == Op::RawShiftRight) {
       arguments[1] = as_u32(instruction.operands[1]);

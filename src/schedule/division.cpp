@@ -15,15 +15,14 @@ Value is_in_safe_range(Writer& w, Value dividend, Value divisor) {
   const Value ceiling = w.apply(Op::Minimum, {scaled(0x1p120), real(0x1p126)});
 
   // Doubling the bits drops the sign, and taking one away makes a zero, which is safe, the largest of all.
-  const auto rank = [&](Value x) {
-    const Value bits = w.bitcast(x, DType::UInt32);
-    return w.map(Op::Subtract, {w.apply(Op::Add, {bits, bits}), w.integer({DType::UInt32}, 1)});
+  const auto doubled = [&](Value x) {
+    return w.apply(Op::Add, {w.bitcast(x, DType::UInt32), w.bitcast(x, DType::UInt32)});
   };
+  const auto rank = [&](Value x) { return w.map(Op::Subtract, {doubled(x), w.integer({DType::UInt32}, 1)}); };
   const Value least = Fold(w, Op::Minimum, DType::UInt32).lanes(rank(dividend));
-  const Fold largest(w, Op::Maximum, DType::Float32);
-  const Value greatest = largest.leave(largest.lanes(largest.enter(w.apply(Op::Abs, {dividend}))));
-  return w.both(is_tame,
-                w.both(w.apply(Op::Greater, {least, rank(floor)}), w.apply(Op::Less, {greatest, ceiling})));
+  const Value greatest = Fold(w, Op::Maximum, DType::UInt32).lanes(doubled(dividend));
+  return w.both(is_tame, w.both(w.apply(Op::Greater, {least, rank(floor)}),
+                                w.apply(Op::Less, {greatest, doubled(ceiling)})));
 }
 
 }  // namespace

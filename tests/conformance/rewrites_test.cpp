@@ -37,6 +37,13 @@ void add_float_arithmetic(const Array& a, const Array& b, Outputs& outputs) {
   EXPRESSION(isnan(a - b));
   EXPRESSION(where(a > 0, a, -inf));
   EXPRESSION(fma(a, b, 0));
+  // A range that holds for every number says nothing about a NaN.
+  EXPRESSION(abs(a) >= 0);
+  EXPRESSION(-abs(a) < 2);
+  EXPRESSION(copysign(a, 1) > -1);
+  EXPRESSION(copysign(a, -1) <= 0);
+  EXPRESSION(a * a >= 0);
+  EXPRESSION(astype(abs(a), DType::UInt32));
 }
 
 void add_integer_arithmetic(const Array& a, const Array& b, Outputs& outputs) {

@@ -68,6 +68,10 @@ __device__ inline To bit_cast(From from) { To to; memcpy(&to, &from, sizeof(To))
 })"},
     {"e4m3", "FLOAT8(e4m3, fabsf(x) > 464.0f);"},
     {"e5m2", "FLOAT8(e5m2, fabsf(x) >= 61440.0f);"},
+    // ptxas 13.0 takes abs.f32 to be ordered, and folds `abs(x) >= 0` to true even for a NaN.
+    {"abs_f32", R"(__device__ inline f32 abs_f32(f32 a) {
+  f32 r; asm("and.b32 %0, %1, 0x7fffffff;" : "=f"(r) : "f"(a)); return r;
+})"},
     {"minimum_f32", R"(__device__ inline f32 minimum_f32(f32 a, f32 b) {
   f32 r; asm("min.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
 })"},
@@ -125,6 +129,7 @@ __device__ inline void cluster_store(T* own, T value, i32 rank, u64* mailbox) {
 };
 
 constexpr Spelling kSpellings[] = {
+    {Op::Abs, DType::Float32, "abs_f32($0)"},
     {Op::Minimum, DType::Float32, "minimum_f32($0, $1)"},
     {Op::Maximum, DType::Float32, "maximum_f32($0, $1)"},
     {Op::Minimum, DType::Float64, "minimum_f64($0, $1)"},
