@@ -37,7 +37,7 @@ class Replay {
  private:
   /// The operation as a graph of its own, whose inputs are numbered from `first_input`.
   [[nodiscard]] graph::Graph alone(graph::NodeId node, int first_input) const;
-  Array eager(graph::NodeId id, std::span<const Array> operands);
+  Array eager(graph::NodeId id, std::span<const Array> x);
   Array run(graph::Graph part, runtime::CallFrame& frame) const;
 
   const runtime::Traced& traced_;

@@ -40,6 +40,7 @@ std::string to_string(const Difference& difference) {
                          " result: reference ", shown(dtype, difference.reference), ", eager ",
                          shown(dtype, difference.eager), ", compiled ", shown(dtype, difference.compiled));
   std::vector<std::string> inputs;
+  inputs.reserve(difference.inputs.size());
   for (const Difference::Input& input : difference.inputs) {
     inputs.push_back(cat(input.dtype, ' ', shown(input.dtype, input.bits)));
   }

@@ -4,11 +4,12 @@
 
 namespace samebits::device {
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep the owner
+// NOLINTBEGIN(performance-unnecessary-value-param): overrides keep the owner
 std::shared_ptr<Storage> Backend::adopt(std::byte* /*address*/, std::size_t /*size*/,
                                         std::shared_ptr<void> /*owner*/) {
   fail<DeviceError>(description(), " cannot use the caller's memory; copy the data to it");
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 void* Backend::exchange_stream(void* /*stream*/) { fail<DeviceError>(description(), " has no streams"); }
 

@@ -89,11 +89,12 @@ class Fuser {
       visit();
       pending_[id_] = {};
     }
-    for (auto open = steps_.rbegin(); open != steps_.rend(); ++open) {
-      if (open->group) open->step.work = open->group->finish();
-      std::ranges::reverse(open->step.operations);
-      plan_.steps.push_back(std::move(open->step));
+    for (auto& [builder, step] : steps_) {
+      if (builder) step.work = builder->finish();
+      std::ranges::reverse(step.operations);
+      plan_.steps.push_back(std::move(step));
     }
+    std::ranges::reverse(plan_.steps);
     return std::move(plan_);
   }
 

@@ -58,6 +58,7 @@ std::string Function::source(std::string_view target, const Call& call) const {
   const StandardFloatMode mode;
   Inspection inspection = inspect(*state_, call, target_named(target));
   std::vector<std::string> texts;
+  texts.reserve(inspection.lowered.kernels.size());
   for (schedule::Scheduled& scheduled : inspection.lowered.kernels) {
     texts.push_back(emit::source(std::move(scheduled.kernel), inspection.target).text);
   }

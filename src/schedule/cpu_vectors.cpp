@@ -31,7 +31,7 @@ bool should_stream(Group& group, int loop, int lanes, Writer& w) {
 }
 
 Expr Piece::length(Writer& w, int unit) const {
-  const Expr whole = size / unit;
+  const std::int64_t whole = size / unit;
   if (count.is_multiple_of(size)) return whole;
   const Expr rest = graph::divide_up(count, unit) - number * whole;
   return number == 0 && (whole - rest).is_non_negative() ? rest : w.clamp(rest, whole + 1);

@@ -67,14 +67,15 @@ std::vector<Carried> carried_values(const Group& group, std::span<const Pass> pa
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     std::vector<bool> is_needed(values.size());
     for (const TermId target : passes[pass].targets()) is_needed[target] = true;
-    for (auto value = values.rbegin(); value != values.rend(); ++value) {
-      if (!is_needed[value->term] || !varies[value->term]) continue;
-      if (value->made_in < pass) {
-        value->read_in.push_back(pass);
+    for (std::size_t id = values.size(); id-- > 0;) {
+      Carried& value = values[id];
+      if (!is_needed[value.term] || !varies[value.term]) continue;
+      if (value.made_in < pass) {
+        value.read_in.push_back(pass);
         continue;
       }
-      value->made_in = pass;
-      for (const TermId need : group.needs(group.terms[value->term])) is_needed[need] = true;
+      value.made_in = pass;
+      for (const TermId need : group.needs(group.terms[value.term])) is_needed[need] = true;
     }
   }
   std::erase_if(values, [](const Carried& value) { return value.read_in.empty(); });

@@ -104,7 +104,7 @@ TEST(Audit, ChecksHandWrittenKernels) {
 
 TEST(Audit, LeavesTheBitsOfANanOpen) {
   const auto f = compile([](const Array& x) {
-    const Array nan = (x - x) * -1;
+    const Array nan = subtract(x, x) * -1;
     return std::tuple{nan, signbit(nan), bitcast(nan + full({}, NAN, DType::Float32), DType::Int32) + 1};
   });
   const AuditReport report = audit(f, floats({INFINITY, -NAN, 1}, Device()));

@@ -51,8 +51,7 @@ Array make_input(const Input& input, const Setting& setting, Device device) {
     reversed.insert(reversed.begin(), static_cast<int>(reversed.size()));
   }
   if (input.is_column_major) std::reverse(stored.begin(), stored.end());
-  const Array memory =
-      test::random_array(input.dtype, stored, input.mix, input.seed + setting.data_seed, device);
+  Array memory = test::random_array(input.dtype, stored, input.mix, input.seed + setting.data_seed, device);
   if (!input.is_column_major && std::all_of(input.axes.begin(), input.axes.end(), [](const Axis& axis) {
         return axis.offset == 0 && axis.step == 1;
       })) {

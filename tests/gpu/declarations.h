@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <type_traits>
 
@@ -31,6 +32,6 @@ inline constexpr bool kIsSameCall = false;
 template <class Result, class... Ours, class TheirResult, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 inline constexpr bool kIsSameCall<Result (*)(Ours...), TheirResult (*)(Theirs...)> =
-    is_passed_alike<Result, TheirResult>() && (is_passed_alike<Ours, Theirs>() && ...);
+    std::ranges::min({is_passed_alike<Result, TheirResult>(), is_passed_alike<Ours, Theirs>()...});
 
 }  // namespace samebits::test

@@ -9,6 +9,7 @@ import samebits as sb
 # Never the user's own cache. Child processes inherit it.
 _cache = tempfile.TemporaryDirectory()
 os.environ["SAMEBITS_CACHE_DIR"] = _cache.name
+os.environ.setdefault("XDG_RUNTIME_DIR", _cache.name)  # without one, Mesa complains on stderr
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 settings.register_profile(
