@@ -76,7 +76,7 @@ FlatCall::FlatCall(FunctionCache& cache, nb::handle callable, const nb::args& ar
   flat_.operands.reserve(args.size() + kwargs.size());
   for (std::size_t position = 0; position < args.size(); ++position)
     add_argument(nb::int_(position), args[position]);
-  if (kwargs.size() == 0) return;
+  if (kwargs.size() == 0) return;  // NOLINT(readability-container-size-empty): older nanobind lacks empty
   flat_.variant += '*';
   for (const auto [name, value] : kwargs) {
     flat_.add_static(name);
