@@ -1,6 +1,7 @@
 #pragma once
 
-// The whole C++ array API. Hand-written kernels are in samebits/kernel.h, and the C API in samebits/samebits.h.
+// The whole C++ array API. Hand-written kernels are in samebits/kernel.h, and the C API in
+// samebits/samebits.h.
 
 #include "samebits/array.h"
 #include "samebits/audit.h"

@@ -1,5 +1,6 @@
-// Runs one launch on AArch64 Linux with no C library. It reads an image of the launch from standard input, and
-// writes it back. The image starts with a Header; every other field of that is a byte offset into the image.
+// Runs one launch on AArch64 Linux with no C library. It reads an image of the launch from standard input,
+// and writes it back. The image starts with a Header; every other field of that is a byte offset into the
+// image.
 
 typedef long Word;
 
@@ -44,8 +45,8 @@ void _start(void) {
   transfer(kRead, 0, image + sizeof *header, header->size - (Word)sizeof *header);
   char** pointers = (char**)(image + header->pointers);
   for (Word i = 0; i < header->pointer_count; ++i) pointers[i] = image + (Word)pointers[i];
-  samebits_kernel(pointers, image + header->parameters, (char**)(image + header->scratch), image + header->shared,
-                  image + header->fault, 0, header->groups, header->groups);
+  samebits_kernel(pointers, image + header->parameters, (char**)(image + header->scratch),
+                  image + header->shared, image + header->fault, 0, header->groups, header->groups);
   transfer(kWrite, 1, image, header->size);
   system_call(kExit, 0, 0, 0);
 }
