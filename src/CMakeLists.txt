@@ -7,6 +7,9 @@ target_include_directories(samebits_internal PUBLIC ${PROJECT_SOURCE_DIR}/includ
 target_link_libraries(samebits_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(samebits_internal PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 
+# g++ 12 crashes when it vectorises std::signbit at -O3.
+set_property(SOURCE reference/floats.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
+
 # Each backend finds its own dependencies.
 file(GLOB backends CONFIGURE_DEPENDS device/*/backend.cmake)
 foreach(backend IN LISTS backends)
