@@ -13,6 +13,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
+import ml_dtypes  # noqa: F401 (teaches NumPy the bfloat16 in which the weights are stored)
 import numpy as np
 
 import samebits as sb
