@@ -68,7 +68,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_creation(module);
   bind_views(module);
   bind_reductions(module);
-  bind_sorting(module);
   bind_random(module);
   bind_sampling(module);
   bind_function(module);

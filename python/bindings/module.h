@@ -13,7 +13,6 @@ void bind_elementwise(nb::module_& module);
 void bind_creation(nb::module_& module);
 void bind_views(nb::module_& module);
 void bind_reductions(nb::module_& module);
-void bind_sorting(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_sampling(nb::module_& module);
 void bind_function(nb::module_& module);

@@ -26,11 +26,11 @@ void bind_sampling(nb::module_& module) {
   const auto stable = "stable"_a = true;
   const nb::kw_only keywords;
 
-  module.def("sort", adapt(sort), "x"_a, keywords, axis, descending, stable,
+  module.def("sort", adapt(sort), "x"_a, axis, keywords, descending, stable,
              "Always stable. NaN is the greatest value, and -0 equals +0.");
-  module.def("argsort", adapt(argsort), "x"_a, keywords, axis, descending, stable,
+  module.def("argsort", adapt(argsort), "x"_a, axis, keywords, descending, stable,
              "The positions from which `sort` takes its elements.");
-  module.def("top_k", adapt(top_k_as_list), "x"_a, "k"_a, keywords, axis,
+  module.def("top_k", adapt(top_k_as_list), "x"_a, "k"_a, axis,
              "The `k` greatest values, greatest first, and their positions. A tie goes to the lower one.");
   module.def("sample", adapt(sample_with), "key"_a, "logits"_a, keywords, "temperature"_a = 1.0,
              "top_k"_a = nb::none(), "top_p"_a = 1.0, "min_p"_a = 0.0,
