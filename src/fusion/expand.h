@@ -19,4 +19,14 @@ std::vector<InputDemand> expand(const graph::Graph& graph, const graph::Node& no
 /// Roughly the instructions that the node adds for each element.
 int cost_of(const graph::Node& node);
 
+/// It expands to nothing but another index.
+inline bool is_view(const graph::Node& node) {
+  return node.is<graph::Reshape, graph::Permute, graph::Broadcast, graph::Slice>();
+}
+
+/// It expands to a term that needs no input.
+inline bool is_generated(const graph::Node& node) {
+  return node.is<graph::Constant, graph::Parameter, graph::Iota>();
+}
+
 }  // namespace samebits::fusion

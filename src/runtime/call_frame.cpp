@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "core/fail.h"
-#include "graph/indexing.h"
 #include "runtime/transfer.h"
 
 namespace samebits::runtime {

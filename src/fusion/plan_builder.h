@@ -1,0 +1,110 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fusion/group_builder.h"
+#include "fusion/survey.h"
+
+namespace samebits::fusion {
+
+/// A duty to put a node's elements somewhere.
+struct Write {
+  Placement placement;
+  std::string reason;
+  /// Only a step with this number or a higher one runs early enough.
+  int deadline = 0;
+  /// An Update will overwrite part of it, so nothing else may load the node from there.
+  bool is_transient = false;
+
+  /// Whether a step that takes whole arrays could read it.
+  [[nodiscard]] bool is_dense(const Exprs& shape) const;
+};
+
+/// What the steps made so far need of a node that the sweep has yet to reach.
+struct Needs {
+  std::vector<Demand> demands;
+  std::vector<Write> writes;
+  /// The node reads memory that is then updated in place, so only a step from this number on may work it out.
+  int deadline = 0;
+  /// Of a Call: the buffer for each output that is used.
+  std::map<int, BufferId> results;
+};
+
+/// Grows a plan backwards, from its outputs to its inputs. Steps are numbered as they are made, so a step
+/// runs before all those with a lower number.
+class PlanBuilder {
+ public:
+  /// The stores that `open_element` leaves room for.
+  static constexpr int kMaxStoresPerElement = 2;
+
+  /// Starts with the caller's buffers, and a write for each output that is not in one of them already.
+  PlanBuilder(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
+              int max_buffers);
+
+  [[nodiscard]] const graph::Graph& graph() const { return graph_; }
+  [[nodiscard]] const graph::Assumptions& assumptions() const { return assumptions_; }
+  [[nodiscard]] const NodeFacts& facts(graph::NodeId id) const { return facts_[id]; }
+  Needs& needs(graph::NodeId id) { return needs_[id]; }
+
+  // Memory
+
+  Placement allocate(DType dtype, const Exprs& shape);
+  /// Where an input lies, or an Update that is made in place.
+  [[nodiscard]] std::optional<Placement> place_in_inputs(graph::NodeId id) const;
+  /// Has the node written by a step from `deadline` on, to where it can be loaded.
+  Placement write_for_loading(graph::NodeId id, const std::string& reason, int deadline,
+                              bool must_be_dense = false);
+
+  // Steps
+
+  [[nodiscard]] int step_count() const { return static_cast<int>(steps_.size()); }
+  GroupBuilder& group(int step) { return *steps_[step].group; }
+  /// Adds a step that is not a group, and returns its number.
+  int add_step(Step step);
+  /// For working out the node: an element of a value of this shape in a group that runs in time. That is the
+  /// newest group if its loops fit, as they do for results side by side, or else a new one.
+  Demand open_element(graph::NodeId id, const Exprs& shape, int deadline);
+  /// Whether the group can take this cost, the node's inputs, and some more buffers.
+  bool has_room(int step, graph::NodeId id, int cost, int more_buffers);
+  bool accept_reduction(graph::NodeId id, int step, const Exprs& index);
+
+  // Demands
+
+  void add_demand(graph::NodeId id, Demand demand);
+  /// Meets the demand by working the node out in its group, which passes demands on to the node's inputs.
+  void fuse(graph::NodeId id, const Demand& demand);
+  /// Meets the demand from memory.
+  void load(graph::NodeId id, const Demand& demand, const Placement& place);
+  /// Has the demand's group carry out the write.
+  void store(graph::NodeId id, const Demand& demand, const Write& write);
+
+  // For `explain`
+  void note_operation(int step, graph::NodeId id);
+  void note_boundary(int step, graph::NodeId id, const std::string& reason);
+
+  Plan finish();
+
+ private:
+  struct OpenStep {
+    std::optional<GroupBuilder> group;
+    Step step;
+  };
+
+  Placement add_buffer(Buffer buffer, const Exprs& shape, const External& external);
+  void place_outputs(const std::vector<External>& given);
+
+  const graph::Graph& graph_;
+  const graph::Assumptions& assumptions_;
+  int max_buffers_;
+  std::vector<NodeFacts> facts_;
+  std::vector<Needs> needs_;
+  std::vector<Placement> input_places_;
+  std::deque<OpenStep> steps_;
+  Plan plan_;
+};
+
+}  // namespace samebits::fusion
