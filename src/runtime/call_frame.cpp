@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/fail.h"
+#include "runtime/footprints.h"
 #include "runtime/transfer.h"
 
 namespace samebits::runtime {
@@ -29,19 +30,6 @@ LayoutClass layout_class(const ArrayData& data) {
 std::optional<std::int64_t> fixed_stride(const Geometry& geometry, std::size_t axis, bool shapeless) {
   const std::int64_t stride = geometry.extents[axis] == 1 ? 0 : geometry.strides[axis];
   return !shapeless || stride == 0 || stride == 1 ? std::optional(stride) : std::nullopt;
-}
-
-bool share_memory(const Array& x, const Array& y) {
-  const ArrayData& a = Access::data(x);
-  const ArrayData& b = Access::data(y);
-  if (a.geometry->count == 0 || b.geometry->count == 0) return false;
-  if (a.storage->address == nullptr && a.storage != b.storage) return false;
-  const auto byte_at = [](const ArrayData& data, std::int64_t element) {
-    return reinterpret_cast<std::uintptr_t>(data.storage->address) +
-           (data.offset + element) * item_size(data.geometry->dtype);
-  };
-  return byte_at(a, a.geometry->lowest) < byte_at(b, b.geometry->highest + 1) &&
-         byte_at(b, b.geometry->lowest) < byte_at(a, a.geometry->highest + 1);
 }
 
 }  // namespace
@@ -110,24 +98,48 @@ void CallFrame::replace_input(std::size_t input, Array array) {
   inputs_[input] = replacements_.emplace_back(std::make_unique<const Array>(std::move(array))).get();
 }
 
-bool CallFrame::is_donated(std::size_t input) const { return std::ranges::count(donated_, input) != 0; }
+bool CallFrame::is_donated(std::size_t input) const { return std::ranges::binary_search(donated_, input); }
 
 void CallFrame::accept_donations() {
+  if (options_.donate.empty() && call_.donate.empty()) return;
+  std::pmr::vector<bool> is_offered(call_.arguments.size(), false, &memory_);
   for (const std::span<const int> positions : {std::span(options_.donate), call_.donate}) {
     for (const int position : positions) {
       if (position < 0 || position >= std::ssize(call_.arguments) || !call_.arguments[position].is_array()) {
         fail<ValueError>("argument ", position, " of ", options_.name,
                          " is donated, but there is no array there");
       }
-      const std::size_t input = std::ranges::count_if(call_.arguments.first(position), &Operand::is_array);
-      const Array& array = *inputs_[input];
-      const auto aliases =
-          std::ranges::count_if(inputs_, [&](const Array* other) { return share_memory(array, *other); });
-      // A donation is an offer: memory that cannot safely be written is left alone.
-      if (!array.is_read_only() && aliases <= 1 && !Access::data(array).geometry->may_overlap_itself()) {
-        donated_.push_back(input);
-      }
+      is_offered[position] = true;
     }
+  }
+  // A donation is an offer: memory that cannot safely be written is left alone.
+  const Footprints inputs(inputs_, &memory_);
+  const auto can_be_written = [&](const Array& array) {
+    return !array.is_read_only() && inputs.overlapping(array) <= 1 &&
+           !Access::data(array).geometry->may_overlap_itself();
+  };
+  for (std::size_t position = 0, input = 0; position < is_offered.size(); ++position) {
+    if (is_offered[position] && can_be_written(*inputs_[input])) donated_.push_back(input);
+    if (call_.arguments[position].is_array()) ++input;
+  }
+}
+
+void CallFrame::accept_outputs() {
+  if (outputs().empty()) return;
+  std::pmr::vector<const Array*> arrays(outputs().size(), &memory_);
+  std::ranges::transform(outputs(), arrays.begin(), [](const Array& output) { return &output; });
+  const Footprints written(arrays, &memory_);
+  for (std::size_t i = 0; i < outputs().size(); ++i) {
+    const Array& output = outputs()[i];
+    if (output.is_read_only()) fail<ValueError>("output ", i, " is read-only");
+    if (Access::data(output).geometry->may_overlap_itself() || written.overlapping(output) > 1) {
+      fail<ValueError>("the elements of output ", i,
+                       " may share memory with each other or with another output");
+    }
+  }
+  // Kernels assume that what they write is not also an input.
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (written.overlapping(*inputs_[i]) > 0) replace_input(i, inputs_[i]->copy());
   }
 }
 
@@ -135,28 +147,14 @@ void CallFrame::bind_layouts(std::span<const Array> captures, detail::DeviceStat
   for (const Array& capture : captures) inputs_.push_back(&capture);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Array& input = *inputs_[i];
-    if (Access::data(input).device != device) {
-      replace_input(i, copy_through_host(input, device, false));
-    } else if (std::ranges::any_of(outputs(),
-                                   [&](const Array& output) { return share_memory(input, output); })) {
-      replace_input(i, input.copy());  // kernels assume that what they write is not also an input
-    }
+    if (Access::data(input).device != device) replace_input(i, copy_through_host(input, device, false));
   }
+  accept_outputs();
   accept_donations();
 
   layout_symbols_start_ = static_cast<int>(bindings_.size());
   for (std::size_t i = 0; i < inputs_.size(); ++i) bind_layout(*inputs_[i], is_donated(i));
-  for (std::size_t i = 0; i < outputs().size(); ++i) {
-    const Array& output = outputs()[i];
-    if (output.is_read_only()) fail<ValueError>("output ", i, " is read-only");
-    const auto is_shared = [&](const Array& other) { return share_memory(output, other); };
-    if (Access::data(output).geometry->may_overlap_itself() ||
-        std::ranges::any_of(outputs().first(i), is_shared)) {
-      fail<ValueError>("the elements of output ", i,
-                       " may share memory with each other or with another output");
-    }
-    bind_layout(output, false);
-  }
+  for (const Array& output : outputs()) bind_layout(output, false);
 }
 
 void CallFrame::bind_layout(const Array& array, bool is_donated) {

@@ -43,6 +43,7 @@ class CallFrame {
   void bind_array(const Array& array);
   void bind_scalar(const Scalar& scalar);
   void bind_layout(const Array& array, bool is_donated);
+  void accept_outputs();
   void accept_donations();
   [[nodiscard]] bool is_donated(std::size_t input) const;
   void replace_input(std::size_t input, Array array);
@@ -58,7 +59,7 @@ class CallFrame {
   Key layout_key_{&memory_};
   std::pmr::vector<std::int64_t> bindings_{&memory_};
   std::pmr::vector<const Array*> inputs_{&memory_};
-  std::pmr::vector<std::size_t> donated_{&memory_};
+  std::pmr::vector<std::size_t> donated_{&memory_};  // sorted
   std::vector<std::unique_ptr<const Array>> replacements_;
 };
 
