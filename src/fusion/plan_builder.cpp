@@ -33,10 +33,14 @@ PlanBuilder::PlanBuilder(const graph::Graph& graph, const Boundary& boundary,
 }
 
 void PlanBuilder::place_outputs(const std::vector<External>& given) {
+  std::vector<bool> is_returned(graph_.nodes.size());
   for (int i = 0; i < std::ssize(graph_.outputs); ++i) {
     const NodeId id = graph_.outputs[i];
     const Node& node = graph_[id];
-    std::optional<Placement> place = given.empty() ? place_in_inputs(id) : std::nullopt;
+    // Equal updates were merged, but are still separate results: only one can have the donated memory.
+    const bool may_stay = given.empty() && (node.is<graph::Input>() || !is_returned[id]);
+    is_returned[id] = true;
+    std::optional<Placement> place = may_stay ? place_in_inputs(id) : std::nullopt;
     if (!place) {
       place = given.empty() ? allocate(node.dtype, node.shape)
                             : add_buffer({Buffer::Kind::Output, i, node.dtype}, node.shape, given[i]);

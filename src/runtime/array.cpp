@@ -7,6 +7,7 @@
 #include "core/float_mode.h"
 #include "core/integers.h"
 #include "reference/scalar.h"
+#include "reference/tensor.h"
 #include "runtime/eager.h"
 #include "runtime/transfer.h"
 
@@ -87,7 +88,10 @@ Array Array::to(Device device) const {
 }
 
 Array Array::copy() const {
-  if (is_traced()) return *this;
+  if (is_traced()) {
+    // Free inside the function; but as a result, it is no longer the argument itself.
+    return runtime::Trace::owner_of(data_->trace).add(graph::Reshape{}, dtype(), shape(), {this, 1});
+  }
   Array result =
       runtime::allocate(Geometry::make(dtype(), data_->geometry->extents), data_->device, data_->is_placed);
   const auto identity = [](std::span<const Operand> operands) {
@@ -125,7 +129,7 @@ void Array::copy_to(std::span<std::byte> destination) const {
 
   std::vector<std::byte> span;
   if (!backend.is_host()) {
-    span.resize((geometry.highest - geometry.lowest + 1) * item);
+    span = reference::allocate(geometry.dtype, std::array{geometry.highest - geometry.lowest + 1}).bytes;
     backend.download(*data.storage, (data.offset + geometry.lowest) * item, span);
   }
   const std::byte* first = backend.is_host() ? data.first() : &span[-geometry.lowest * item];

@@ -25,6 +25,20 @@ std::string tally(const std::vector<std::string>& names) {
   return distinct.empty() ? "a copy" : join(distinct);
 }
 
+/// Only an argument that the function returns as it is may come back in its own memory. Any other result may
+/// be donated later, which must not change a captured array, or an argument that it only happens to equal.
+void copy_borrowed_results(graph::Graph& simplified, const Traced& traced, const CallFrame& frame) {
+  const auto argument_count = std::ssize(frame.inputs()) - std::ssize(traced.captures);
+  for (std::size_t i = 0; i < simplified.outputs.size(); ++i) {
+    const auto* returned = traced.graph[traced.graph.outputs[i]].as<graph::Input>();
+    graph::NodeId& result = simplified.outputs[i];
+    const graph::Node& node = simplified[result];
+    if (node.is<graph::Input>() && (returned == nullptr || returned->index >= argument_count)) {
+      result = simplified.add({graph::Reshape{}, node.dtype, node.shape, {result}});
+    }
+  }
+}
+
 }  // namespace
 
 Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target) {
@@ -33,6 +47,7 @@ Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target
   assumptions.inherit_equalities(traced.assumptions);
 
   graph::Graph graph = graph::simplify(traced.graph, traced.assumptions, reference::evaluate);
+  copy_borrowed_results(graph, traced, frame);
   graph = schedule::split_long_reductions(graph, target, assumptions);
 
   fusion::Boundary boundary = frame.boundary();
