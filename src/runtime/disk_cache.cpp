@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <charconv>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -46,6 +47,28 @@ class Descriptor {
 
  private:
   int number_;
+};
+
+/// While it lives, a write past the process's limit on file sizes fails, where it would end the process.
+class FileSizeSignalHeld {
+ public:
+  FileSizeSignalHeld() {
+    sigemptyset(&signal_);
+    sigaddset(&signal_, SIGXFSZ);
+    ::pthread_sigmask(SIG_BLOCK, &signal_, &previous_);
+  }
+  FileSizeSignalHeld(const FileSizeSignalHeld&) = delete;
+  FileSizeSignalHeld& operator=(const FileSizeSignalHeld&) = delete;
+  ~FileSizeSignalHeld() {
+    sigset_t pending{};
+    int taken = 0;
+    if (::sigpending(&pending) == 0 && sigismember(&pending, SIGXFSZ) == 1) ::sigwait(&signal_, &taken);
+    ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
+  }
+
+ private:
+  sigset_t signal_{};
+  sigset_t previous_{};
 };
 
 // Each step is a bijection of the state, so damage within one word always changes the result.
@@ -210,6 +233,7 @@ std::optional<std::string> read_entry(std::string_view key) {
 void write_entry(std::string_view key, std::string_view value) {
   const Descriptor folder = open_folder(true);
   if (!folder) return;
+  const FileSizeSignalHeld held;
   std::string entry = heading_of(key);
   const std::string name = name_of(entry);
   entry += value;

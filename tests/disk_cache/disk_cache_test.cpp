@@ -164,7 +164,7 @@ TEST_F(DiskCache, AReadOnlyCacheStillServesItsEntries) {
 TEST_F(DiskCache, AWriteThatRunsOutOfSpaceLeavesNothingBehind) {
   EXPECT_TRUE(succeeds(start([] {
     const rlimit small{1000, 1000};
-    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_DFL);  // which ends the process
     ::setrlimit(RLIMIT_FSIZE, &small);
     disk_cache_write("key", std::string(5000, 'v'));
     return !disk_cache_read("key");
