@@ -1,6 +1,7 @@
 #include "reference/interpreter.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "core/fail.h"
@@ -176,7 +177,7 @@ std::vector<int> count_uses(const graph::Graph& graph) {
 }  // namespace
 
 std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inputs, graph::Bindings bindings,
-                              const CallRunner& run_call) {
+                              const CallRunner& run_call) try {
   const StandardFloatMode float_mode;
   std::vector<int> uses = count_uses(graph);
   // One tensor for each node, except that a Call has one for each of its outputs.
@@ -217,6 +218,8 @@ std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inp
     }
   }
   return outputs;
+} catch (const std::bad_alloc&) {
+  fail<OutOfMemoryError>("the reference interpreter ran out of memory");
 }
 
 }  // namespace samebits::reference

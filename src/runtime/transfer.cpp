@@ -1,6 +1,7 @@
 #include "runtime/transfer.h"
 
 #include "core/fail.h"
+#include "reference/tensor.h"
 
 namespace samebits::runtime {
 
@@ -25,7 +26,7 @@ const detail::ArrayData& concrete(const Array& array, const char* purpose) {
 
 reference::Tensor to_tensor(const Array& array) {
   const Geometry& geometry = *concrete(array, "read").geometry;
-  reference::Tensor tensor{geometry.dtype, geometry.extents, std::vector<std::byte>(geometry.byte_count())};
+  reference::Tensor tensor = reference::allocate(geometry.dtype, geometry.extents);
   array.copy_to(tensor.bytes);
   return tensor;
 }
