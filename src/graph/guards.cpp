@@ -15,12 +15,12 @@ const Atom* as_symbol(const Expr& expr) {
 }
 
 bool mentions(const Expr& expr, int symbol) {
-  bool found = false;
-  (void)expr.substitute([&](const Atom& atom) {
-    found = found || atom.id == symbol;
-    return std::nullopt;
+  return std::ranges::any_of(expr.monomials(), [&](const Monomial& monomial) {
+    return std::ranges::any_of(monomial.factors, [&](const AtomRef& atom) {
+      if (atom->kind != Atom::Kind::Quotient) return atom->id == symbol;
+      return mentions(atom->dividend, symbol) || mentions(atom->divisor, symbol);
+    });
   });
-  return found;
 }
 
 }  // namespace
@@ -101,8 +101,9 @@ double Assumptions::real_value(const Number& number) {
 bool Assumptions::known_equal(const Expr& a, const Expr& b) const {
   const Expr difference = a - b;
   if (const auto constant = difference.constant()) return *constant == 0;
+  const Expr negated = -difference;
   return std::ranges::any_of(known_zeros_,
-                             [&](const Expr& zero) { return zero == difference || zero == -difference; });
+                             [&](const Expr& zero) { return zero == difference || zero == negated; });
 }
 
 void Assumptions::inherit_equalities(const Assumptions& earlier) {
@@ -120,7 +121,9 @@ void Assumptions::learn_equality(const Expr& a, const Expr& b) {
     return;
   }
   replacements_.emplace(symbol->id, replacement);
-  for (auto& [id, earlier] : replacements_) earlier = unify(earlier);
+  for (auto& [id, earlier] : replacements_) {
+    if (mentions(earlier, symbol->id)) earlier = unify(earlier);
+  }
 }
 
 Expr Assumptions::unify(const Expr& expr) const {

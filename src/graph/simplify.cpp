@@ -22,6 +22,8 @@ std::size_t hash_of(const Node& node) {
   }
   if (const auto* slice = node.as<Slice>()) {
     for (const Expr& start : slice->window.starts) seed = hash_all(seed, start.hash());
+  } else if (const auto* update = node.as<Update>()) {
+    for (const Expr& start : update->window.starts) seed = hash_all(seed, start.hash());
   }
   return seed;
 }

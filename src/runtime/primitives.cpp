@@ -1,4 +1,4 @@
-// The primitives that compute. Those that only make views are in views.cpp.
+// The primitives that compute. Those that only make views are in views.cpp, and `concat` has its own file.
 
 #include "runtime/primitives.h"
 
@@ -105,26 +105,6 @@ Array update(const Array& base, const Array& patch, const Shape& starts,
                     const graph::Window window{runtime::exprs_of(dims_of(traced.subspan(2))), steps};
                     return trace.add(graph::Update{window}, base.dtype(), inputs[0].shape(), inputs);
                   });
-}
-
-Array concat(std::span<const Array> parts, int axis) {
-  const std::vector<Operand> operands(parts.begin(), parts.end());
-  return dispatch(cat("concat ", axis), operands, [&](Trace& trace, Operands traced) {
-    std::vector<Array> inputs;
-    Shape shape = traced[0].array().shape();
-    shape[axis] = 0;
-    for (const Operand& part : traced) {
-      inputs.push_back(part.array());
-      Shape expected = shape;
-      expected[axis] = part.array().shape(axis);
-      if (part.array().shape() != expected) {
-        fail<ShapeError>("cannot concat shapes ", inputs[0].shape(), " and ", part.array().shape(),
-                         " along axis ", axis);
-      }
-      shape[axis] = shape[axis] + expected[axis];
-    }
-    return trace.add(graph::Concat{axis}, inputs[0].dtype(), shape, inputs);
-  });
 }
 
 Array gather(const Array& source, const Array& indices, int axis) {

@@ -15,6 +15,24 @@ using detail::Access;
 thread_local Trace* current_trace = nullptr;
 std::atomic<std::uint64_t> last_serial = 0;
 
+/// Strides and counts are products of sizes, and multiplying sums out takes time exponential in the rank. A
+/// size that would make the product too long is guarded on its value.
+Shape with_short_product(Shape shape) {
+  constexpr std::size_t kMaxTerms = 256;
+  std::size_t terms = 1;
+  for (Dim& size : shape) {
+    if (!size.is_symbolic()) continue;
+    const graph::Expr expr = expr_of(size);
+    const std::size_t multiplied = terms * (expr.monomials().size() + (expr.constant_term() != 0 ? 1 : 0));
+    if (multiplied > kMaxTerms) {
+      size = size.value();
+    } else {
+      terms = multiplied;
+    }
+  }
+  return shape;
+}
+
 }  // namespace
 
 Trace::Trace(graph::Bindings bindings, detail::DeviceState* device)
@@ -30,8 +48,7 @@ Trace& Trace::owner_of(std::uint64_t serial) {
   if (current_trace == nullptr || current_trace->serial_ != serial) {
     fail<TraceError>(
         "a traced value was used outside the call that traced it; return it from the compiled function, and "
-        "do "
-        "not keep it or hand it to another thread");
+        "do not keep it or hand it to another thread");
   }
   return *current_trace;
 }
@@ -56,11 +73,12 @@ Array Trace::handle(graph::NodeId node, const Shape& shape, bool is_placed) {
 
 Array Trace::add(graph::Operation operation, DType dtype, const Shape& shape, std::span<const Array> inputs) {
   check_rank(shape.size());
-  graph::Node node{std::move(operation), dtype, exprs_of(shape)};
+  const Shape sizes = with_short_product(shape);
+  graph::Node node{std::move(operation), dtype, exprs_of(sizes)};
   for (const Array& input : inputs) node.inputs.push_back(node_of(input));
   const bool is_placed =
       std::ranges::any_of(inputs, [](const Array& x) { return Access::data(x).is_placed; });
-  return handle(add_node(std::move(node)), shape, is_placed);
+  return handle(add_node(std::move(node)), sizes, is_placed);
 }
 
 Array Trace::add_argument(DType dtype, const Shape& shape, bool is_placed) {
