@@ -39,6 +39,28 @@ void copy_borrowed_results(graph::Graph& simplified, const Traced& traced, const
   }
 }
 
+/// CUDA, HIP and Metal take 512 arguments, of which a backend needs a few.
+bool has_too_many_arguments(const schedule::Scheduled& kernel) {
+  constexpr std::size_t kMaxGpuArguments = 500;
+  return kernel.launch.buffers.size() + kernel.launch.arguments.size() > kMaxGpuArguments;
+}
+
+/// Each buffer brings its symbolic offset and strides as arguments, but only a schedule can tell how many. In
+/// the rare case that they do not fit, fusion runs again with fewer buffers to a kernel.
+Lowered make_kernels(const graph::Graph& graph, const fusion::Boundary& boundary, const Target& target,
+                     graph::Assumptions& assumptions) {
+  constexpr int kFewestBuffers = 7;
+  for (Target budget = target;; budget.max_buffers /= 2) {
+    Lowered lowered{.plan = fusion::fuse(graph, boundary, assumptions, budget), .tables = {}};
+    std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
+    for (const fusion::Step& step : lowered.plan.steps) {
+      lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
+    }
+    const bool fits = !target.is_gpu() || std::ranges::none_of(lowered.kernels, has_too_many_arguments);
+    if (fits || budget.max_buffers / 2 < kFewestBuffers) return lowered;
+  }
+}
+
 }  // namespace
 
 Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target) {
@@ -55,11 +77,8 @@ Lowered lower(const Traced& traced, const CallFrame& frame, const Target& target
       schedule::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
   boundary.inputs.resize(boundary.inputs.size() + tables.size());
 
-  Lowered lowered{fusion::fuse(with_lookups, boundary, assumptions, target), std::move(tables)};
-  std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
-  for (const fusion::Step& step : lowered.plan.steps) {
-    lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
-  }
+  Lowered lowered = make_kernels(with_lookups, boundary, target, assumptions);
+  lowered.tables = std::move(tables);
   lowered.guards = assumptions.guards();
   return lowered;
 }

@@ -1,5 +1,7 @@
 """Many arrays, many axes and many elements: sizes at which anything worse than linear would never finish."""
 
+import re
+
 import numpy as np
 import pytest
 from support import assert_same_bits, normal
@@ -59,6 +61,13 @@ def test_a_shapeless_slice_of_twenty_axes():
     for last in (2, 3):
         x = np.broadcast_to(normal(2, last), (2,) * (rank - 1) + (last,))
         assert_same_bits(trim(x), x[items] + 1)
+
+
+def test_many_strided_arrays_fit_the_arguments_of_a_gpu_kernel():
+    strided = np.ones((4,) * 6, np.float32)[(slice(None, None, -2),) * 6]
+    source = sb.compile(lambda xs: sum(xs), shapeless=True).source("cuda", [strided] * 70)
+    counts = [signature.count(",") + 1 for signature in re.findall(r"__global__[^{]*", source)]
+    assert 100 < max(counts) < 512
 
 
 @pytest.mark.parametrize("name", ["cpu", "reference"])
