@@ -6,6 +6,7 @@ so that the later ones absorb the rounding of the earlier ones. With --check, fa
 """
 
 import argparse
+import itertools
 import math
 import sys
 import textwrap
@@ -22,6 +23,7 @@ Function: TypeAlias = Callable[[Real], Real]
 HEADER = Path(__file__).resolve().parent.parent / "src" / "math" / "coefficients.h"
 GRID_POINTS = 400  # even, so that no point lies on a removable singularity in the middle of an interval
 WORKING_BITS = 320
+FRACTION_WORDS = 3  # as in src/math/fixed_point.h
 
 
 @dataclass(frozen=True)
@@ -160,6 +162,19 @@ def exponential_fits(fmt: Format) -> Iterator[Fit]:
     yield Fit("kExpm1", use, fmt.pick(6, 11), reduced, exp_tail, lambda r: r**2 / mp.expm1(r))
     use = "2^f = 1 + f P(f) for |f| <= 1/2"
     yield Fit("kExp2", use, fmt.pick(5, 11), (-0.5, 0.5), lambda f: (2**f - 1) / f, lambda f: f / 2**f)
+
+    def coth_term(z: Real) -> Real:
+        return 6 * mp.sqrt(z) * mp.coth(mp.sqrt(z) / 2)
+
+    # The weight gives the error of exp(r), which is found from this.
+    yield Fit(
+        "kCoth",
+        "6r coth(r/2) = 12 + r^2 + r^4 P(r^2) for |r| <= ln(2)/2",
+        fmt.pick(2, 5),
+        (0, reduced[1] ** 2),
+        lambda z: (coth_term(z) - 12 - z) / z**2,
+        lambda z: z**2 * mp.sqrt(z) / 12,
+    )
     yield odd_fit("kTanh", "tanh(x)", fmt.pick(5, 12), limits(fmt)["kTanhSmallLimit"], mp.tanh)
 
 
@@ -236,12 +251,16 @@ def error_function_fits(fmt: Format) -> Iterator[Fit]:
     yield erfinv_fit("kErfinvTail", use, fmt.pick(10, 31), interval, lambda u: (u + tail_origin) ** 2)
 
 
+def split_into_words(bits: int, count: int, fmt: Format) -> list[int]:
+    return [(bits >> (fmt.width * i)) % 2**fmt.width for i in reversed(range(count))]
+
+
 def two_over_pi_words(fmt: Format) -> list[int]:
     """A zero word, then as many bits of 2/pi as the reduction of the largest finite number reads."""
     count = (fmt.max_exponent - fmt.precision - 1 + fmt.width) // fmt.width + 4
     with mp.workprec(fmt.width * (count + 1)):
         bits = int(mp.floor(mp.ldexp(2 / mp.pi, fmt.width * (count - 1))))
-    return [(bits >> (fmt.width * i)) % 2**fmt.width for i in reversed(range(count))]
+    return split_into_words(bits, count, fmt)
 
 
 def array(name: str, element_type: str, literals: Sequence[str]) -> Iterator[str]:
@@ -253,10 +272,17 @@ def members(fmt: Format) -> Iterator[str]:
     def reals(name: str, values: Sequence[Real]) -> Iterator[str]:
         return array(name, fmt.name, [fmt.literal(value) for value in values])
 
+    def digits(name: str, words: Sequence[int]) -> Iterator[str]:
+        return array(name, f"uint{fmt.width}_t", [f"0x{word:0{fmt.width // 4}X}" for word in words])
+
+    def real(name: str, value: Real) -> str:
+        return f"static constexpr {fmt.name} {name} = {fmt.literal(fmt.words(value, 1)[0])};"
+
     for name, limit in limits(fmt).items():
         yield f"static constexpr {fmt.name} {name} = {limit}{fmt.suffix};"
-    yield f"static constexpr {fmt.name} kSqrtHalf = {fmt.literal(fmt.words(mp.sqrt(0.5), 1)[0])};"
-    yield f"static constexpr {fmt.name} kTwoOverPi = {fmt.literal(fmt.words(2 / mp.pi, 1)[0])};"
+    yield real("kSqrtHalf", mp.sqrt(0.5))
+    yield real("kTwoOverPi", 2 / mp.pi)
+    yield real("kLogOfSqrtTwoLessOne", mp.log(mp.sqrt(2) - 1))
     yield ""
     yield "// Each of these is the sum of its words."
     yield from reals("kLn2", fmt.words(mp.log(2), 2))
@@ -265,8 +291,15 @@ def members(fmt: Format) -> Iterator[str]:
     yield from reals("kHalfPi", fmt.words(mp.pi / 2, 3))
     yield ""
     yield "// The binary digits of 2/pi. The point follows the first word."
-    words = [f"0x{word:0{fmt.width // 4}X}" for word in two_over_pi_words(fmt)]
-    yield from array("kTwoOverPiDigits", f"uint{fmt.width}_t", words)
+    yield from digits("kTwoOverPiDigits", two_over_pi_words(fmt))
+
+    one = 2 ** (FRACTION_WORDS * fmt.width)
+    terms = next(n for n in itertools.count() if math.factorial(n + 1) >= one // 2)
+    yield ""
+    yield "// For Fraction: ln(2), the largest N for which N! units are below 1/2, and the inverse of those."
+    yield from digits("kLn2Digits", split_into_words(int(mp.nint(mp.log(2) * one)), FRACTION_WORDS, fmt))
+    yield f"static constexpr uint32_t kFactorialTerms = {terms};"
+    yield from reals("kInverseFactorial", fmt.words(one / mp.factorial(terms), 2))
 
     for family in (exponential_fits, logarithm_fits, trigonometric_fits, error_function_fits):
         for fit in family(fmt):

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <type_traits>
 
@@ -22,6 +25,9 @@ class Staging {
   static Builder& builder();
   /// Applies `op` after splatting the scalar operands to the lanes of the others.
   static Value apply(Op op, std::initializer_list<Value> operands);
+  /// `values`, but with the scalar `compute(x, y)` in each lane where `condition` holds.
+  static Value replace_lanes(Value condition, const std::function<Value(Value, Value)>& compute, Value x,
+                             Value y, Value values);
 
  private:
   Builder* outer_;
@@ -123,6 +129,33 @@ Staged<T> rarely(Staged<bool> condition, Slow slow, Staged<T> fast) {
   builder.when(builder.any_lane(condition.value()),
                [&] { builder.write(result, select(condition, Staged<T>(slow()), fast).value()); });
   return Staged<T>(builder.read(result));
+}
+
+template <class Slow, class T>
+Staged<T> rarely_by_lane(Staged<bool> condition, Slow slow, Staged<T> x, Staged<T> y, Staged<T> fast) {
+  const auto slow_lane = [&](Value a, Value b) { return slow(Staged<T>(a), Staged<T>(b)).value(); };
+  return Staged<T>(Staging::replace_lanes(condition.value(), slow_lane, x.value(), y.value(), fast.value()));
+}
+
+template <class T, std::size_t kRows, std::size_t kColumns, class Step>
+auto iterate(std::uint32_t count, std::array<std::array<Staged<T>, kColumns>, kRows> state, Step step) {
+  using Counter = Staged<std::uint32_t>;
+  Builder& builder = Staging::builder();
+  std::array<Value, kRows * kColumns> variables;
+  const auto for_each_variable = [&](const auto& visit) {
+    for (std::size_t i = 0; i < variables.size(); ++i) visit(variables[i], state[i / kColumns][i % kColumns]);
+  };
+  const auto read = [&](Value variable, Staged<T>& word) { word = Staged<T>(builder.read(variable)); };
+
+  for_each_variable([&](Value& variable, Staged<T> word) { variable = builder.variable(word.value()); });
+  const std::array<Counter, 3> range{0, count, 1};
+  builder.repeat(range[0].value(), range[1].value(), range[2].value(), [&](Value counter) {
+    for_each_variable(read);
+    state = step(Counter(counter), state);
+    for_each_variable([&](Value variable, Staged<T> word) { builder.write(variable, word.value()); });
+  });
+  for_each_variable(read);
+  return state;
 }
 
 template <class U, class T>

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "math/coefficients.h"
+#include "math/fixed_point.h"
 #include "math/float_bits.h"
 #include "math/pair.h"
 
@@ -55,8 +56,7 @@ std::array<V<Bits<T>>, 3> two_over_pi_window(V<Bits<T>> start) {
 }
 
 // Payne and Hanek's method: multiplies the mantissa by just those digits of 2/pi that affect the product
-// modulo
-// 4. For a finite x of at least kHugeAngle.
+// modulo 4. For a finite x of at least kHugeAngle.
 template <template <class> class V, class T>
 ReducedAngle<V, T> reduce_huge_angle(V<T> x) {
   using L = Layout<T>;
@@ -75,19 +75,7 @@ ReducedAngle<V, T> reduce_huge_angle(V<T> x) {
   constexpr Word kFractionBits = L::kWidth - 2;
   const V<Word> quadrant = (top + (Word{1} << (kFractionBits - 1))) >> kFractionBits;
   const V<Word> signed_top = top - (quadrant << kFractionBits);
-
-  // Half words convert exactly, and their sum stays exact for as long as they cancel.
-  constexpr int kHalf = L::kWidth / 2;
-  constexpr Word kHalfMask = (Word{1} << kHalf) - 1;
-  int weight = 2 - kHalf;
-  const V<SignedBits<T>> leading = bitcast<SignedBits<T>>(signed_top) >> SignedBits<T>{kHalf};
-  Pair<V, T> fraction{convert<T>(leading) * two_to_the<T>(weight), T(0)};
-  for (const V<Word>& half : {signed_top & kHalfMask, middle >> Word{kHalf}, middle & kHalfMask,
-                              bottom >> Word{kHalf}, bottom & kHalfMask}) {
-    weight -= kHalf;
-    const Pair<V, T> sum = ordered_sum(fraction.high, convert<T>(half) * two_to_the<T>(weight));
-    fraction = {sum.high, fraction.low + sum.low};
-  }
+  const Pair<V, T> fraction = Fraction<V, T>{{signed_top, middle, bottom}}.signed_value(2);
   return {quadrant, normalized(fraction * Pair<V, T>::constant(Coefficients<T>::kHalfPi))};
 }
 

@@ -19,6 +19,7 @@ struct Coefficients<float> {
   static constexpr float kErfinvTailOrigin = 3.0F;
   static constexpr float kSqrtHalf = 0x1.6a09e6p-1F;
   static constexpr float kTwoOverPi = 0x1.45f306p-1F;
+  static constexpr float kLogOfSqrtTwoLessOne = -0x1.c34366p-1F;
 
   // Each of these is the sum of its words.
   static constexpr float kLn2[] = {
@@ -34,6 +35,13 @@ struct Coefficients<float> {
   static constexpr uint32_t kTwoOverPiDigits[] = {
       0x00000000, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041, 0xFE5163AB};
 
+  // For Fraction: ln(2), the largest N for which N! units are below 1/2, and the inverse of those.
+  static constexpr uint32_t kLn2Digits[] = {
+      0xB17217F7, 0xD1CF79AB, 0xC9E3B398};
+  static constexpr uint32_t kFactorialTerms = 27;
+  static constexpr float kInverseFactorial[] = {
+      0x1.d1ab1cp+2F, 0x1.6e6752p-25F};
+
   // exp(r) = 1 + r + r^2 P(r) for |r| <= ln(2)/2; error 2^-28.3.
   static constexpr float kExp[] = {
       0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558acp-5F, 0x1.123988p-7F, 0x1.6a51dp-10F};
@@ -45,6 +53,10 @@ struct Coefficients<float> {
   // 2^f = 1 + f P(f) for |f| <= 1/2; error 2^-23.3.
   static constexpr float kExp2[] = {
       0x1.62e42ap-1F, 0x1.ebf9bcp-3F, 0x1.c6b6a4p-5F, 0x1.3cea64p-7F, 0x1.5bf792p-10F};
+
+  // 6r coth(r/2) = 12 + r^2 + r^4 P(r^2) for |r| <= ln(2)/2; error 2^-40.1.
+  static constexpr float kCoth[] = {
+      -0x1.1110b2p-6F, 0x1.9e19d6p-12F};
 
   // tanh(x) = x + x^3 P(x^2) for |x| <= 0.75; error 2^-24.9.
   static constexpr float kTanh[] = {
@@ -117,6 +129,7 @@ struct Coefficients<double> {
   static constexpr double kErfinvTailOrigin = 4.0;
   static constexpr double kSqrtHalf = 0x1.6a09e667f3bcdp-1;
   static constexpr double kTwoOverPi = 0x1.45f306dc9c883p-1;
+  static constexpr double kLogOfSqrtTwoLessOne = -0x1.c34366179d427p-1;
 
   // Each of these is the sum of its words.
   static constexpr double kLn2[] = {
@@ -135,6 +148,13 @@ struct Coefficients<double> {
       0x3991D639835339F4, 0x9C845F8BBDF9283B, 0x1FF897FFDE05980F, 0xEF2F118B5A0A6D1F, 0x6D367ECF27CB09B7,
       0x4F463F669E5FEA2D, 0x7527BAC7EBE5F17B, 0x3D0739F78A5292EA, 0x6BFB5FB11F8D5D08, 0x56033046FC7B6BAB};
 
+  // For Fraction: ln(2), the largest N for which N! units are below 1/2, and the inverse of those.
+  static constexpr uint64_t kLn2Digits[] = {
+      0xB17217F7D1CF79AB, 0xC9E3B39803F2F6AF, 0x40F343267298B62E};
+  static constexpr uint32_t kFactorialTerms = 45;
+  static constexpr double kInverseFactorial[] = {
+      0x1.a3cb872220648p+5, -0x1.c7f4e85b8e6cdp-49};
+
   // exp(r) = 1 + r + r^2 P(r) for |r| <= ln(2)/2; error 2^-57.9.
   static constexpr double kExp[] = {
       0x1.000000000000ap-1, 0x1.55555555554fdp-3, 0x1.55555555506a2p-5, 0x1.1111111126e5bp-7,
@@ -152,6 +172,11 @@ struct Coefficients<double> {
       0x1.62e42fefa39efp-1, 0x1.ebfbdff82c5a4p-3, 0x1.c6b08d704a122p-5, 0x1.3b2ab6fba01b3p-7,
       0x1.5d87fe78a11ebp-10, 0x1.4309130ebe4ap-13, 0x1.ffcbfc58eb142p-17, 0x1.62bfc7d8c64b4p-20,
       0x1.b525409726d89p-24, 0x1.e61af211dda5dp-28, 0x1.e944f62ee1d07p-32};
+
+  // 6r coth(r/2) = 12 + r^2 + r^4 P(r^2) for |r| <= ln(2)/2; error 2^-72.0.
+  static constexpr double kCoth[] = {
+      -0x1.11111111110aep-6, 0x1.a01a019fa32bap-12, -0x1.4ce1993f80b63p-17, 0x1.0cfbefdd6e586p-22,
+      -0x1.af4d773e9d174p-28};
 
   // tanh(x) = x + x^3 P(x^2) for |x| <= 0.75; error 2^-55.0.
   static constexpr double kTanh[] = {

@@ -8,6 +8,7 @@
 #include "math/float_bits.h"
 #include "math/hyperbolic.h"
 #include "math/inverse_trigonometric.h"
+#include "math/log_add_exp.h"
 #include "math/logarithm.h"
 #include "math/power.h"
 #include "math/trigonometric.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "math/coefficients.h"
-#include "math/exponential.h"
 #include "math/float_bits.h"
 #include "math/pair.h"
 #include "math/polynomial.h"
@@ -134,18 +133,6 @@ template <template <class> class V, class T>
 V<T> log1p(V<T> x) {
   const auto sum = detail::exact_sum(x, V<T>(T(1)));
   return detail::with_log_special_cases(sum.high, math::copysign(detail::log_of_pair(sum).rounded(), x));
-}
-
-// larger + log1p(exp(smaller - larger))
-template <template <class> class V, class T>
-V<T> logaddexp(V<T> x, V<T> y) {
-  using Pair = detail::Pair<V, T>;
-  const V<T> larger = maximum(x, y);
-  const auto terms = detail::exp_terms(detail::exact_sum(minimum(x, y), -larger));
-  const Pair mantissa = detail::normalized(terms.mantissa());
-  const Pair ratio{terms.power.times(mantissa.high), terms.power.times(mantissa.low)};
-  const Pair correction = detail::log_of_pair(ratio + T(1));
-  return select(abs(larger) == detail::kInfinity<T>, larger, (correction + larger).rounded());
 }
 
 }  // namespace samebits::math

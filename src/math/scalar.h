@@ -22,14 +22,22 @@
 //   rarely(condition, slow, fast)
 //                            select(condition, slow(), fast), as a branch taken only if some lane needs it;
 //                            slow() must be harmless in the other lanes
+//   rarely_by_lane(condition, slow, x, y, fast)
+//                            select(condition, slow(x, y), fast), for a long `slow` that captures no value:
+//                            it is compiled for one lane, and run for each lane that needs it
+//   iterate(count, state, step)
+//                            state = step(i, state) for each V<uint32_t> i in [0, count), as a loop; the
+//                            state is an array of arrays of V<T>. Only within the `slow` of rarely_by_lane
 //
 // Code for float uses no 64-bit type, which some GPUs lack, and tests for NaN with is_nan alone, since some
 // drivers fold x != x.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -133,6 +141,17 @@ Scalar<T> select(Scalar<bool> condition, std::type_identity_t<T> a, Scalar<T> b)
 template <class Slow, class T>
 Scalar<T> rarely(Scalar<bool> condition, Slow slow, Scalar<T> fast) {
   return condition.value() ? slow() : fast;
+}
+
+template <class Slow, class T>
+Scalar<T> rarely_by_lane(Scalar<bool> condition, Slow slow, Scalar<T> x, Scalar<T> y, Scalar<T> fast) {
+  return condition.value() ? slow(x, y) : fast;
+}
+
+template <class T, std::size_t kRows, std::size_t kColumns, class Step>
+auto iterate(uint32_t count, std::array<std::array<Scalar<T>, kColumns>, kRows> state, Step step) {
+  for (uint32_t i = 0; i < count; ++i) state = step(Scalar<uint32_t>(i), state);
+  return state;
 }
 
 template <class U, class T>

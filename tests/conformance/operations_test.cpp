@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "conformance/sweeps.h"
+#include "math/samples.h"
 #include "support/operations.h"
 
 namespace samebits::test {
@@ -117,6 +118,30 @@ TEST_P(Conformance, ElementaryFunctions) {
     SCOPED_TRACE(name(dtype));
     run_sweep(function_sweep, dtype, device());
   }
+}
+
+/// Random operands seldom reach the branch for results that cancel. Special values share its vectors here.
+template <class T>
+void expect_cancelling_logaddexp_conforms(Device device) {
+  namespace samples = math::testing;
+  samples::Operands<T> pairs = samples::hard_cancelling_operands<T>();
+  samples::Sampler<T> sampler(0);
+  const samples::Operands<T> specials = samples::special_operands<T>(2);
+  for (std::size_t i = 0; i < specials.x.size(); ++i) {
+    pairs.add({specials.x[i], specials.y[i]});
+    pairs.add(sampler.next_cancelling_pair());
+  }
+  const auto upload = [&](const std::vector<T>& values) {
+    return fit_for(device, Array::from_bytes(std::as_bytes(std::span(values)), dtype_of<T>, {values.size()},
+                                             reference_device()));
+  };
+  const auto body = [](Inputs in) { return Outputs{{"logaddexp", logaddexp(in[0], in[1])}}; };
+  Subject(device, body).expect_conforms({upload(pairs.x), upload(pairs.y)});
+}
+
+TEST_P(Conformance, LogAddExpWhereItCancels) {
+  expect_cancelling_logaddexp_conforms<float>(device());
+  if (has_dtype(device(), DType::Float64)) expect_cancelling_logaddexp_conforms<double>(device());
 }
 
 TEST_P(Conformance, EveryReduction) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <type_traits>
 #include <vector>
 
 #include "math/oracle.h"
@@ -46,6 +47,20 @@ Evaluator<T> on_device(const Function& function, Device device) {
   };
 }
 
+template <class T>
+WorstCase find_worst(const Function& function, Device device, const Options& options) {
+  const Evaluator<T> evaluate = on_device<T>(function, device);
+  if constexpr (std::is_same_v<T, float>) {
+    if (function.arity == 1) return sweep_floats(function, evaluate, options.stride, options.threads);
+  }
+  WorstCase worst = sweep_samples(function, evaluate, options.samples, options.threads);
+  if (function.name != "logaddexp") return worst;
+  if constexpr (std::is_same_v<T, float>) {
+    worst = worse(worst, sweep_closest_floats(function, evaluate, options.stride, options.threads));
+  }
+  return worse(worst, sweep_cancelling(function, evaluate, options.samples, options.threads));
+}
+
 // Prints the cells of one type, and says whether the bound holds.
 bool report(const Function& function, const WorstCase& worst) {
   std::printf(" %.3f | `%a", worst.error, worst.x);
@@ -57,15 +72,11 @@ bool report(const Function& function, const WorstCase& worst) {
 bool measure(const Function& function, const Options& options) {
   const Device device(options.device);
   std::printf("| `%s` | %g |", std::string(function.name).c_str(), function.bound);
-  const Evaluator<float> in_float = on_device<float>(function, device);
-  bool holds = report(function, function.arity == 1
-                                    ? sweep_floats(function, in_float, options.stride, options.threads)
-                                    : sweep_samples(function, in_float, options.samples, options.threads));
+  bool holds = report(function, find_worst<float>(function, device, options));
   if (device.support(DType::Float64).arithmetic == Support::Absent) {
     std::printf(" not on this device | |");
   } else {
-    holds &= report(function, sweep_samples(function, on_device<double>(function, device), options.samples,
-                                            options.threads));
+    holds &= report(function, find_worst<double>(function, device, options));
   }
   std::printf("\n");
   std::fflush(stdout);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <future>
 #include <limits>
+#include <numbers>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -21,8 +22,6 @@ constexpr uint32_t kRunCount = 1 << 16;
 constexpr size_t kBlockLength = 1 << 12;
 constexpr int64_t kSampleBatch = 1 << 12;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-WorstCase worse(const WorstCase& a, const WorstCase& b) { return b.error > a.error ? b : a; }
 
 // Each thread makes one worker, and hands it job numbers below `jobs` until none is left.
 template <class MakeWorker>
@@ -106,6 +105,25 @@ class RunChecker {
   std::vector<float> errors_ = std::vector<float>(kBlockLength);
 };
 
+// Has MPFR measure all of `batch(job)`, for each job.
+template <class T, class Batch>
+WorstCase worst_of_batches(const Function& function, const Evaluator<T>& evaluate, int64_t jobs, int threads,
+                           Batch batch) {
+  const auto check = [&](int64_t job) {
+    const auto [x, y] = batch(job);
+    std::vector<T> results(x.size());
+    if (!x.empty()) evaluate(x, y, results);
+    WorstCase worst;
+    for (size_t i = 0; i < x.size(); ++i) {
+      worst = worse(worst, {ulp_error(function, x[i], y[i], results[i]), x[i], y[i]});
+    }
+    return worst;
+  };
+  return worst_of_jobs(jobs, threads, [&] { return check; });
+}
+
+int64_t batches_for(int64_t samples) { return (samples + kSampleBatch - 1) / kSampleBatch; }
+
 }  // namespace
 
 WorstCase sweep_floats(const Function& function, const Evaluator<float>& evaluate, int stride, int threads) {
@@ -118,21 +136,37 @@ WorstCase sweep_floats(const Function& function, const Evaluator<float>& evaluat
 
 template <class T>
 WorstCase sweep_samples(const Function& function, const Evaluator<T>& evaluate, int64_t count, int threads) {
-  const auto check_batch = [&](int64_t job) {
-    const auto [x, y] = job == 0 ? special_operands<T>(function.arity)
-                                 : sampled_operands<T>(function.arity, kSampleBatch, job);
-    std::vector<T> results(x.size());
-    evaluate(x, y, results);
-    WorstCase worst;
-    for (size_t i = 0; i < x.size(); ++i) {
-      worst = worse(worst, {ulp_error(function, x[i], y[i], results[i]), x[i], y[i]});
+  return worst_of_batches(function, evaluate, 1 + batches_for(count), threads, [&](int64_t job) {
+    return job == 0 ? special_operands<T>(function.arity)
+                    : sampled_operands<T>(function.arity, kSampleBatch, job);
+  });
+}
+
+template <class T>
+WorstCase sweep_cancelling(const Function& function, const Evaluator<T>& evaluate, int64_t count,
+                           int threads) {
+  return worst_of_batches(function, evaluate, 1 + batches_for(count), threads, [](int64_t job) {
+    return job == 0 ? hard_cancelling_operands<T>() : cancelling_operands<T>(kSampleBatch, job);
+  });
+}
+
+WorstCase sweep_closest_floats(const Function& function, const Evaluator<float>& evaluate, int stride,
+                               int threads) {
+  constexpr uint32_t kLastRun = std::bit_cast<uint32_t>(std::numbers::ln2_v<float>) / kRunLength;
+  return worst_of_batches(function, evaluate, kLastRun / stride + 1, threads, [stride](int64_t job) {
+    Operands<float> operands;
+    for (uint32_t i = 0; i < kRunLength; ++i) {
+      const float x = -std::bit_cast<float>(static_cast<uint32_t>(job * stride) * kRunLength + i);
+      const double y = log_complement(x);
+      if (std::abs(y - static_cast<float>(y)) < 0x1p-32) operands.add({x, static_cast<float>(y)});
     }
-    return worst;
-  };
-  return worst_of_jobs(1 + (count + kSampleBatch - 1) / kSampleBatch, threads, [&] { return check_batch; });
+    return operands;
+  });
 }
 
 template WorstCase sweep_samples(const Function&, const Evaluator<float>&, int64_t, int);
 template WorstCase sweep_samples(const Function&, const Evaluator<double>&, int64_t, int);
+template WorstCase sweep_cancelling(const Function&, const Evaluator<float>&, int64_t, int);
+template WorstCase sweep_cancelling(const Function&, const Evaluator<double>&, int64_t, int);
 
 }  // namespace samebits::math::testing

@@ -15,6 +15,8 @@ struct WorstCase {
   double y = 0;
 };
 
+inline WorstCase worse(const WorstCase& a, const WorstCase& b) { return b.error > a.error ? b : a; }
+
 // Computes the function under test. Many threads call it at once.
 template <class T>
 using Evaluator = std::function<void(std::span<const T> x, std::span<const T> y, std::span<T> results)>;
@@ -25,5 +27,14 @@ WorstCase sweep_floats(const Function& function, const Evaluator<float>& evaluat
 // The special values, then about `count` samples. Which ones does not depend on `threads`.
 template <class T>
 WorstCase sweep_samples(const Function& function, const Evaluator<T>& evaluate, int64_t count, int threads);
+
+// For logaddexp: the hard pairs, then about `count` samples on and beside the curve where it cancels.
+template <class T>
+WorstCase sweep_cancelling(const Function& function, const Evaluator<T>& evaluate, int64_t count,
+                           int threads);
+
+// For logaddexp: every pair of floats whose lesser is within 2^-32 of that curve. The stride is as above.
+WorstCase sweep_closest_floats(const Function& function, const Evaluator<float>& evaluate, int stride,
+                               int threads);
 
 }  // namespace samebits::math::testing

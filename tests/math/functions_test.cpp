@@ -85,6 +85,8 @@ TEST(Oracle, MeasuresInUlpAndRejectsWrongSpecialValues) {
   EXPECT_EQ(ulp_error(rsqrt, -0.0F, 0.0F, kInfinity), kInfinity);
   EXPECT_EQ(ulp_error(rsqrt, kInfinity, 0.0F, 0x1p-149F), kInfinity);
   EXPECT_EQ(ulp_error(function_named("sin"), -0.0F, 0.0F, 0.0F), kInfinity);
+  // A result that cancels is measured like any other.
+  EXPECT_GT(ulp_error(function_named("logaddexp"), -0x1.44e756p-1F, -0x1.82beccp-1F, 0.0F), 0x1p23);
 }
 
 TEST(Trigonometric, AnglesClosestToAMultipleOfHalfPi) {
@@ -115,6 +117,28 @@ TYPED_TEST(Functions, ReduceAnglesOfEveryExponent) {
     operands.add({std::ldexp(std::numbers::pi_v<T>, exponent), 0});
   }
   for (const char* name : {"sin", "cos", "tan"}) expect_within_bound(function_named(name), operands);
+}
+
+TYPED_TEST(Functions, LogAddExpHoldsItsBoundWhereItCancels) {
+  using T = TypeParam;
+  const Function& logaddexp = function_named("logaddexp");
+  const Operands<T> hard = hard_cancelling_operands<T>();
+  expect_within_bound(logaddexp, hard);
+  expect_within_bound(logaddexp, Operands<T>{hard.y, hard.x});
+  expect_within_bound(logaddexp, cancelling_operands<T>(20'000, 0));
+}
+
+// Here the result is a few subnormal steps at most, and often a zero that must have the right sign.
+TYPED_TEST(Functions, LogAddExpCancelsASubnormal) {
+  using T = TypeParam;
+  Operands<T> operands;
+  for (const int steps : {1, 2, 3, 4, 5, 255, 256, 257}) {
+    for (int sixteenths = -15; sixteenths <= 32; ++sixteenths) {
+      const double y = std::log(steps + sixteenths / 16.0) + TestFixture::kLeastExponent * std::numbers::ln2;
+      operands.add({T(-steps) * TestFixture::Limits::denorm_min(), T(y)});
+    }
+  }
+  expect_within_bound(function_named("logaddexp"), operands);
 }
 
 // The array API standard fixes these, so being within the bound is not enough.

@@ -8,29 +8,12 @@
 
 #include "math/functions.h"
 #include "math/scalar.h"
+#include "real.h"
 
 namespace samebits::math::testing {
 namespace {
 
-constexpr mpfr_rnd_t kNearest = MPFR_RNDN;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-class Real {
- public:
-  explicit Real(double value = 0) {
-    mpfr_init2(value_, 128);
-    mpfr_set_d(value_, value, kNearest);
-  }
-  Real(const Real&) = delete;
-  Real& operator=(const Real&) = delete;
-  ~Real() { mpfr_clear(value_); }
-
-  operator mpfr_ptr() { return value_; }  // NOLINT(google-explicit-constructor): stands in for mpfr_t
-  mpfr_ptr operator->() { return value_; }
-
- private:
-  mpfr_t value_;
-};
 
 int exact_rsqrt(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t mode) {
   mpfr_sqrt(result, x, mode);  // mpfr_rec_sqrt would lose the sign of -0
@@ -57,10 +40,11 @@ int exact_erfinv(mpfr_ptr result, mpfr_srcptr x, mpfr_rnd_t mode) {
 int exact_logaddexp(mpfr_ptr result, mpfr_srcptr x, mpfr_srcptr y, mpfr_rnd_t mode) {
   const mpfr_srcptr larger = mpfr_greater_p(x, y) != 0 ? x : y;
   if (mpfr_inf_p(x) && mpfr_equal_p(x, y) != 0) return mpfr_set(result, x, mode);
-  mpfr_sub(result, larger == x ? y : x, larger, mode);
-  mpfr_exp(result, result, mode);
-  mpfr_log1p(result, result, mode);
-  return mpfr_add(result, result, larger, mode);
+  Real correction(0, 320);  // the last sum may cancel over a hundred bits
+  mpfr_sub(correction, larger == x ? y : x, larger, mode);
+  mpfr_exp(correction, correction, mode);
+  mpfr_log1p(correction, correction, mode);
+  return mpfr_add(result, correction, larger, mode);
 }
 
 #define UNARY(name, bound, exact)                                                              \
@@ -136,17 +120,9 @@ double ulp_error(const Function& function, T x, T y, T result) {
     return std::isnan(nearest) == std::isnan(result) ? 0 : kInfinity;
   if (std::isinf(result) && result == static_cast<T>(nearest)) return 0;
 
-  const bool may_cancel = function.name == "logaddexp" && std::isfinite(nearest);
   const bool is_special = !mpfr_regular_p(exact);
-  if (!may_cancel && (std::signbit(result) != std::signbit(nearest) || (is_special && result != nearest))) {
-    return kInfinity;
-  }
-  mpfr_exp_t unit = ulp_exponent<T>(exact);
-  if (may_cancel) {
-    Real correction;
-    mpfr_sub_d(correction, exact, std::max(x, y), kNearest);
-    unit = std::max(unit, ulp_exponent<T>(correction));
-  }
+  if (std::signbit(result) != std::signbit(nearest) || (is_special && result != nearest)) return kInfinity;
+  const mpfr_exp_t unit = ulp_exponent<T>(exact);
   mpfr_sub_d(exact, exact, result, kNearest);
   mpfr_mul_2si(exact, exact, -unit, kNearest);
   return std::abs(mpfr_get_d(exact, kNearest));

@@ -7,6 +7,7 @@
 #include <limits>
 #include <numbers>
 #include <random>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,9 @@ std::vector<T> special_values() {
   }
   return values;
 }
+
+// The y for which exp(x) + exp(y) = 1, so that logaddexp cancels. For x < 0.
+inline double log_complement(double x) { return std::log(-std::expm1(x)); }
 
 template <class T>
 class Sampler {
@@ -52,9 +56,18 @@ class Sampler {
       case 0: return {x, T(x * uniform(2))};
       case 1: return {x, T(std::round(uniform(40)))};
       case 2: return {std::abs(x), T(uniform(kExponentRange) / std::log2(std::abs(x)))};  // any finite power
-      case 3: return {-std::abs(x), T(std::log(-std::expm1(-std::abs(x))) + small())};    // logaddexp cancels
+      case 3: return {-std::abs(x), T(log_complement(-std::abs(x)) + small())};           // logaddexp cancels
       default: return {x, next()};
     }
+  }
+
+  // On the curve where logaddexp cancels, or at any distance from it, with an x of any magnitude.
+  std::pair<T, T> next_cancelling_pair() {
+    constexpr int kBinades[] = {1, 4, Limits::digits, Limits::digits - Limits::min_exponent};
+    const int binades = kBinades[engine_() % 4];
+    const int exponent = int(engine_() % binades);
+    const T x = -T(std::ldexp(std::numbers::ln2 * (0.75 + uniform(0.25)), -exponent));
+    return {x, T(log_complement(x) + small())};
   }
 
  private:
@@ -100,6 +113,39 @@ Operands<T> sampled_operands(int arity, int64_t count, uint64_t seed) {
   Operands<T> operands;
   for (int64_t i = 0; i < count; ++i)
     operands.add(arity == 1 ? std::pair{sampler.next(), T(0)} : sampler.next_pair());
+  return operands;
+}
+
+// Pairs at which logaddexp cancels deeply, each with the bits that it loses.
+template <class T>
+Operands<T> hard_cancelling_operands() {
+  Operands<T> operands;
+  if constexpr (std::is_same_v<T, float>) {
+    // The worst of all pairs.
+    operands.add({-0x1.44e756p-1F, -0x1.82beccp-1F});   // 56
+    operands.add({-0x1.039ccap-8F, -0x1.621f0cp+2F});   // 51
+    operands.add({-0x1.108a5ap-66F, -0x1.6d7b18p+5F});  // 51
+    operands.add({-0x1.b7f60ap-19F, -0x1.941af2p+3F});  // 50
+    operands.add({-0x1.95a7bp-27F, -0x1.24130ap+4F});   // 49
+    // The worst with a tiny operand.
+    operands.add({-0x1.9f4412p-88F, -0x1.e41b0ep+5F});  // 45
+  } else {
+    // The worst of short searches.
+    operands.add({-0x1.62e40a0ace497p-1, -0x1.62e455d47bc27p-1});    // 89
+    operands.add({-0x1.62e3da7ca94bdp-1, -0x1.62e48562ac34ep-1});    // 87
+    operands.add({-0x1.802c8f7d7ccbfp-3, -0x1.c40ebed3941fcp+0});    // 69
+    operands.add({-0x1.43c3107f1afc8p-49, -0x1.0dd5c58d1862p+5});    // 68
+    operands.add({-0x1.d66a1e8d94782p-977, -0x1.524c557a448aep+9});  // 68
+  }
+  operands.add({-std::numbers::ln2_v<T>, -std::numbers::ln2_v<T>});
+  return operands;
+}
+
+template <class T>
+Operands<T> cancelling_operands(int64_t count, uint64_t seed) {
+  Sampler<T> sampler(seed);
+  Operands<T> operands;
+  for (int64_t i = 0; i < count; ++i) operands.add(sampler.next_cancelling_pair());
   return operands;
 }
 
