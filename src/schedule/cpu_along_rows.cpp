@@ -12,41 +12,14 @@
 namespace samebits::schedule {
 namespace {
 
+constexpr int kWorthKeeping = 8;
+
 /// A value that one pass leaves in a work array for later ones.
 struct Kept {
   TermId term;
   std::size_t pass;
   MemoryId memory;
 };
-
-std::vector<Kept> choose_kept(Writer& w, const Group& group, const std::vector<Pass>& passes) {
-  constexpr int kWorthKeeping = 8;
-  const std::vector<bool> varies = varying_terms(group, group.columns);
-  std::vector<Kept> kept;
-  std::vector<std::size_t> made_in(group.terms.size(), passes.size());
-  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
-    const auto is_kept = [&](TermId id) { return std::ranges::count(kept, id, &Kept::term) != 0; };
-    std::vector<int> cost(group.terms.size());
-    for (TermId id = 0; id < std::ssize(cost); ++id) {
-      const Term& term = group.terms[id];
-      if (!varies[id] || is_kept(id) || term.kind != Term::Kind::Elementwise) continue;
-      cost[id] = info(term.op).cost;
-      for (const TermId operand : term.operands) cost[id] = std::min(cost[id] + cost[operand], kWorthKeeping);
-    }
-    std::vector<bool> is_needed(group.terms.size());
-    for (const TermId target : passes[pass].targets()) is_needed[target] = true;
-    for (auto id = static_cast<TermId>(group.terms.size()); id-- > 0;) {
-      if (!is_needed[id] || !varies[id] || is_kept(id)) continue;
-      if (made_in[id] < pass && cost[id] >= kWorthKeeping) {
-        kept.push_back({id, made_in[id], w.declare({kernel::Space::Scratch, group.terms[id].dtype})});
-        continue;
-      }
-      made_in[id] = std::min(made_in[id], pass);
-      for (const TermId need : group.needs(group.terms[id])) is_needed[need] = true;
-    }
-  }
-  return kept;
-}
 
 /// One reduction during one pass.
 class Accumulator {
@@ -133,7 +106,10 @@ class AlongRows {
     if (!length_.constant() && lanes_ < 16 && w.assumptions().at_most(length_, 32)) tile_ = 32;
     tiles_ = tile_ < kTile ? 1 : graph::divide_up(length_, kTile);
     passes_ = plan_passes(w, group_, group_.columns);
-    kept_ = choose_kept(w, group_, passes_);
+    for (const Carried& value : carried_values(group_, passes_, kWorthKeeping)) {
+      const MemoryId memory = w.declare({kernel::Space::Scratch, group_.terms[value.term].dtype});
+      kept_.push_back({value.term, value.made_in, memory});
+    }
   }
 
   Scheduled run() {
@@ -144,7 +120,7 @@ class AlongRows {
       passes_[pass].once.run(row);
       if (passes_[pass].visits_elements()) run_pass(pass, row, id);
     }
-    const auto sweeps = std::ranges::count_if(passes_, &Pass::visits_elements);
+    const int sweeps = sweeps_of(passes_);
     return w_.finish(
         rows, cat("row by row, in ", sweeps, sweeps == 1 ? " pass of " : " passes of ", lanes_, " lanes"),
         kept_.empty() ? 0 : length_);

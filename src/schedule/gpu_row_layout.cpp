@@ -5,7 +5,7 @@
 #include "core/integers.h"
 #include "core/text.h"
 #include "schedule/accesses.h"
-#include "schedule/folding.h"
+#include "schedule/passes.h"
 
 namespace samebits::schedule {
 namespace {
@@ -36,7 +36,29 @@ int unrolled_within_budget(const RowLayout& layout, const Target& target, int co
       {layout.chunks(), most, power_of_two_below(std::max(target.unroll_budget / (cost * layout.lanes), 1))});
 }
 
-RowLayout along_rows(Writer& w, Group& group, int sweeps) {
+/// A thread wants many elements, to spread the cost of its shuffles. But narrow accesses waste memory's
+/// sectors unless neighbouring threads fill them.
+int team_size_for(const RowLayout& layout, std::int64_t length, const Target& target) {
+  const int elements = static_cast<int>(std::min<std::int64_t>(length, kTile));
+  const int to_a_thread = layout.lanes >= 4 ? 16 : 4;
+  const int wanted = std::clamp(power_of_two_below(std::max(elements / to_a_thread, 1)), 2, 16);
+  const int fewest = layout.tile / 32;  // for the thread's part to fit in its registers
+  const int most = std::max(layout.tile / std::max(layout.lanes, 4), 1);
+  return std::min({std::max(wanted, fewest), most, target.warp_size});
+}
+
+/// A team's registers are held for as long as its row is, however few columns it has. So where it is less
+/// work, the other teams all take on the last tile.
+void hang_last_tile_over(RowLayout& layout, std::int64_t length) {
+  const int rest = static_cast<int>(length % kTile);
+  if (layout.teams == 1 || rest == 0 || !layout.is_resident()) return;
+  const int tile = std::max(power_of_two_above(rest), layout.team_size * layout.lanes);
+  if (tile == kTile || tile * (layout.teams - 1) > kTile) return;
+  layout.overhang = tile;
+  --layout.teams;
+}
+
+RowLayout along_rows(Writer& w, Group& group) {
   const Target& target = w.target();
   const int cost = cost_of(group);
   RowLayout layout;
@@ -44,22 +66,20 @@ RowLayout along_rows(Writer& w, Group& group, int sweeps) {
   const Expr length = count_of(group, group.columns);
   layout.tile = tile_for(length, w.assumptions());
 
-  // About 16 elements to a thread, but a team wide enough to read whole sectors of memory.
-  const int narrowest = std::clamp(layout.tile / 4, 1, layout.lanes > 1 ? 8 : 16);
-  layout.team_size =
-      std::min({std::max(layout.tile / 16, narrowest), layout.tile / layout.lanes, target.warp_size});
+  layout.team_size = team_size_for(layout, length.constant().value_or(layout.tile), target);
   layout.unrolled = unrolled_within_budget(layout, target, cost, layout.chunks());
   if (layout.lanes == 1) layout.spread = std::min(layout.unrolled, 8);
 
   const int most_teams = std::min(kLargestGroup, target.max_group_size) / layout.team_size;
   if (const auto tiles = tile_count(length, most_teams, w.assumptions())) {
     layout.teams = *tiles;
+    if (const auto known = length.constant()) hang_last_tile_over(layout, *known);
     return layout;
   }
   // A cluster pays where it saves reading the row again, or where single groups would leave processors idle.
   const auto clustered = tile_count(length, most_teams * target.max_cluster_size, w.assumptions());
-  if (clustered &&
-      (sweeps > 1 || w.assumptions().less(count_of(group, group.rows), 2 * target.processor_count))) {
+  if (clustered && (sweeps_of(plan_passes(w, group, group.columns)) > 1 ||
+                    w.assumptions().less(count_of(group, group.rows), 2 * target.processor_count))) {
     layout.cluster = std::min(power_of_two_above(static_cast<int>(divide_up(*clustered, most_teams / 2))),
                               target.max_cluster_size);
     layout.teams = static_cast<int>(divide_up(*clustered, layout.cluster));
@@ -107,11 +127,11 @@ RowLayout across_rows(Writer& w, Group& group) {
 
 }  // namespace
 
-RowLayout choose_row_layout(Writer& w, Group& group, int sweeps) {
+RowLayout choose_row_layout(Writer& w, Group& group) {
   const auto across = consecutive_across(group, group.columns.back(), group.rows);
   const bool is_across = across && w.assumptions().at_most(8, group.variables[*across].extent);
   if (is_across) std::ranges::stable_partition(group.rows, [&](int loop) { return loop != *across; });
-  RowLayout layout = is_across ? across_rows(w, group) : along_rows(w, group, sweeps);
+  RowLayout layout = is_across ? across_rows(w, group) : along_rows(w, group);
   if (layout.teams == 1) layout.stacked = std::max(kSmallestGroup / layout.group_size(), 1);
   return layout;
 }

@@ -30,6 +30,8 @@ struct RowLayout {
   /// Where rows are not aligned for wide accesses, this many of those far-apart elements make up a vector, so
   /// that the arithmetic is still done on vectors.
   int spread = 1;
+  /// The size of a last tile that is too short to deserve a team: every team folds it besides its own.
+  int overhang = 0;
   /// How often all the teams move on to new tiles.
   Expr rounds = 1;
 
@@ -39,11 +41,12 @@ struct RowLayout {
   [[nodiscard]] int chunks() const { return tile / (column_lanes() * team_size * (shares_tile ? teams : 1)); }
   /// Whether the whole row stays in registers from one pass to the next.
   [[nodiscard]] bool is_resident() const { return rounds == 1 && unrolled == chunks(); }
+  [[nodiscard]] int team_count() const { return teams * cluster; }
   [[nodiscard]] int group_size() const { return side_by_side * team_size * teams * stacked; }
 };
 
 /// May reorder the group's rows, and rewrite its sizes to show their alignment.
-RowLayout choose_row_layout(Writer& w, Group& group, int sweeps);
+RowLayout choose_row_layout(Writer& w, Group& group);
 
 std::string to_string(const RowLayout& layout);
 

@@ -1,5 +1,4 @@
-// Reductions on a GPU. A thread folds its own part of a tile in registers, its team finishes the tile with
-// shuffles, and the teams of a row meet in shared memory: their group's, or that of every group in a cluster.
+// Reductions on a GPU. Each thread folds its own part of a tile in registers, and `Teams` does the rest.
 
 #include <algorithm>
 #include <utility>
@@ -7,25 +6,34 @@
 #include "core/integers.h"
 #include "graph/indexing.h"
 #include "schedule/accesses.h"
-#include "schedule/gpu_row_layout.h"
-#include "schedule/passes.h"
+#include "schedule/gpu_teams.h"
 #include "schedule/strategies.h"
 
 namespace samebits::schedule {
 namespace {
 
-/// One partial result for each reduction of a pass.
-using Partials = std::vector<Value>;
+/// A vector of a thread's elements.
+struct Chunk {
+  Evaluator point;
+  Value is_inside;
+  /// See RowLayout::spread.
+  int spread;
+};
+
+/// A carried value that waits in shared memory.
+struct Parked {
+  Carried value;
+  MemoryId memory;
+};
 
 class GpuRows {
  public:
   GpuRows(Writer& w, Group group)
-      : w_(w), group_(std::move(group)), passes_(plan_passes(w, group_, group_.columns)) {
-    layout_ = choose_row_layout(w, group_,
-                                static_cast<int>(std::ranges::count_if(passes_, &Pass::visits_elements)));
-    passes_ = plan_passes(w, group_, group_.columns);  // again, with the sizes as the layout rewrote them
-    column_vectors_ = count_of(group_, group_.columns) / layout_.column_lanes();
-  }
+      : w_(w),
+        group_(std::move(group)),
+        layout_(choose_row_layout(w, group_)),
+        passes_(plan_passes(w, group_, group_.columns)),
+        column_vectors_(count_of(group_, group_.columns) / layout_.column_lanes()) {}
 
   Scheduled run() {
     w_.kernel().group_size = layout_.group_size();
@@ -37,24 +45,29 @@ class GpuRows {
     const Exprs thread =
         digits(w_.thread(), {layout_.stacked, layout_.teams, layout_.team_size, layout_.side_by_side});
     const Exprs group = digits(w_.group(groups), {row_sets, layout_.cluster});
-    team_ = group[1] * layout_.teams + thread[1];
-    place_ = thread[2];
-    side_ = thread[3];
+    seat_ = {.team = group[1] * layout_.teams + thread[1], .place = thread[2], .side = thread[3]};
+    Teams teams(w_, layout_, seat_);
     const Expr row_vector =
-        w_.clamp((group[0] * layout_.stacked + thread[0]) * layout_.side_by_side + side_, row_vectors);
+        w_.clamp((group[0] * layout_.stacked + thread[0]) * layout_.side_by_side + seat_.side, row_vectors);
     Evaluator row =
         Evaluator(w_, group_)
             .at(group_.rows, row_vector * layout_.row_lanes() + Writer::lane(layout_.row_lanes()));
+
+    if (layout_.overhang > 0) {
+      const Expr first = seat_.place + layout_.teams * kTile / layout_.lanes;
+      overhang_ =
+          open_chunks(row, first, layout_.team_size, layout_.overhang / (layout_.team_size * layout_.lanes));
+    }
 
     // Small groups crowd a processor by themselves, and narrow accesses need their registers for addresses.
     if (layout_.cluster > 1 && layout_.is_resident() && layout_.group_size() >= 256 && layout_.lanes > 1)
       plan_residence();
     for (std::size_t number = 0; number < passes_.size(); ++number) {
       const Pass& pass = passes_[number];
-      pass.once.run(row, w_.below(team_ + place_, 1));
+      pass.once.run(row, w_.below(seat_.team + seat_.place, 1));
       fetch_parked(number);
       if (pass.visits_elements())
-        run_pass(pass, row, [&] {
+        run_pass(pass, row, teams, [&] {
           park(number);
           if (number == 0 && w_.kernel().resident_groups > 0) prefetch_for_successor(row_vector, row_vectors);
         });
@@ -126,33 +139,29 @@ class GpuRows {
   }
 
   template <class Errand>
-  void run_pass(const Pass& pass, Evaluator& row, const Errand& before_waiting) {
-    std::vector<MemoryId> slots;
-    std::vector<NeighbourStack> stacks;
+  void run_pass(const Pass& pass, Evaluator& row, Teams& teams, const Errand& before_waiting) {
     const int lanes = layout_.row_lanes();
+    std::vector<NeighbourStack> stacks;
     for (const auto& [term, operand, fold] : pass.reductions) {
-      if (team_count() > 1)
-        slots.push_back(w_.declare({kernel::Space::Shared, fold.dtype(),
-                                    std::int64_t{team_count()} * layout_.side_by_side * lanes}));
       if (layout_.rounds == 1) continue;
-      stacks.emplace_back(
-          w_, fold,
-          w_.declare({kernel::Space::Private, fold.dtype(), std::int64_t{NeighbourStack::kLevels} * lanes}),
-          lanes);
+      const std::int64_t size = std::int64_t{NeighbourStack::kLevels} * lanes;
+      stacks.emplace_back(w_, fold, w_.declare({kernel::Space::Private, fold.dtype(), size}), lanes);
     }
 
+    start_loads(pass, row, overhang_);
     Partials results;
     w_.loop(layout_.rounds, [&](const Expr& round) {
       const int tile_vectors = layout_.tile / layout_.column_lanes();
-      const Expr first = layout_.shares_tile ? team_ + place_ * layout_.teams
-                                             : (round * team_count() + team_) * tile_vectors + place_;
+      const Expr first = layout_.shares_tile
+                             ? seat_.team + seat_.place * layout_.teams
+                             : (round * layout_.team_count() + seat_.team) * tile_vectors + seat_.place;
       results = fold_chunks(pass, row, first, tile_vectors / layout_.chunks(), layout_.chunks());
-      for (std::size_t i = 0; i < results.size(); ++i)
-        results[i] = fold_team(pass.reductions[i].fold, results[i]);
+      Partials last = overhang_.empty() ? Partials() : fold_unrolled(pass, overhang_);
+      teams.fold_within(pass.reductions, results);
+      teams.fold_within(pass.reductions, last);
       before_waiting();
-      if (!slots.empty()) fold_teams(pass, slots, results);
+      teams.fold_across(pass.reductions, results, last);
       for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(round, results[i]);
-      if (!slots.empty() && !stacks.empty()) w_.barrier();  // before the slots are used again
     });
     for (std::size_t i = 0; i < results.size(); ++i) {
       const auto& [term, operand, fold] = pass.reductions[i];
@@ -166,12 +175,15 @@ class GpuRows {
   [[nodiscard]] int partial_lanes(const Fold& fold) const {
     return fold.is_ordered() ? layout_.lanes : layout_.row_lanes();
   }
-  [[nodiscard]] int team_count() const { return layout_.teams * layout_.cluster; }
 
   /// Folds in halves the `count` vectors that lie `spacing` apart from `first`. The last halving joins the
   /// even ones to the odd ones, so what is not unrolled is a nest of loops that each run twice.
   Partials fold_chunks(const Pass& pass, const Evaluator& row, const Expr& first, int spacing, int count) {
-    if (count == layout_.unrolled) return fold_unrolled(pass, row, first, spacing);
+    if (count == layout_.unrolled) {
+      if (chunks_.empty() || !layout_.is_resident()) chunks_ = open_chunks(row, first, spacing, count);
+      start_loads(pass, row, chunks_);
+      return fold_unrolled(pass, chunks_);
+    }
     Partials sums;
     for (const Reduction& reduction : pass.reductions)
       sums.push_back(w_.variable(reduction.fold.identity(partial_lanes(reduction.fold))));
@@ -184,140 +196,56 @@ class GpuRows {
     return sums;
   }
 
-  /// Finds the thread's vectors, unless it still holds them from the pass before.
-  void open_chunks(const Evaluator& row, const Expr& first, int spacing) {
-    if (!layout_.is_resident()) chunks_.clear();
-    if (!chunks_.empty()) return;
+  /// The thread's `count` vectors that lie `spacing` apart from `first`, less those that no thread needs.
+  std::vector<Chunk> open_chunks(const Evaluator& row, const Expr& first, int spacing, int count) {
+    while (count > 1 && (first + (count - 1) * spacing - column_vectors_).is_non_negative()) --count;
     const int lanes = layout_.column_lanes();
-    const int count = layout_.unrolled / layout_.spread;
-    for (int i = 0; i < count; ++i) {
-      const Expr vector = first + (Writer::lane(layout_.spread) * count + i) * spacing;
-      if (i > 0 && (vector - column_vectors_).is_non_negative()) break;
+    std::vector<Chunk> chunks;
+    for (int i = 0; i < count; i += chunks.back().spread) {
+      const int left = count - i;
+      const int spread = std::min(layout_.spread, left == 1 ? 1 : power_of_two_below(left + 1));
+      const Expr vector = first + (Writer::lane(spread) + i) * spacing;
       const Value is_inside = w_.below(vector, column_vectors_);
       const Expr first_column = (is_masked() ? vector : w_.clamp(vector, column_vectors_)) * lanes;
-      chunks_.push_back({row.at(group_.columns, first_column + Writer::lane(lanes)), is_inside});
-      if (is_masked()) chunks_.back().point.restrict_to(is_inside);
+      chunks.push_back({row.at(group_.columns, first_column + Writer::lane(lanes)), is_inside, spread});
+      if (is_masked()) chunks.back().point.restrict_to(is_inside);
     }
+    return chunks;
   }
 
-  Partials fold_unrolled(const Pass& pass, const Evaluator& row, const Expr& first, int spacing) {
-    open_chunks(row, first, spacing);
-    for (auto& [point, is_inside] : chunks_) point.catch_up(row);
-    // Every load is on its way before anything waits for one.
-    for (auto& [point, is_inside] : chunks_) point.load_for(pass.targets());
+  /// Every load is on its way before anything waits for one.
+  static void start_loads(const Pass& pass, const Evaluator& row, std::vector<Chunk>& chunks) {
+    for (Chunk& chunk : chunks) chunk.point.catch_up(row);
+    for (Chunk& chunk : chunks) chunk.point.load_for(pass.targets());
+  }
 
+  Partials fold_unrolled(const Pass& pass, std::vector<Chunk>& chunks) {
     Partials partials;
     for (const auto& [term, operand, fold] : pass.reductions) {
-      std::vector<Value> values(layout_.unrolled / layout_.spread);
-      for (std::size_t i = 0; i < chunks_.size(); ++i) {
-        const Value mask = fold.is_idempotent() && !is_masked() ? Value() : chunks_[i].is_inside;
-        const Value partial =
-            w_.splat(fold.enter(chunks_[i].point.get(operand)), layout_.lanes * layout_.spread);
-        if (layout_.spread > 1) {
-          values[i] = fold.lanes(fold.or_identity(mask, partial));
-        } else {
-          values[i] = fold.or_identity(mask, partial_lanes(fold) == 1 ? fold.lanes(partial) : partial);
-        }
+      std::vector<Value> values;
+      for (auto& [point, is_inside, spread] : chunks) {
+        Value partial = w_.splat(fold.enter(point.get(operand)), layout_.lanes * spread);
+        if (spread == 1 && partial_lanes(fold) == 1) partial = fold.lanes(partial);
+        if (is_masked() || !fold.is_idempotent()) partial = fold.or_identity(is_inside, partial);
+        for (int k = 0; k < spread; ++k)
+          values.push_back(w_.slice(partial, k, w_.type(partial).lanes / spread));
       }
+      values.resize(power_of_two_above(static_cast<int>(values.size())));
       partials.push_back(fold.halves(std::move(values)));
     }
-    for (auto& [point, is_inside] : chunks_) pass.each.run(point, is_masked() ? Value() : is_inside);
+    for (Chunk& chunk : chunks) pass.each.run(chunk.point, is_masked() ? Value() : chunk.is_inside);
     return partials;
   }
 
-  Value exchange(const Fold& fold, Value partial, int places) {
-    return fold.combine(partial, w_.warp_shuffle_xor(partial, places * layout_.side_by_side));
-  }
-
-  /// Finishes a tile, for every thread of the team. The order folds across the threads before it folds a
-  /// vector's lanes; so at each step a thread keeps half of its lanes and hands over the other half.
-  Value fold_team(const Fold& fold, Value partial) {
-    std::vector<int> halving_steps;
-    for (int step = layout_.team_size / 2; step > 0; step /= 2) {
-      const int half = w_.type(partial).lanes / 2;
-      if (layout_.is_across || half == 0) {
-        partial = exchange(fold, partial, step);
-        continue;
-      }
-      const Value is_lower = w_.below(place_ / step % 2, 1);
-      const Value low = w_.slice(partial, 0, half);
-      const Value high = w_.slice(partial, half, half);
-      const Value received = w_.warp_shuffle_xor(w_.map(Op::Where, {is_lower, high, low}), step);
-      partial = fold.combine(w_.map(Op::Where, {is_lower, low, high}), received);
-      halving_steps.push_back(step);
-    }
-    for (const int step : halving_steps) partial = exchange(fold, partial, step);
-    return layout_.is_across ? partial : fold.lanes(partial);
-  }
-
-  Value slot_of(const Expr& team) {
-    return w_.index((team * layout_.side_by_side + side_) * layout_.row_lanes());
-  }
-
-  /// Gives every thread the result over all of the row's teams.
-  void fold_teams(const Pass& pass, const std::vector<MemoryId>& slots, Partials& partials) {
-    if (layout_.cluster > 1 && !std::exchange(has_met_cluster_, true)) w_.cluster_barrier();
-    w_.only_if(w_.below(place_, layout_.cluster), [&] {
-      for (std::size_t i = 0; i < slots.size(); ++i) {
-        layout_.cluster > 1
-            ? w_.cluster_store(slots[i], slot_of(team_), partials[i], w_.cast(w_.index(place_), DType::Int32))
-            : w_.store(slots[i], slot_of(team_), partials[i]);
-      }
-    });
-    if (layout_.cluster == 1) {
-      w_.barrier();
-    } else {
-      for (const MemoryId inbox : slots) w_.cluster_wait(inbox);
-    }
-
-    // A few slots are read by every thread; many are shared out, and the team finishes with shuffles.
-    const int padded = power_of_two_above(team_count());
-    const int readers = padded <= 4 || layout_.shares_tile ? 1 : std::min(padded, layout_.team_size);
-    const Expr reader = w_.bind(w_.index(place_ % readers), readers);
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      const Fold& fold = pass.reductions[i].fold;
-      partials[i] = fold_slots(fold, slots[i], reader, padded / readers);
-      for (int step = 1; step < readers; step *= 2) partials[i] = exchange(fold, partials[i], step);
-    }
-  }
-
-  /// Folds run number `run` of `count` slots each.
-  Value fold_slots(const Fold& fold, MemoryId slots, const Expr& run, int count) {
-    std::vector<Value> values(count);
-    if (!layout_.is_across && team_count() % count == 0) {
-      const Value all = w_.load(slots, w_.index(w_.clamp(run, team_count() / count) * count), count);
-      for (int k = 0; k < count; ++k) values[k] = w_.extract(all, k);
-      return fold.or_identity(w_.below(run, team_count() / count), fold.neighbours(std::move(values)));
-    }
-    for (int k = 0; k < count && k < team_count(); ++k) {
-      const Expr team = run * count + k;
-      const Value value = w_.load(slots, slot_of(w_.clamp(team, team_count())), layout_.row_lanes());
-      values[k] = fold.or_identity(w_.below(team, team_count()), value);
-    }
-    return layout_.shares_tile ? fold.halves(std::move(values)) : fold.neighbours(std::move(values));
-  }
-
-  struct Parked {
-    Carried value;
-    MemoryId memory;
-  };
-
-  struct Chunk {
-    Evaluator point;
-    Value is_inside;
-  };
-
   Writer& w_;
   Group group_;
-  std::vector<Pass> passes_;
   RowLayout layout_;
+  std::vector<Pass> passes_;
   Expr column_vectors_;
-  Expr team_;
-  Expr place_;
-  Expr side_;
+  Teams::Seat seat_;
   std::vector<Chunk> chunks_;
+  std::vector<Chunk> overhang_;
   std::vector<Parked> parked_;
-  bool has_met_cluster_ = false;
 };
 
 }  // namespace

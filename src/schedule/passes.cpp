@@ -59,23 +59,34 @@ std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<cons
   return passes;
 }
 
-std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes) {
+int sweeps_of(std::span<const Pass> passes) {
+  return static_cast<int>(std::ranges::count_if(passes, &Pass::visits_elements));
+}
+
+std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes, int worth_keeping) {
   const std::vector<bool> varies = varying_terms(group, group.columns);
   std::vector<Carried> values;
   values.reserve(group.terms.size());
   for (TermId id = 0; id < std::ssize(group.terms); ++id) values.push_back({id, passes.size(), {}});
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    std::vector<int> cost(values.size());  // of working it out from what is carried already
+    for (const Carried& value : values) {
+      const Term& term = group.terms[value.term];
+      if (!varies[value.term] || !value.read_in.empty() || term.kind != Term::Kind::Elementwise) continue;
+      int& total = cost[value.term] = info(term.op).cost;
+      for (const TermId operand : term.operands) total = std::min(total + cost[operand], worth_keeping);
+    }
     std::vector<bool> is_needed(values.size());
     for (const TermId target : passes[pass].targets()) is_needed[target] = true;
     for (std::size_t id = values.size(); id-- > 0;) {
       Carried& value = values[id];
-      if (!is_needed[value.term] || !varies[value.term]) continue;
-      if (value.made_in < pass) {
+      if (!is_needed[id] || !varies[id]) continue;
+      if (!value.read_in.empty() || (value.made_in < pass && cost[id] >= worth_keeping)) {
         value.read_in.push_back(pass);
         continue;
       }
-      value.made_in = pass;
-      for (const TermId need : group.needs(group.terms[value.term])) is_needed[need] = true;
+      value.made_in = std::min(value.made_in, pass);
+      for (const TermId need : group.needs(group.terms[id])) is_needed[need] = true;
     }
   }
   std::erase_if(values, [](const Carried& value) { return value.read_in.empty(); });

@@ -44,6 +44,9 @@ std::vector<bool> varying_terms(const Group& group, std::span<const int> loops);
 /// Each term and store goes in the first pass that can do it. The last pass has no reduction.
 std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<const int> columns);
 
+/// How many of the passes visit the elements.
+int sweeps_of(std::span<const Pass> passes);
+
 /// A value of each element that passes after the one that works it out read again.
 struct Carried {
   TermId term;
@@ -54,7 +57,8 @@ struct Carried {
   [[nodiscard]] bool lies_idle() const { return read_in.back() - made_in > read_in.size(); }
 };
 
-/// What crosses from pass to pass if nothing is worked out twice.
-std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes);
+/// What crosses from pass to pass, if a value is worked out again only where that costs less than
+/// `worth_keeping` operations.
+std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes, int worth_keeping = 0);
 
 }  // namespace samebits::schedule
