@@ -25,6 +25,23 @@ Value is_in_safe_range(Writer& w, Value dividend, Value divisor) {
                                 w.apply(Op::Less, {greatest, doubled(ceiling)})));
 }
 
+/// A loop that rotates the variable's lanes past one division. This path is rarely taken, and a division for
+/// each lane would be a quarter of the time that the kernel takes to compile.
+void divide_lane_by_lane(Writer& w, Value variable, Value divisor) {
+  const int lanes = w.type(w.read(variable)).lanes;
+  const Value left = w.variable(w.integer({DType::Int32}, lanes));
+  w.begin_loop();
+  const Value vector = w.read(variable);
+  std::vector<Value> rotated;
+  rotated.reserve(lanes);
+  for (int lane = 1; lane < lanes; ++lane) rotated.push_back(w.extract(vector, lane));
+  rotated.push_back(w.apply(Op::Divide, {w.extract(vector, 0), divisor}));
+  w.write(variable, w.concat(std::move(rotated)));
+  w.write(left, w.apply(Op::Subtract, {w.read(left), w.integer({DType::Int32}, 1)}));
+  w.break_if(w.apply(Op::Equal, {w.read(left), w.integer({DType::Int32}, 0)}));
+  w.end();
+}
+
 }  // namespace
 
 // With r the correctly rounded 1/b and q the rounded a*r, one correction of q by its exact residual gives the
@@ -42,8 +59,12 @@ Value divide(Writer& w, Value dividend, Value divisor) {
   // The residual is taken with this sign so that a zero keeps its own.
   const Value excess = w.map(Op::Fma, {estimate, divisor, w.apply(Op::Negative, {dividend})});
   const Value quotient = w.variable(w.map(Op::Fma, {w.apply(Op::Negative, {excess}), reciprocal, estimate}));
-  w.when(w.apply(Op::Not, {is_in_safe_range(w, dividend, divisor)}),
-         [&] { w.write(quotient, w.map(Op::Divide, {dividend, divisor})); });
+  w.when(w.apply(Op::Not, {is_in_safe_range(w, dividend, divisor)}), [&] {
+    // With its registers capped, a kernel runs a tenth slower for having the loop.
+    if (w.kernel().resident_groups > 0) return w.write(quotient, w.map(Op::Divide, {dividend, divisor}));
+    w.write(quotient, dividend);
+    divide_lane_by_lane(w, quotient, divisor);
+  });
   return w.read(quotient);
 }
 

@@ -84,11 +84,12 @@ driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
                               cat("install the CUDA ", newest_major,
                                   " toolkit or NVRTC from pip, or set SAMEBITS_NVRTC_LIBRARY to its file"));
   load_builtins_beside(library.path());
-  return {library,
-          "nvrtc",
-          "CUBIN",
-          {cat("--gpu-architecture=", architecture), "--std=c++17", "--fmad=false", "--ftz=false",
-           "--prec-div=true", "--prec-sqrt=true"}};
+  driver::Compiler nvrtc(library, "nvrtc", "CUBIN",
+                         {cat("--gpu-architecture=", architecture), "--std=c++17", "--fmad=false",
+                          "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
+  // Saves parsing the declarations for textures and the device's runtime.
+  if (nvrtc.version() >= std::pair(12, 4)) nvrtc.add_option("--minimal");
+  return nvrtc;
 }
 
 }  // namespace cuda

@@ -24,8 +24,7 @@ Compiler::Compiler(const SharedLibrary& library, std::string_view prefix, std::s
 
   Status (*version)(int*, int*) = nullptr;
   bind(version, "Version");
-  int major = 0;
-  int minor = 0;
+  auto& [major, minor] = version_;
   version(&major, &minor);
   name_ = cat(prefix, ' ', major, '.', minor);
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "device/driver/api.h"
@@ -18,7 +19,10 @@ class Compiler {
 
   /// Such as "nvrtc 13.0".
   [[nodiscard]] const std::string& name() const { return name_; }
+  /// Major and minor.
+  [[nodiscard]] std::pair<int, int> version() const { return version_; }
   [[nodiscard]] const std::vector<std::string>& options() const { return options_; }
+  void add_option(std::string option) { options_.push_back(std::move(option)); }
 
   /// Throws KernelError with the log.
   [[nodiscard]] std::string compile(const std::string& source) const;
@@ -39,6 +43,7 @@ class Compiler {
   Output log_;
   Output binary_;
   std::string name_;
+  std::pair<int, int> version_;
   std::vector<std::string> options_;
 };
 

@@ -169,6 +169,7 @@ constexpr Dialect kDialect{
     .atomic = "atomic$0($1, $2)",
     .streaming_store = "store_streaming($0, $1)",
     .prefetch = "prefetch($0, $1)",
+    .no_unrolling = "#pragma unroll 1",
     .barrier = "__syncthreads()",
     .shuffle = "__shfl_sync(~0u, $0, $1)",
     .shuffle_xor = "__shfl_xor_sync(~0u, $0, $1)",

@@ -60,6 +60,8 @@ struct Dialect {
   std::string_view atomic{};           ///< name, address, value, space, element type
   std::string_view streaming_store{};  ///< address of a chunk, chunk
   std::string_view prefetch{};         ///< array, index
+  /// For a loop with no count, which is not worth unrolling.
+  std::string_view no_unrolling{};
   std::string_view barrier{};
   std::string_view shuffle{};      ///< value, place
   std::string_view shuffle_xor{};  ///< value, bits

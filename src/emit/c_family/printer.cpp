@@ -200,7 +200,9 @@ class Printer {
         return open(fill("for ($0 $1 = $2; $1 < $3; $1 = $4)", type_of(value), counter, operand(0),
                          operand(1), next));
       }
-      case Kind::Loop: return open("for (;;)");
+      case Kind::Loop:
+        if (!dialect_.no_unrolling.empty()) line(cat(dialect_.no_unrolling));
+        return open("for (;;)");
       case Kind::BreakIf: return statement(cat("if (", operand(0), ") break"));
       case Kind::End: --depth_; return line("}");
 
