@@ -49,7 +49,7 @@ class Scanner {
   /// Each thread takes a run, and the group takes several tiles at a time.
   Scheduled one_group_to_a_row() {
     const auto tile_bytes = static_cast<int>(item_size(sum_.dtype())) * (kScanTile + 2 * kRun);
-    const int most = std::clamp(std::min(w_.target().max_shared_bytes, 48 << 10) / tile_bytes, 1, 8);
+    const int most = std::clamp(w_.shared_budget() / tile_bytes, 1, 8);
     const int tiles = w_.assumptions().at_most(step_.length, kScanTile) ? 1 : most;
     const int threads = tiles * kRun;
     w_.kernel().group_size = threads;

@@ -60,31 +60,37 @@ class TransposingMap {
   }
 
   Scheduled on_cpu() {
+    constexpr int kRowsAhead = 4;
     const int width = side_within(along_, 128);
     const int height = side_within(across_, 128);
     const int lanes = cpu_lanes(group_, width, w_);
     const int block = std::min(register_lanes(group_, w_.target()), 8);
+    const int run = 2 * block;  // a whole line at once, since a block's rows can evict each other
     const bool streams = should_stream(group_, along_, width, w_);
     const int pitch = width + kSmallestSide;  // so that a tile's rows fall in different sets of the cache
     begin(width, height, 1, kernel::Space::Scratch, 0);
 
     w_.loop(width / block, [&](const Expr& x) {
-      w_.loop(height / block, [&](const Expr& y) {
+      w_.loop(height / run, [&](const Expr& y) {
         for (std::size_t i = 0; i < loads_.size(); ++i) {
-          std::vector<Value> vectors;
-          vectors.reserve(block);
-          for (int k = 0; k < block; ++k) {
-            vectors.push_back(point(x * block + k, y * block + Writer::lane(block)).get(loads_[i]));
-          }
-          transpose(w_, vectors);
+          std::vector<Value> runs(block);
           for (int k = 0; k < block; ++k)
-            w_.store(tiles_[i], w_.index((y * block + k) * pitch + x * block), vectors[k]);
+            runs[k] = point(x * block + k, y * run + Writer::lane(run)).get(loads_[i]);
+          for (int first = 0; first < run; first += block) {
+            std::vector<Value> vectors(block);
+            for (int k = 0; k < block; ++k) vectors[k] = w_.slice(runs[k], first, block);
+            transpose(w_, vectors);
+            for (int k = 0; k < block; ++k)
+              w_.store(tiles_[i], w_.index((y * run + first + k) * pitch + x * block), vectors[k]);
+          }
         }
       });
     });
     w_.loop(height, [&](const Expr& y) {
       w_.loop(width / lanes, [&](const Expr& x) {
         Evaluator here = point(x * lanes + Writer::lane(lanes), y);
+        // The processor's own prefetcher gets no grip on runs as short as a tile's.
+        point(x * lanes + Writer::lane(lanes), y + kRowsAhead).prefetch(across_);
         for (std::size_t i = 0; i < loads_.size(); ++i)
           here.set(loads_[i], w_.load(tiles_[i], w_.index(y * pitch + x * lanes), lanes));
         pass_.each.run(here, {}, streams);
@@ -100,7 +106,7 @@ class TransposingMap {
     for (const TermId load : loads_)
       bytes += std::max(static_cast<int>(item_size(group_.terms[load].dtype)), 4);
     int largest = cost_of(group_) > 64 ? 32 : 64;
-    while (largest * (largest + 1) * bytes > std::min(w_.target().max_shared_bytes, 48 << 10)) largest /= 2;
+    while (largest * (largest + 1) * bytes > w_.shared_budget()) largest /= 2;
     const int side = std::min(side_within(along_, largest), side_within(across_, largest));
     int lanes = side > kSmallestSide ? 4 : 1;
     for (const int loop : {along_, across_}) expose_multiples(group_, loop, lanes, w_.assumptions());

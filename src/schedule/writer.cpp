@@ -130,8 +130,9 @@ Value Writer::index_as(const Expr& expr, DType dtype) {
     twin == parts.end() ? parts.push_back(part)
                         : void(twin->coefficient = twin->coefficient + part.coefficient);
   }
-  // The constant is added last, along with the lanes, so that neighbouring accesses differ by an immediate
-  // offset.
+  // What neighbouring accesses differ by is added last: the sizes, and then the constant along with the
+  // lanes.
+  std::ranges::stable_partition(parts, [](const Part& part) { return part.varying != 1; });
   Value shared = integer({dtype}, 0);
   Value offset = integer({dtype}, expr.constant_term());
   for (const auto& [varying, coefficient] : parts) {

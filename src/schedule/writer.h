@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,6 +29,8 @@ class Writer : public kernel::Builder {
   [[nodiscard]] const Target& target() const { return target_; }
   [[nodiscard]] graph::Assumptions& assumptions() const { return assumptions_; }
   [[nodiscard]] const fusion::Buffer& buffer(fusion::BufferId id) const { return buffers_[id]; }
+  /// The bytes of shared memory that a group can take and still leave room for others on its processor.
+  [[nodiscard]] int shared_budget() const { return std::min(target_.max_shared_bytes, 48 << 10); }
 
   MemoryId memory_of(fusion::BufferId buffer);
   MemoryId fault_record();
