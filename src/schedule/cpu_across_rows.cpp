@@ -16,7 +16,7 @@
 namespace samebits::schedule {
 namespace {
 
-constexpr int kShortRow = 8;
+constexpr int kWidestLeaf = 8;
 
 class AcrossRows {
  public:
@@ -35,7 +35,7 @@ class AcrossRows {
         if (w.assumptions().at_most(length_, tile)) tile_ = tile;
       }
     }
-    leaf_ = std::min(tile_, cost <= 16 ? 8 : (cost <= 64 ? 2 : 1));
+    leaf_ = std::min(tile_, cost <= 16 ? kWidestLeaf : (cost <= 64 ? 2 : 1));
     leaves_ = (tile_ < kTile ? 1 : graph::divide_up(length_, kTile)) * (tile_ / leaf_);
   }
 
@@ -61,6 +61,11 @@ class AcrossRows {
 
  private:
   static constexpr int kStrip = 2048;
+
+  struct Column {
+    Expr number;
+    Value is_inside;
+  };
 
   struct Known {
     TermId term;
@@ -88,6 +93,23 @@ class AcrossRows {
     return w_.bind(w_.index(column), graph::divide_up(leaves_, per_tile) * tile_ - (tile_ - per_tile));
   }
 
+  /// One result for each of the pass's reductions.
+  std::vector<Value> fold_leaf(const Pass& pass, const Evaluator& row, std::span<const Column> columns) {
+    std::vector<std::vector<Value>> elements(pass.reductions.size());
+    for (const auto& [column, is_inside] : columns) {
+      Evaluator point = row.at(group_.columns, column);
+      for (std::size_t i = 0; i < elements.size(); ++i) {
+        const auto& [term, operand, fold] = pass.reductions[i];
+        elements[i].push_back(w_.splat(fold.or_identity(is_inside, fold.enter(point.get(operand))), lanes_));
+      }
+      pass.each.run(point);
+    }
+    std::vector<Value> partials(elements.size());
+    for (std::size_t i = 0; i < elements.size(); ++i)
+      partials[i] = pass.reductions[i].fold.halves(elements[i]);
+    return partials;
+  }
+
   void run_pass(const Pass& pass, const Evaluator& base, const Piece& strip) {
     std::vector<NeighbourStack> stacks;
     stacks.reserve(pass.reductions.size());
@@ -106,26 +128,27 @@ class AcrossRows {
 
     w_.loop(leaves_, [&](const Expr& leaf) {
       const Expr first = column_of(leaf);
-      std::vector<std::pair<Expr, Value>> columns;  // clamped, and whether it was in range
-      columns.reserve(leaf_);
+      std::vector<Column> whole;
+      std::vector<Column> ragged;
       for (int i = 0; i < leaf_; ++i) {
         const Expr column = first + i * (tile_ / leaf_);
-        columns.emplace_back(w_.clamp(column, length_), w_.below(column, length_));
+        whole.push_back({column, {}});
+        ragged.push_back({w_.clamp(column, length_), w_.below(column, length_)});
       }
-      for_each_rows(base, strip, [&](Evaluator& row, const Expr& slot) {
-        std::vector<std::vector<Value>> partials(stacks.size());
-        for (const auto& [column, is_inside] : columns) {
-          Evaluator point = row.at(group_.columns, column);
-          for (std::size_t i = 0; i < stacks.size(); ++i) {
-            const auto& [term, operand, fold] = pass.reductions[i];
-            partials[i].push_back(
-                w_.splat(fold.or_identity(is_inside, fold.enter(point.get(operand))), lanes_));
-          }
-          pass.each.run(point);
-        }
-        for (std::size_t i = 0; i < stacks.size(); ++i)
-          stacks[i].push(leaf, pass.reductions[i].fold.halves(partials[i]), slot);
-      });
+      const auto fold = [&](std::span<const Column> columns) {
+        for_each_rows(base, strip, [&](Evaluator& row, const Expr& slot) {
+          const std::vector<Value> partials = fold_leaf(pass, row, columns);
+          for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(leaf, partials[i], slot);
+        });
+      };
+      // Only in the last tile can a leaf reach past the end, and masking costs as much as a plain sum.
+      const Value is_whole = ragged.back().is_inside;
+      if (!is_whole || leaf_ < kWidestLeaf || tile_ < kTile) return fold(ragged);
+      w_.begin_if(is_whole);
+      fold(whole);
+      w_.begin_else();
+      fold(ragged);
+      w_.end();
     });
 
     for (std::size_t i = 0; i < stacks.size(); ++i) {
@@ -168,7 +191,7 @@ std::optional<Scheduled> cpu_across_rows(Writer& w, Group group) {
     }
   }
   const auto length = count_of(group, group.columns).constant();
-  if (!length || *length >= kShortRow || w.assumptions().less(count_of(group, rows), one))
+  if (!length || *length >= kShortestInRegisters || w.assumptions().less(count_of(group, rows), one))
     return std::nullopt;
   return AcrossRows(w, group, {}, rows, true).run();
 }

@@ -17,6 +17,7 @@ Scheduled choose(Writer& w, const Group& group) {
   if (w.target().is_gpu()) return gpu_rows(w, group);
   if (auto across = cpu_across_rows(w, group)) return std::move(*across);
   if (auto shared = cpu_shared_rows(w, group)) return std::move(*shared);
+  if (auto short_rows = cpu_short_rows(w, group)) return std::move(*short_rows);
   return cpu_along_rows(w, group);
 }
 

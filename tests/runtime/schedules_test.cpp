@@ -83,6 +83,38 @@ TEST_P(Schedules, TransposedTilesCoverOddEdges) {
               HasSubstr("transposed"));
 }
 
+/// Two passes of different kinds, and a store for each element.
+Array normalized(const Array& x) {
+  const Array wide = astype(x, DType::Float32);
+  const Array shifted = wide - min(wide, -1, true);
+  return astype(shifted / sum(shifted * shifted, -1, true), x.dtype());
+}
+
+TEST_P(Schedules, ShortRowsOfAnyLengthKeepTheOrder) {
+  for (const int length : {4, 7, 12, 17, 33, 50, 100, 127}) {
+    SCOPED_TRACE(length);
+    const DType dtype = length % 3 == 0 ? DType::BFloat16 : DType::Float32;
+    const std::string plan = check(normalized, random_array(dtype, {37, length}, Mix::Ordinary, length));
+    if (GetParam() == Device("cpu")) {
+      EXPECT_THAT(plan, HasSubstr("held in registers"));
+    }
+  }
+}
+
+TEST_P(Schedules, AShortLastTileKeepsTheOrder) {
+  for (const int length : {1025, 1152, 1500, 2304, 3075, 4097, 8200}) {
+    SCOPED_TRACE(length);
+    const DType dtype = length % 3 == 0 ? DType::BFloat16 : DType::Float32;
+    check(normalized, random_array(dtype, {5, length}, Mix::Ordinary, length));
+  }
+}
+
+TEST_P(Schedules, ColumnsOfWholeAndRaggedTilesKeepTheOrder) {
+  const auto total = [](const Array& x) { return sum(x, 0); };
+  check(total, random_array(DType::Float32, {2048, 40}, Mix::Ordinary, 7), true);
+  check(total, random_array(DType::Float32, {2048 + 950, 40}, Mix::Ordinary, 8), true);
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, Schedules, testing::ValuesIn(test::devices_under_test()),
                          [](const auto& info) { return test::test_name(info.param); });
 
