@@ -2,11 +2,13 @@
 //
 //   SAMEBITS_FUZZ_SEED     the first seed (default 0); give each process its own range to run in parallel
 //   SAMEBITS_FUZZ_COUNT    how many seeds (default: a quick share that suits the device)
+//   SAMEBITS_FUZZ_EAGER    one program in how many also runs eagerly (default: 1, or 8 on a slow compiler)
 //   SAMEBITS_FUZZ_VERBOSE  1 prints each program before it runs, which finds one that crashes
 //   SAMEBITS_TEST_DEVICES  such as "cpu,cuda"
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -37,6 +39,9 @@ TEST_P(Fuzz, RandomPrograms) {
   const std::uint64_t first = from_environment("SAMEBITS_FUZZ_SEED", 0);
   const std::uint64_t end = first + from_environment("SAMEBITS_FUZZ_COUNT", quick_count(device));
   const bool is_verbose = from_environment("SAMEBITS_FUZZ_VERBOSE", 0) != 0;
+  // Running eagerly compiles a kernel for each step.
+  const std::uint64_t eager_period = std::max<std::uint64_t>(
+      from_environment("SAMEBITS_FUZZ_EAGER", test::compiles_slowly(device) ? 8 : 1), 1);
 
   int failures = 0;
   std::int64_t compared_calls = 0;
@@ -44,8 +49,7 @@ TEST_P(Fuzz, RandomPrograms) {
   for (; seed < end && failures < kMostFailures; ++seed) {
     const Program program = generate(seed, dtypes);
     if (is_verbose) std::fputs(cat("seed ", seed, '\n', program).c_str(), stderr);
-    // Running eagerly compiles a kernel for each step.
-    const bool also_eagerly = !test::compiles_slowly(device) || seed % 8 == 7;
+    const bool also_eagerly = (seed + 1) % eager_period == 0;
     const Verdict verdict = check(program, device, also_eagerly);
     compared_calls += verdict.compared_calls;
     if (verdict.failure.empty()) continue;
