@@ -72,13 +72,14 @@ V<T> tanh(V<T> x) {
   const V<T> square = a * a;
   const V<T> small = fma(square * detail::polynomial(square, C::kTanh), a, a);
 
-  const V<T> shifted = fma(a, kScale, kShifter);
-  const V<T> f = fma(a, kScale, kShifter - shifted);
-  const V<T> mantissa = fma(detail::polynomial(f, C::kExp2), f, T(1));
-  const V<T> large =
-      T(1) - T(2) / fma(mantissa, detail::from_exponent_field<T>(detail::bits_of(shifted)), T(1));
-
-  return detail::times_sign_of(select(a < C::kTanhSmallLimit, small, large), x);
+  const auto large = [&] {
+    const V<T> shifted = fma(a, kScale, kShifter);
+    const V<T> f = fma(a, kScale, kShifter - shifted);
+    const V<T> mantissa = fma(detail::polynomial(f, C::kExp2), f, T(1));
+    return T(1) - T(2) / fma(mantissa, detail::from_exponent_field<T>(detail::bits_of(shifted)), T(1));
+  };
+  // Whole arrays often stay small, as where tanh is a soft limit.
+  return detail::times_sign_of(rarely(a >= C::kTanhSmallLimit, large, small), x);
 }
 
 template <template <class> class V, class T>
