@@ -5,7 +5,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/samebits)
 install(TARGETS samebits EXPORT samebits)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/samebits TYPE INCLUDE)
 install(EXPORT samebits NAMESPACE samebits:: FILE samebitsConfig.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(samebitsConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(samebitsConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/samebitsConfigVersion.cmake DESTINATION ${package_dir})
 
 # Paths are relative to the installed files, so the prefix can be chosen at install time and moved later.

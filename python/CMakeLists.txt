@@ -32,6 +32,7 @@ nanobind_add_module(samebits_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN sam
 set_target_properties(samebits_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                                  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 target_link_libraries(samebits_python PRIVATE samebits::samebits)
+target_include_directories(samebits_python PRIVATE ../src)  # for a table that it shares with the C API
 if(TARGET samebits_cli)
   target_link_libraries(samebits_python PRIVATE samebits_cli)
   set_source_files_properties(bindings/module.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_HAS_COMMAND)

@@ -13,7 +13,8 @@ apt_package=(pkg-config)
 apt_bench=()
 
 pip_build=(nanobind numpy ml_dtypes)
-pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*")
+pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*"
+          "array-api-strict==2.6.*")
 pip_lint=(ruff mypy)
 pip_package=(auditwheel patchelf)
 pip_bench=(matplotlib torch jax "mlx[cpu]")

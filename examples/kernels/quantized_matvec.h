@@ -13,7 +13,7 @@ constexpr int kWeightsPerWord = 8;
 constexpr int kWordsPerScale = 4;
 
 // A weight is (nibble - 8) * scale. A word holds 8 nibbles, lowest first, and 32 weights share a scale.
-inline void dot_rows(In<std::uint32_t> words, In<sb::Float16> scales, In<sb::BFloat16> x, Out<float> y) {
+inline void dot_rows(In<std::uint32_t> words, In<sb::F16> scales, In<sb::BF16> x, Out<float> y) {
   const Int row = global_index() / kWarpSize;
   const Int words_in_row = x.size() / kWeightsPerWord;
   Var<float> sum = 0;

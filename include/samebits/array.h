@@ -62,7 +62,7 @@ class SAMEBITS_API Array {
   /// This array on `device`; a copy unless it is there already.
   [[nodiscard]] Array to(Device device) const;
 
-  /// The same elements in fresh, writable, row-major memory. A traced value is given back as it is.
+  /// The same elements in fresh, writable, row-major memory. In a trace, only a result is copied.
   [[nodiscard]] Array copy() const;
 
   // The rest needs elements, and throws TraceError for a traced value.

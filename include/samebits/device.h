@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -35,6 +36,8 @@ class SAMEBITS_API Device {
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
+  /// Keeps `Device(0)`, meant as an ordinal, from passing for a null name.
+  Device(std::nullptr_t) = delete;
 
   [[nodiscard]] const std::string& name() const;
   /// The hardware and its driver.

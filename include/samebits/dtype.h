@@ -36,17 +36,18 @@ SAMEBITS_API std::size_t item_size(DType dtype);
 /// The type in which arrays of these two types meet. Throws TypeError if there is none.
 SAMEBITS_API DType result_type(DType a, DType b);
 
-// Host elements of the float types that C++20 lacks. They hold bits; `astype` converts.
-struct Float16 {
+// Host elements of the float types that C++20 lacks. They hold bits; `astype` converts. Their names
+// differ from DType's, so that `using enum DType` clashes with none.
+struct F16 {
   std::uint16_t bits;
 };
-struct BFloat16 {
+struct BF16 {
   std::uint16_t bits;
 };
-struct Float8E4M3FN {
+struct F8E4M3FN {
   std::uint8_t bits;
 };
-struct Float8E5M2 {
+struct F8E5M2 {
   std::uint8_t bits;
 };
 
@@ -64,14 +65,14 @@ inline constexpr DType dtype_of = [] {
     return DType::Float32;
   } else if constexpr (is_same_v<T, double>) {
     return DType::Float64;
-  } else if constexpr (is_same_v<T, Float16>) {
+  } else if constexpr (is_same_v<T, F16>) {
     return DType::Float16;
-  } else if constexpr (is_same_v<T, BFloat16>) {
+  } else if constexpr (is_same_v<T, BF16>) {
     return DType::BFloat16;
-  } else if constexpr (is_same_v<T, Float8E4M3FN>) {
+  } else if constexpr (is_same_v<T, F8E4M3FN>) {
     return DType::Float8E4M3FN;
   } else {
-    static_assert(is_same_v<T, Float8E5M2>, "this C++ type has no samebits dtype");
+    static_assert(is_same_v<T, F8E5M2>, "this C++ type has no samebits dtype");
     return DType::Float8E5M2;
   }
 }();

@@ -16,6 +16,7 @@
 extern "C" {
 #endif
 
+/* A later release may add errors. */
 typedef enum samebits_status {
   SAMEBITS_OK = 0,
   SAMEBITS_VALUE_ERROR = 1,
@@ -24,9 +25,10 @@ typedef enum samebits_status {
   SAMEBITS_INDEX_ERROR = 4,
   SAMEBITS_DEVICE_ERROR = 5,
   SAMEBITS_TRACE_ERROR = 6,
-  SAMEBITS_OUT_OF_MEMORY = 7,
+  SAMEBITS_OUT_OF_MEMORY_ERROR = 7,
   SAMEBITS_KERNEL_ERROR = 8,
-  SAMEBITS_OTHER_ERROR = 9,
+  SAMEBITS_AUDIT_ERROR = 9,
+  SAMEBITS_OTHER_ERROR = 10,
 } samebits_status;
 
 /* The message of this thread's last failure, valid until its next one. */
@@ -61,7 +63,8 @@ SAMEBITS_API samebits_status samebits_get_item(const samebits_value* list, size_
 
 /* Arrays. Dtypes and devices go by name, such as "bfloat16" and "cuda:1"; a NULL device is the default. */
 
-/* Copies `size` bytes of row-major elements from the host. */
+/* Copies `size` bytes of row-major elements from the host. Inside a body, an array without a device goes
+ * wherever the function runs. */
 SAMEBITS_API samebits_status samebits_from_host(const void* elements, size_t size, const char* dtype,
                                                 const int64_t* shape, size_t rank, const char* device,
                                                 samebits_value** array);
@@ -81,8 +84,8 @@ SAMEBITS_API samebits_status samebits_from_dlpack(struct DLManagedTensorVersione
 SAMEBITS_API samebits_status samebits_to_dlpack(const samebits_value* array, void* stream,
                                                 struct DLManagedTensorVersioned** tensor);
 
-/* Applies an operation of samebits/ops.h, by its name and with all of its parameters in order. It runs at
- * once, or joins the trace inside a body. */
+/* Applies an operation of samebits/ops.h, by its name and with its parameters in order; those with
+ * defaults may be left off the end. It runs at once, or joins the trace inside a body. */
 SAMEBITS_API samebits_status samebits_apply(const char* operation, const samebits_value* const* arguments,
                                             size_t count, samebits_value** result);
 
@@ -95,16 +98,22 @@ typedef struct samebits_function samebits_function;
 typedef samebits_status (*samebits_body)(void* context, const samebits_value* const* arguments, size_t count,
                                          samebits_value** result);
 
+/* A later release may add members to these two. Start from zeros, and set `struct_size` to the struct's
+ * `sizeof`, so that the library knows which members your program has. */
+
 typedef struct samebits_options {
+  size_t struct_size;
   bool shapeless;    /* one trace serves every size of a rank */
   const int* donate; /* positions of arguments that a call may overwrite */
   size_t donate_count;
+  const char* name; /* shown in explanations and errors; may be NULL */
 } samebits_options;
 
 typedef struct samebits_stats {
-  int64_t traces;
-  int64_t compiles;
-  int64_t disk_hits;
+  size_t struct_size;
+  int64_t traces;    /* times the body ran */
+  int64_t compiles;  /* kernels that went through a backend's compiler */
+  int64_t disk_hits; /* kernels loaded from the disk cache */
 } samebits_stats;
 
 /* `options` may be NULL. `context` must outlive the function, since any call may trace again. */
@@ -120,10 +129,14 @@ SAMEBITS_API samebits_status samebits_call(const samebits_function* function,
 SAMEBITS_API samebits_status samebits_call_into(const samebits_function* function,
                                                 const samebits_value* const* arguments, size_t count,
                                                 const samebits_value* outputs);
-/* A text: the kernels that this call would run, or with a `target` such as "cuda", their source. */
+/* A text: the kernels that this call would run, what each fuses, and why each boundary is there. */
 SAMEBITS_API samebits_status samebits_explain(const samebits_function* function,
                                               const samebits_value* const* arguments, size_t count,
-                                              const char* target, samebits_value** text);
+                                              samebits_value** text);
+/* A text: their source for a `target` such as "cuda". It needs no such device. */
+SAMEBITS_API samebits_status samebits_source(const samebits_function* function, const char* target,
+                                             const samebits_value* const* arguments, size_t count,
+                                             samebits_value** text);
 SAMEBITS_API samebits_status samebits_get_stats(const samebits_function* function, samebits_stats* stats);
 
 /* Streams. */

@@ -1,13 +1,16 @@
 #pragma once
 
 // The whole C++ array API. Hand-written kernels are in samebits/kernel.h, and the C API in
-// samebits/samebits.h.
+// samebits/samebits.h. Nothing in a namespace named `detail` is a part of the interface.
 
 #include "samebits/array.h"
 #include "samebits/audit.h"
 #include "samebits/compile.h"
 #include "samebits/device.h"
+#include "samebits/dlpack.h"
+#include "samebits/host.h"
 #include "samebits/ops.h"
 #include "samebits/random.h"
 #include "samebits/sampling.h"
 #include "samebits/sorting.h"
+#include "samebits/streams.h"

@@ -17,4 +17,11 @@ SAMEBITS_API Array argsort(const Array& x, int axis = -1, bool descending = fals
 /// The `k` greatest values, greatest first, and their int64 positions: how a descending sort begins.
 SAMEBITS_API std::pair<Array, Array> top_k(const Array& x, const Dim& k, int axis = -1);
 
+/// For each of `values`, the int64 position in the ascending vector `sorted` at which it could be inserted:
+/// before its equals, or with `right` after them.
+SAMEBITS_API Array searchsorted(const Array& sorted, const Operand& values, bool right = false);
+
+/// Whether each of `elements` equals any of `candidates`, as by `==`; with `invert`, none of them.
+SAMEBITS_API Array isin(const Operand& elements, const Operand& candidates, bool invert = false);
+
 }  // namespace samebits

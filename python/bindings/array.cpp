@@ -80,6 +80,11 @@ Array reverse_axes(const Array& x) {
   return permute_dims(x, axes);
 }
 
+Array moved(const Array& x, Argument<Device> device, nb::handle stream) {
+  if (!stream.is_none()) throw ValueError("to_device takes no stream; choose one with samebits.stream");
+  return without_gil([&, destination = *device] { return x.to(destination); });
+}
+
 void bind_attributes(Class& type) {
   type.def_prop_ro("dtype", &Array::dtype)
       .def_prop_ro("device", &Array::device)
@@ -91,7 +96,7 @@ void bind_attributes(Class& type) {
                    "Whether this stands for a value inside a compiled function.")
       .def_prop_ro("T", reverse_axes, NoGil(), "The axes in reverse order.")
       .def_prop_ro("mT", matrix_transpose, NoGil(), "The last two axes swapped.")
-      .def("to_device", adapt(+[](const Array& self, Device device) { return self.to(device); }), "device"_a)
+      .def("to_device", moved, nb::arg(), nb::kw_only(), "stream"_a = nb::none())
       .def("copy", &Array::copy, NoGil(), "The same elements in new, row-major memory.")
       .def("__repr__", [](const Array& self) { return to_string(self); }, NoGil());
 }
@@ -204,7 +209,10 @@ void bind_exchange(nb::module_& module, Class& type) {
           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None)"
                   " -> numpy.ndarray[typing.Any, typing.Any]"))
       .def(
-          "__array_namespace__", [](const Array&, nb::handle) { return nb::module_::import_("samebits"); },
+          "__array_namespace__",
+          [](const Array&, nb::handle version) {
+            return nb::module_::import_("samebits._standard").attr("namespace")(version);
+          },
           nb::kw_only(), "api_version"_a = nb::none())
       .def("__reduce__", [](nb::handle self) { return numpy_support("pickle_recipe")(self); });
 

@@ -82,6 +82,7 @@ bool Parameter<bool>::from(nb::handle object) {
 }
 
 int Parameter<int>::from(nb::handle object) {
+  if (PyBool_Check(object.ptr())) refuse(object, "an integer as an axis or a count");
   const std::int64_t value = from_python<Dim>(object).value();
   if (value < std::numeric_limits<int>::min() || value > std::numeric_limits<int>::max()) {
     throw ValueError(std::to_string(value) + " is out of range for an axis or a count");

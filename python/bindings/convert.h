@@ -108,13 +108,7 @@ auto adapt(Result (*function)(Parameters...)) {
   };
 }
 
-/// Defines both `name(x, ...)` and the method `x.name(...)`.
-template <class Adapted, class... Annotations>
-void def_with_method(nb::module_& module, const char* name, const Adapted& function,
-                     const Annotations&... annotations) {
-  module.def(name, function, nb::arg("x"), annotations...);
-  nb::borrow<nb::class_<Array>>(nb::type<Array>()).def(name, function, annotations...);
-}
+inline nb::class_<Array> array_class() { return nb::borrow<nb::class_<Array>>(nb::type<Array>()); }
 
 /// Takes over a new reference from Python's C API, or throws its error.
 inline nb::object checked(PyObject* result) {

@@ -2,6 +2,7 @@
 
 #include "convert.h"
 #include "module.h"
+#include "signature.h"
 
 namespace samebits::python {
 namespace {
@@ -32,9 +33,16 @@ Array diagonal(const Dim& rows, const std::optional<Dim>& columns, const Dim& k,
   return eye(rows, columns, k, dtype.value_or(DType::Float32), device);
 }
 
+ArrayTuple grids(const nb::args& arrays, const std::string& indexing) {
+  if (indexing != "xy" && indexing != "ij")
+    throw ValueError("meshgrid: indexing is 'xy' or 'ij', not '" + indexing + "'");
+  return adapt(meshgrid)({arrays}, {nb::bool_(indexing == "xy")});
+}
+
 }  // namespace
 
 void bind_creation(nb::module_& module) {
+  const auto x = positional("x"_a);
   const auto dtype = "dtype"_a = nb::none();
   const auto device = "device"_a = nb::none();
   const nb::kw_only keywords;
@@ -43,16 +51,19 @@ void bind_creation(nb::module_& module) {
   module.def("ones", adapt(create<ones>), "shape"_a, keywords, dtype, device);
   module.def("empty", adapt(create<empty>), "shape"_a, keywords, dtype, device);
   module.def("full", adapt(full), "shape"_a, "fill_value"_a, keywords, dtype, device);
-  module.def("zeros_like", adapt(zeros_like), "x"_a, keywords, dtype, device);
-  module.def("ones_like", adapt(ones_like), "x"_a, keywords, dtype, device);
-  module.def("empty_like", adapt(empty_like), "x"_a, keywords, dtype, device);
-  module.def("full_like", adapt(full_like), "x"_a, "fill_value"_a, keywords, dtype, device);
-  module.def("arange", adapt(range), "start"_a, "stop"_a = nb::none(), "step"_a = 1, keywords, dtype, device);
-  module.def("linspace", adapt(spaced), "start"_a, "stop"_a, "num"_a, keywords, dtype, device,
-             "endpoint"_a = true);
-  module.def("eye", adapt(diagonal), "n_rows"_a, "n_cols"_a = nb::none(), keywords, "k"_a = 0, dtype, device);
-  module.def("tril", adapt(tril), "x"_a, keywords, "k"_a = 0);
-  module.def("triu", adapt(triu), "x"_a, keywords, "k"_a = 0);
+  define(module, "zeros_like", adapt(zeros_like), x, keywords, dtype, device);
+  define(module, "ones_like", adapt(ones_like), x, keywords, dtype, device);
+  define(module, "empty_like", adapt(empty_like), x, keywords, dtype, device);
+  define(module, "full_like", adapt(full_like), x, "fill_value"_a, keywords, dtype, device);
+  define(module, "arange", adapt(range), positional("start"_a), "stop"_a = nb::none(), "step"_a = 1, keywords,
+         dtype, device);
+  define(module, "linspace", adapt(spaced), positional("start"_a, "stop"_a), "num"_a, keywords, dtype, device,
+         "endpoint"_a = true);
+  module.def("meshgrid", grids, "arrays"_a, "indexing"_a = "xy");
+  define(module, "eye", adapt(diagonal), positional("n_rows"_a, "n_cols"_a = nb::none()), keywords, "k"_a = 0,
+         dtype, device);
+  define(module, "tril", adapt(tril), x, keywords, "k"_a = 0);
+  define(module, "triu", adapt(triu), x, keywords, "k"_a = 0);
 }
 
 }  // namespace samebits::python

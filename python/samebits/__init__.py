@@ -8,7 +8,7 @@ from math import inf as inf
 from math import nan as nan
 from math import pi as pi
 
-from samebits import _core, _devices
+from samebits import _core, _devices, _standard
 from samebits import errors as errors
 from samebits import random as random
 from samebits import typing as typing
@@ -25,6 +25,7 @@ from samebits._dtypes import finfo as finfo
 from samebits._dtypes import iinfo as iinfo
 from samebits._dtypes import isdtype as isdtype
 from samebits._dtypes import result_type as result_type
+from samebits._standard import __array_namespace_info__ as __array_namespace_info__
 from samebits.errors import AuditError as AuditError
 from samebits.errors import DeviceError as DeviceError
 from samebits.errors import Error as Error
@@ -34,6 +35,7 @@ from samebits.errors import ShapeError as ShapeError
 from samebits.errors import TraceError as TraceError
 
 __version__ = "0.1.0"
+__array_api_version__ = _standard.VERSIONS[-1]
 
 newaxis = None
 

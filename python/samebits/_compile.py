@@ -78,9 +78,13 @@ def _donated_parameters(function: Callable[..., Any], donate: Donated) -> set[in
     chosen = {donate} if isinstance(donate, int | str) else set(donate)
     if not chosen:
         return chosen
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # a built-in function, such as slice_update
+        return chosen
     known: set[int | str] = set()
     donated = set(chosen)
-    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+    for position, parameter in enumerate(parameters):
         spellings: set[int | str] = set()
         if parameter.kind == parameter.VAR_POSITIONAL:
             known |= {key for key in chosen if isinstance(key, int) and key >= position}

@@ -11,7 +11,7 @@ from samebits.typing import DeviceLike, DTypeLike, SupportsDLPack
 
 
 def asarray(
-    obj: Any, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None, copy: bool | None = None
+    obj: Any, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None, copy: bool | None = None
 ) -> Array:
     """An array from a number, nested lists, or an array of NumPy, PyTorch, JAX or any other DLPack library.
 
@@ -34,7 +34,7 @@ def asarray(
     if device is not None:
         array = array.to_device(device)
     if wanted is not None:
-        array = array.astype(wanted)
+        array = array.astype(wanted, copy=False)
     return array.copy() if copy and not (moves or casts) else array
 
 

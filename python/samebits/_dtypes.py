@@ -45,13 +45,13 @@ def _dtype_of(x: DTypeLike | ArrayLike) -> DType:
     return _core._as_dtype(x if isinstance(x, DType | type) else getattr(x, "dtype", x))  # type: ignore[arg-type]
 
 
-def isdtype(dtype: DTypeLike, kind: DType | str | tuple[DType | str, ...]) -> bool:
+def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Whether `dtype` is this dtype or of this kind, such as "integral" or "real floating"."""
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if isinstance(kind, str) and kind not in _KINDS:
         raise errors.ValueError(f"{kind!r} is not a kind of dtype; the kinds are {', '.join(_KINDS)}")
-    return _core._as_dtype(dtype) in (_KINDS[kind] if isinstance(kind, str) else {kind})
+    return _core._as_dtype(dtype) in (_KINDS[kind] if isinstance(kind, str) else {_core._as_dtype(kind)})
 
 
 def finfo(type: DTypeLike | ArrayLike, /) -> FloatInfo:

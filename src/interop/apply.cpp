@@ -1,13 +1,14 @@
 // Every public operation by name, with its arguments as dynamic values.
 #include <functional>
-#include <limits>
+#include <map>
+#include <tuple>
 #include <type_traits>
 #include <unordered_map>
 #include <utility>
 
+#include "interop/elementwise_table.h"
 #include "interop/value.h"
 #include "samebits/ops.h"
-#include "samebits/ops/tables.h"
 #include "samebits/random.h"
 #include "samebits/sampling.h"
 #include "samebits/sorting.h"
@@ -83,26 +84,48 @@ Value write(const std::pair<Array, Array>& results) {
   return to_list(std::vector{results.first, results.second});
 }
 
-struct Operation {
-  std::size_t arity;
-  std::function<Value(std::span<const Value* const>)> call;
-};
+using Arguments = std::span<const Value* const>;
+/// A call for each number of arguments that the operation takes.
+using Operation = std::map<std::size_t, std::function<Value(Arguments)>>;
 
-template <class Result, class... Parameters>
-Operation adapt(Result (*function)(Parameters...)) {
-  return {sizeof...(Parameters), [function](std::span<const Value* const> arguments) {
-            return [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
-              return write(function(read(*arguments[kIndex], As<std::decay_t<Parameters>>())...));
-            }(std::index_sequence_for<Parameters...>());
-          }};
+/// Adds the call with the first of `Parameters`, if `function` has defaults for the rest.
+template <class Parameters, class Function, std::size_t... kIndex>
+void add_call(Operation& operation, Function function, std::index_sequence<kIndex...>) {
+  if constexpr (std::invocable<Function, std::tuple_element_t<kIndex, Parameters>...>) {
+    operation[sizeof...(kIndex)] = [function]([[maybe_unused]] Arguments arguments) {
+      return write(function(read(*arguments[kIndex], As<std::tuple_element_t<kIndex, Parameters>>())...));
+    };
+  }
 }
+
+/// A pointer knows a function's parameters but not its defaults, which `by_name` supplies. A parameter that
+/// is added with a default thus breaks no caller.
+template <class Result, class... Parameters, class Function>
+Operation adapt(Result (*)(Parameters...), Function by_name) {
+  Operation operation;
+  [&]<std::size_t... kLast>(std::index_sequence<kLast...>) {
+    (add_call<std::tuple<std::decay_t<Parameters>...>>(operation, by_name,
+                                                       std::make_index_sequence<kLast + 1>()),
+     ...);
+  }(std::index_sequence_for<Parameters...>());
+  return operation;
+}
+
+template <class Function>
+Operation adapt(Function* function) {
+  return adapt(function, function);
+}
+
+#define SAMEBITS_BY_NAME(function) \
+  [](const auto&... arguments) -> decltype(function(arguments...)) { return function(arguments...); }
+#define SAMEBITS_ADAPT(function) adapt(function, SAMEBITS_BY_NAME(function))
 
 using Table = std::unordered_map<std::string_view, Operation>;
 
 void add_array_operations(Table& table) {
   for (const auto& [name, function] : kUnaryOperations) table[name] = adapt(function);
   for (const auto& [name, function] : kBinaryOperations) table[name] = adapt(function);
-#define SAMEBITS_ROW(function) {#function, adapt(function)}
+#define SAMEBITS_ROW(function) {#function, SAMEBITS_ADAPT(samebits::function)}
   table.insert({
       SAMEBITS_ROW(astype),
       SAMEBITS_ROW(bitcast),
@@ -118,6 +141,7 @@ void add_array_operations(Table& table) {
       SAMEBITS_ROW(ones_like),
       SAMEBITS_ROW(empty_like),
       SAMEBITS_ROW(linspace),
+      SAMEBITS_ROW(meshgrid),
       SAMEBITS_ROW(eye),
       SAMEBITS_ROW(tril),
       SAMEBITS_ROW(triu),
@@ -128,6 +152,7 @@ void add_array_operations(Table& table) {
       SAMEBITS_ROW(sum),
       SAMEBITS_ROW(prod),
       SAMEBITS_ROW(cumulative_sum),
+      SAMEBITS_ROW(diff),
       SAMEBITS_ROW(min),
       SAMEBITS_ROW(max),
       SAMEBITS_ROW(argmin),
@@ -164,27 +189,37 @@ void add_array_operations(Table& table) {
       SAMEBITS_ROW(sort),
       SAMEBITS_ROW(argsort),
       SAMEBITS_ROW(top_k),
+      SAMEBITS_ROW(searchsorted),
+      SAMEBITS_ROW(isin),
   });
 #undef SAMEBITS_ROW
   // Of overloads, the most general.
-  table["arange"] =
-      adapt<Array, const Scalar&, const Scalar&, const Scalar&, std::optional<DType>, std::optional<Device>>(
-          arange);
-  table["roll"] = adapt<Array, const Array&, const Shape&, const std::vector<int>&>(roll);
+  using Integers = const std::vector<int>&;
+  using Range =
+      Array(const Scalar&, const Scalar&, const Scalar&, std::optional<DType>, std::optional<Device>);
+  using Roll = Array(const Array&, const Shape&, Integers);
+  using Contraction = Array(const Array&, const Array&, Integers, Integers);
+  table["arange"] = adapt(static_cast<Range*>(arange), SAMEBITS_BY_NAME(arange));
+  table["roll"] = adapt(static_cast<Roll*>(roll));
+  table["tensordot"] = adapt(static_cast<Contraction*>(tensordot));
+}
+
+Array sample_with(const Array& key, const Array& logits,
+                  const Scalar& temperature = SamplingOptions().temperature, const std::optional<Dim>& k = {},
+                  const Scalar& top_p = SamplingOptions().top_p,
+                  const Scalar& min_p = SamplingOptions().min_p) {
+  return sample(key, logits, {temperature, k, top_p, min_p});
 }
 
 void add_random_operations(Table& table) {
-  table["random_key"] = adapt(random::key);
-  table["random_split"] = adapt(random::split);
-  table["random_fold_in"] = adapt(random::fold_in);
-  table["random_bits"] = adapt(random::bits);
-  table["random_uniform"] = adapt(random::uniform);
-  table["random_normal"] = adapt(random::normal);
-  table["random_categorical"] = adapt(random::categorical);
-  table["sample"] = adapt(+[](const Array& key, const Array& logits, const Scalar& temperature,
-                              const std::optional<Dim>& k, const Scalar& top_p, const Scalar& min_p) {
-    return sample(key, logits, {temperature, k, top_p, min_p});
-  });
+  table["random_key"] = SAMEBITS_ADAPT(random::key);
+  table["random_split"] = SAMEBITS_ADAPT(random::split);
+  table["random_fold_in"] = SAMEBITS_ADAPT(random::fold_in);
+  table["random_bits"] = SAMEBITS_ADAPT(random::bits);
+  table["random_uniform"] = SAMEBITS_ADAPT(random::uniform);
+  table["random_normal"] = SAMEBITS_ADAPT(random::normal);
+  table["random_categorical"] = SAMEBITS_ADAPT(random::categorical);
+  table["sample"] = SAMEBITS_ADAPT(sample_with);
 }
 
 void add_array_members(Table& table) {
@@ -240,10 +275,14 @@ Value apply(std::string_view name, std::span<const Value* const> arguments) {
   const auto found = operations().find(name);
   if (found == operations().end()) fail<ValueError>("there is no operation named \"", name, '"');
   const Operation& operation = found->second;
-  if (arguments.size() != operation.arity) {
-    fail<TypeError>(name, " takes ", operation.arity, " arguments, but got ", arguments.size());
+  const auto call = operation.find(arguments.size());
+  if (call == operation.end()) {
+    const std::size_t fewest = operation.begin()->first;
+    const std::size_t most = operation.rbegin()->first;
+    fail<TypeError>(name, " takes ", fewest == most ? cat(most) : cat(fewest, " to ", most),
+                    " arguments, but got ", arguments.size());
   }
-  return operation.call(arguments);
+  return call->second(arguments);
 }
 
 }  // namespace samebits::interop

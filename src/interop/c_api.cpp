@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <exception>
 #include <memory>
 #include <new>
 
 #include "interop/value.h"
+#include "samebits/audit.h"
 #include "samebits/dlpack.h"
 #include "samebits/function.h"
 #include "samebits/samebits.h"
@@ -42,8 +44,9 @@ samebits_status status_of(const std::exception& error) {
   if (is<IndexError>(error)) return SAMEBITS_INDEX_ERROR;
   if (is<DeviceError>(error)) return SAMEBITS_DEVICE_ERROR;
   if (is<TraceError>(error)) return SAMEBITS_TRACE_ERROR;
-  if (is<OutOfMemoryError>(error) || is<std::bad_alloc>(error)) return SAMEBITS_OUT_OF_MEMORY;
+  if (is<OutOfMemoryError>(error) || is<std::bad_alloc>(error)) return SAMEBITS_OUT_OF_MEMORY_ERROR;
   if (is<KernelError>(error)) return SAMEBITS_KERNEL_ERROR;
+  if (is<AuditError>(error)) return SAMEBITS_AUDIT_ERROR;
   return SAMEBITS_OTHER_ERROR;
 }
 
@@ -118,6 +121,28 @@ DType dtype_from(const char* name) { return dtype_named(&given(name, "the dtype"
 Device device_from(const char* name) { return name != nullptr ? Device(name) : Device(); }
 const Function& function_from(const samebits_function* handle) {
   return given(handle, "the function").function;
+}
+
+/// The bytes that a caller built with a later header has beyond our `Struct`. Once a struct gains a member,
+/// its earlier sizes must pass here too.
+template <class Struct>
+auto later_members(Struct& sized, const char* type) {
+  constexpr std::size_t kImplausible = 4096;
+  if (sized.struct_size < sizeof(Struct) || sized.struct_size >= kImplausible)
+    fail<ValueError>("struct_size is ", sized.struct_size, ", but must be set to sizeof(", type, ')');
+  using Byte = std::conditional_t<std::is_const_v<Struct>, const std::byte, std::byte>;
+  return std::span(reinterpret_cast<Byte*>(&sized), sized.struct_size).subspan(sizeof(Struct));
+}
+
+CompileOptions options_from(const samebits_options* options) {
+  if (options == nullptr) return {};
+  if (std::ranges::any_of(later_members(*options, "samebits_options"),
+                          [](std::byte b) { return b != std::byte{}; }))
+    fail<ValueError>("an option is set that samebits " SAMEBITS_VERSION " does not have");
+  const std::span donate = given(options->donate, options->donate_count, "the list of donated arguments");
+  CompileOptions chosen{.shapeless = options->shapeless, .donate = {donate.begin(), donate.end()}};
+  if (options->name != nullptr) chosen.name = options->name;
+  return chosen;
 }
 
 Function::Results trace(samebits_body body, void* context, std::span<const Operand> traced) {
@@ -210,7 +235,8 @@ samebits_status samebits_from_host(const void* elements, size_t size, const char
                                    size_t rank, const char* device, Value** array) {
   return give_value(array, [&] {
     return Array::from_bytes(given(static_cast<const std::byte*>(elements), size, "the source"),
-                             dtype_from(dtype), shape_from(shape, rank), device_from(device));
+                             dtype_from(dtype), shape_from(shape, rank),
+                             device != nullptr ? std::optional(Device(device)) : std::nullopt);
   });
 }
 
@@ -251,11 +277,9 @@ samebits_status samebits_compile(samebits_body body, void* context, const samebi
                                  samebits_function** function) {
   return give(function, [&] {
     given(body, "the body");
-    const samebits_options chosen = options != nullptr ? *options : samebits_options{};
-    const std::span donate = given(chosen.donate, chosen.donate_count, "the list of donated arguments");
     return new samebits_function{
         Function([body, context](std::span<const Operand> traced) { return trace(body, context, traced); },
-                 {.shapeless = chosen.shapeless, .donate = {donate.begin(), donate.end()}})};
+                 options_from(options))};
   });
 }
 
@@ -279,19 +303,24 @@ samebits_status samebits_call_into(const samebits_function* function, const Valu
 }
 
 samebits_status samebits_explain(const samebits_function* function, const Value* const* arguments,
-                                 size_t count, const char* target, Value** text) {
+                                 size_t count, Value** text) {
+  return give_value(
+      text, [&] { return function_from(function).explain({.arguments = operands(arguments, count)}); });
+}
+
+samebits_status samebits_source(const samebits_function* function, const char* target,
+                                const Value* const* arguments, size_t count, Value** text) {
   return give_value(text, [&] {
-    const std::vector<Operand> all = operands(arguments, count);
-    const Function::Call call{.arguments = all};
-    return target != nullptr ? function_from(function).source(target, call)
-                             : function_from(function).explain(call);
+    return function_from(function).source(&given(target, "the target"),
+                                          {.arguments = operands(arguments, count)});
   });
 }
 
 samebits_status samebits_get_stats(const samebits_function* function, samebits_stats* stats) {
   return give(stats, [&] {
     const Stats counts = function_from(function).stats();
-    return samebits_stats{counts.traces, counts.compiles, counts.disk_hits};
+    std::ranges::fill(later_members(*stats, "samebits_stats"), std::byte{});
+    return samebits_stats{stats->struct_size, counts.traces, counts.compiles, counts.disk_hits};
   });
 }
 

@@ -8,6 +8,7 @@
 #include "ops/checks.h"
 #include "runtime/primitives.h"
 #include "samebits/ops/operators.h"
+#include "samebits/ops/views.h"
 
 namespace samebits {
 namespace {
@@ -142,6 +143,19 @@ Array linspace(const Scalar& start, const Scalar& stop, const Dim& count, DType 
   const Array values =
       astype(real_sequence(positions, start, (stop - start) / Scalar(intervals), dtype), dtype);
   return endpoint ? where(positions == intervals, stop, values) : values;
+}
+
+std::vector<Array> meshgrid(const std::vector<Array>& vectors, bool cartesian) {
+  ops::check_rank("meshgrid", vectors.size());
+  const int rank = static_cast<int>(vectors.size());
+  std::vector<Array> lines;
+  for (int i = 0; i < rank; ++i) {
+    const Array& vector = vectors[i];
+    if (vector.ndim() != 1) fail<ShapeError>("meshgrid takes vectors, but got the shape ", vector.shape());
+    const int axis = cartesian && rank > 1 && i < 2 ? 1 - i : i;
+    lines.push_back(reshape(vector, ops::along(axis, vector.size(), rank)));
+  }
+  return broadcast_arrays(lines);
 }
 
 Array eye(const Dim& rows, const std::optional<Dim>& columns, const Dim& k, DType dtype,

@@ -105,6 +105,9 @@ bool moves_to_front(const std::vector<Index>& items) {
 /// As int32 or int64. An unsigned index that saturates stays out of range.
 Array checked_indices(std::string_view caller, const Array& indices, const Dim& extent) {
   const DType dtype = indices.dtype();
+  if (dtype == DType::Bool)
+    fail<TypeError>(caller,
+                    ": a bool mask cannot index, since the result's shape would depend on it; use where");
   if (!is_integer(dtype)) fail<TypeError>(caller, ": indices must be integers, not ", dtype);
   if (dtype == DType::UInt32 || dtype == DType::UInt64)
     return astype(indices, ops::index_dtype({extent}), true);

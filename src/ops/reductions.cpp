@@ -1,5 +1,8 @@
 #include "samebits/ops/reductions.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "ops/checks.h"
@@ -67,6 +70,17 @@ Array sum_of_products(std::string_view caller, const Array& a, const Array& b) {
   return astype(Reduction(caller, products.shape(), -1).fold(Op::Add, products, false), dtype);
 }
 
+/// `x` with these axes merged, in this order, into one last axis.
+Array merge_last(const Array& x, const std::vector<int>& axes) {
+  const int kept = x.ndim() - static_cast<int>(axes.size());
+  std::vector<int> last(axes.size());
+  std::iota(last.begin(), last.end(), kept);
+  const Array moved = moveaxis(x, axes, last);
+  Shape shape(moved.shape().begin(), moved.shape().begin() + kept);
+  shape.push_back(ops::product({moved.shape().begin() + kept, moved.shape().end()}));
+  return reshape(moved, shape);
+}
+
 bool batches_broadcast(const Shape& a, const Shape& b) {
   if (a.size() <= 2 || b.size() <= 2) return true;
   try {
@@ -106,6 +120,22 @@ Array cumulative_sum(const Array& x, std::optional<int> axis, std::optional<DTyp
   std::vector<Padding> widths(input.ndim());
   widths[scanned].before = 1;
   return pad(sums, widths);
+}
+
+Array diff(const Array& x, int axis, int order, const std::optional<Array>& prepend,
+           const std::optional<Array>& append) {
+  const int along = ops::checked_axis("diff", axis, x.ndim());
+  if (order < 0) fail<ValueError>("diff: the order ", order, " is negative");
+  std::vector<Array> parts{x};
+  if (prepend) parts.insert(parts.begin(), *prepend);
+  if (append) parts.push_back(*append);
+  Array result = concat(parts, along);
+  if (result.dtype() == DType::Bool) fail<TypeError>("diff does not take bool; cast it with astype");
+  for (int round = 0; round < order && result.shape(along) != 0; ++round) {
+    const Dim length = result.shape(along) - 1;
+    result = ops::narrow_axis(result, along, 1, length) - ops::narrow_axis(result, along, 0, length);
+  }
+  return result;
 }
 
 Array min(const Array& x, const Axes& axes, bool keepdims) {
@@ -153,6 +183,31 @@ Array vecdot(const Array& a, const Array& b, int axis) {
   if (left.shape(-1) != right.shape(-1))
     fail<ShapeError>("vecdot: the shapes ", a.shape(), " and ", b.shape(), " differ along axis ", axis);
   return sum_of_products("vecdot", left, right);
+}
+
+Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes,
+                const std::vector<int>& b_axes) {
+  const std::vector<int> of_a = ops::checked_axes("tensordot", a_axes, a.ndim());
+  const std::vector<int> of_b = ops::checked_axes("tensordot", b_axes, b.ndim());
+  if (!std::ranges::equal(of_a, of_b, [&](int i, int j) { return a.shape(i) == b.shape(j); })) {
+    fail<ShapeError>("tensordot: the axes (", join(of_a), ") of ", a.shape(), " do not fit the axes (",
+                     join(of_b), ") of ", b.shape());
+  }
+  const Array left = merge_last(a, of_a);
+  const Array right = merge_last(b, of_b);
+  Shape spread = left.shape();
+  spread.insert(spread.end() - 1, right.ndim() - 1, 1);
+  return sum_of_products("tensordot", reshape(left, spread), right);
+}
+
+Array tensordot(const Array& a, const Array& b, int count) {
+  if (count < 0 || count > std::min(a.ndim(), b.ndim()))
+    fail<ShapeError>("tensordot cannot contract ", count, " axes of ", a.shape(), " and ", b.shape());
+  std::vector<int> a_axes(count);
+  std::vector<int> b_axes(count);
+  std::iota(a_axes.begin(), a_axes.end(), a.ndim() - count);
+  std::iota(b_axes.begin(), b_axes.end(), 0);
+  return tensordot(a, b, a_axes, b_axes);
 }
 
 }  // namespace samebits

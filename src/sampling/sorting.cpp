@@ -51,6 +51,32 @@ Array sorted(std::string_view caller, const Array& x, int axis, bool descending,
                          body)[0];
 }
 
+/// Both as arrays of their common type.
+std::vector<Operand> promoted(const Operand& a, const Operand& b) {
+  std::vector<Operand> operands{a, b};
+  const DType dtype = primitive::common_type(operands);
+  for (Operand& x : operands)
+    x = x.is_array() ? astype(x.array(), dtype) : primitive::fill(x.scalar(), dtype, {}, std::nullopt);
+  return operands;
+}
+
+/// How many elements of `ascending` come before each value: a binary search, with a round for each bit.
+Array count_before(const Array& ascending, const Array& values, bool counts_equals) {
+  const Dim& size = ascending.shape(0);
+  const Array keys = order_keys(values);
+  std::int64_t past_size = 1;
+  while (past_size <= size) past_size *= 2;
+
+  const auto device = primitive::placement(ascending) ? ascending.device() : primitive::placement(values);
+  Array count = zeros(values.shape(), ops::index_dtype({past_size}), device);
+  for (std::int64_t step = past_size / 2; step > 0; step /= 2) {
+    const Array more = minimum(count + step, size);
+    const Array last = order_keys(take(ascending, more - 1));
+    count = where(counts_equals ? last <= keys : last < keys, more, count);
+  }
+  return count;
+}
+
 }  // namespace
 
 Array sort(const Array& x, int axis, bool descending, bool /*stable*/) {
@@ -74,6 +100,27 @@ std::pair<Array, Array> top_k(const Array& x, const Dim& k, int axis) {
   };
   const std::vector<Array> results = sampling::fused(cat("top_k ", along), std::vector<Operand>{x, k}, body);
   return {results[0], results[1]};
+}
+
+Array searchsorted(const Array& sorted, const Operand& values, bool right) {
+  if (sorted.ndim() != 1) fail<ShapeError>("searchsorted searches a vector, not the shape ", sorted.shape());
+  const auto body = [&](std::span<const Operand> operands) {
+    return Function::Results{{astype(count_before(operands[0].array(), operands[1].array(), right), Int64)}};
+  };
+  return sampling::fused(right ? "searchsorted right" : "searchsorted", promoted(sorted, values), body)[0];
+}
+
+Array isin(const Operand& elements, const Operand& candidates, bool invert) {
+  const auto body = [&](std::span<const Operand> operands) {
+    const Array& x = operands[0].array();
+    const Array ascending = sort(ops::flatten(operands[1].array()));
+    const Dim& size = ascending.shape(0);
+    // Position -1, for an element below all candidates, names the greatest of them.
+    const Array found = size == 0 ? zeros(x.shape(), Bool, primitive::placement(x))
+                                  : take(ascending, count_before(ascending, x, true) - 1) == x;
+    return Function::Results{{invert ? ~found : found}};
+  };
+  return sampling::fused(invert ? "isin not" : "isin", promoted(elements, candidates), body)[0];
 }
 
 }  // namespace samebits

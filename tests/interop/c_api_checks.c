@@ -69,6 +69,11 @@ void check_eager_operations(const char* device) {
   CHECK_HOLDS(item(APPLY("unstack", x, INTEGER(1)), 2), 3, 6);
   CHECK_HOLDS(item(APPLY("top_k", x, INTEGER(2), INTEGER(-1)), 0), 3, 2, 6, 5);
 
+  CHECK_HOLDS(APPLY("sum", x), 21);
+  CHECK_HOLDS(APPLY("sum", x, INTEGER(1)), 6, 15);
+  CHECK_HOLDS(APPLY("diff", x), 1, 1, 1, 1);
+  CHECK_HOLDS(APPLY("arange", INTEGER(1), keep(samebits_real(3))), 1, 2);
+
   const char* dtype = "";
   CHECK_OK(samebits_get_text(APPLY("dtype", APPLY("astype", x, TEXT("bfloat16"), INTEGER(0))), &dtype));
   CHECK(strcmp(dtype, "bfloat16") == 0);
@@ -93,7 +98,8 @@ static samebits_status scale_and_shift(void* runs, const samebits_value* const* 
 void check_shapeless_function(const char* device) {
   int runs = 0;
   samebits_function* function = NULL;
-  CHECK_OK(samebits_compile(scale_and_shift, &runs, &(samebits_options){.shapeless = true}, &function));
+  const samebits_options options = {.struct_size = sizeof options, .shapeless = true, .name = "affine"};
+  CHECK_OK(samebits_compile(scale_and_shift, &runs, &options, &function));
   samebits_value* results = NULL;
   CHECK_OK(samebits_call(function, VALUES(one_to(2, device), keep(samebits_real(10))), &results));
   CHECK_HOLDS(item(keep(results), 0), 12, 22);
@@ -101,14 +107,18 @@ void check_shapeless_function(const char* device) {
   CHECK_HOLDS(item(keep(results), 0), 2, 1, 0);
   CHECK_HOLDS(item(results, 1), 3);
 
-  samebits_stats stats = {0};
+  samebits_stats stats = {.struct_size = sizeof stats};
   CHECK_OK(samebits_get_stats(function, &stats));
   CHECK(runs == 1 && stats.traces == 1);
   samebits_value* source = NULL;
   const char* text = "";
-  CHECK_OK(samebits_explain(function, VALUES(one_to(3, device), keep(samebits_real(1))), "cuda", &source));
+  CHECK_OK(samebits_source(function, "cuda", VALUES(one_to(3, device), keep(samebits_real(1))), &source));
   CHECK_OK(samebits_get_text(keep(source), &text));
   CHECK(strstr(text, "__global__") != NULL);
+  samebits_value* explanation = NULL;
+  CHECK_OK(samebits_explain(function, VALUES(one_to(3, device), keep(samebits_real(1))), &explanation));
+  CHECK_OK(samebits_get_text(keep(explanation), &text));
+  CHECK(strstr(text, "affine") != NULL);
   samebits_release_function(function);
 }
 
@@ -116,6 +126,49 @@ static samebits_status subtract(void* unused, const samebits_value* const* argum
                                 samebits_value** result) {
   (void)unused;
   return samebits_apply("subtract", arguments, count, result);
+}
+
+static samebits_status add_table(void* unused, const samebits_value* const* arguments, size_t count,
+                                 samebits_value** result) {
+  (void)unused, (void)count;
+  return samebits_apply("add", VALUES(arguments[0], one_to(2, NULL)), result);
+}
+
+void check_table_without_a_device(const char* device) {
+  samebits_function* function = NULL;
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_compile(add_table, NULL, NULL, &function));
+  CHECK_OK(samebits_call(function, VALUES(one_to(2, device)), &result));
+  CHECK_HOLDS(keep(result), 2, 4);
+  samebits_release_function(function);
+}
+
+/* As a program built with a later header would pass them. */
+void check_structs_that_grew(const char* device) {
+  struct {
+    samebits_options known;
+    int64_t later;
+  } options = {{.struct_size = sizeof options}, 1};
+  struct {
+    samebits_stats known;
+    int64_t later;
+  } stats = {{.struct_size = sizeof stats}, 7};
+  samebits_function* function = NULL;
+  CHECK_FAILS(samebits_compile(subtract, NULL, &(samebits_options){0}, &function), SAMEBITS_VALUE_ERROR,
+              "sizeof(samebits_options)");
+  CHECK_FAILS(samebits_compile(subtract, NULL, &options.known, &function), SAMEBITS_VALUE_ERROR,
+              "does not have");
+  options.later = 0;
+  CHECK_OK(samebits_compile(subtract, NULL, &options.known, &function));
+
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_call(function, VALUES(one_to(2, device), INTEGER(1)), &result));
+  keep(result);
+  CHECK_FAILS(samebits_get_stats(function, &(samebits_stats){0}), SAMEBITS_VALUE_ERROR,
+              "sizeof(samebits_stats)");
+  CHECK_OK(samebits_get_stats(function, &stats.known));
+  CHECK(stats.known.struct_size == sizeof stats && stats.known.traces == 1 && stats.later == 0);
+  samebits_release_function(function);
 }
 
 void check_callers_memory(const char* device) {
@@ -145,6 +198,8 @@ void check_errors(const char* device) {
   samebits_value* result = NULL;
   CHECK_FAILS(samebits_apply("ad", VALUES(x, x), &result), SAMEBITS_VALUE_ERROR, "\"ad\"");
   CHECK_FAILS(samebits_apply("add", VALUES(x), &result), SAMEBITS_TYPE_ERROR, "takes 2");
+  CHECK_FAILS(samebits_apply("max", VALUES(x, NONE, NONE, NONE), &result), SAMEBITS_TYPE_ERROR,
+              "takes 1 to 3");
   CHECK_FAILS(samebits_apply("add", VALUES(x, TEXT("1")), &result), SAMEBITS_TYPE_ERROR, "a text");
   CHECK_FAILS(samebits_apply("add", VALUES(x, NULL), &result), SAMEBITS_VALUE_ERROR, "NULL");
   CHECK_FAILS(samebits_apply("add", VALUES(x, x), NULL), SAMEBITS_VALUE_ERROR, "NULL");

@@ -42,11 +42,10 @@ TEST_P(OnEachDevice, MathAndCastsGiveTheBitsOfTheArrayOperations) {
     const Int i = thread_index();
     const auto v = x.template load<4>(i);
     y.store(i, where(v > 0, tanh(v) * v + 0.1, pow(abs(v), 1.5) / 3));
-    quantized.store(i, saturating_cast<Float8E4M3FN>(exp(cast<float>(v))));
+    quantized.store(i, saturating_cast<F8E4M3FN>(exp(cast<float>(v))));
     is_small.store(i, cast<std::int8_t>(v * 100) % 7 < 3);
   };
-  const Kernel kernel =
-      Kernel::of<In<BFloat16>, Out<BFloat16>, Out<Float8E4M3FN>, Out<bool>>(body, {.group_size = 50});
+  const Kernel kernel = Kernel::of<In<BF16>, Out<BF16>, Out<F8E4M3FN>, Out<bool>>(body, {.group_size = 50});
   const Array x = random_array(DType::BFloat16, {200}, Mix::Ordinary, 1);
   const auto results = kernel({.outputs = {{200}, {200}, {200}}}, on_device(x));
   EXPECT_TRUE(same_bits(results[0], where(x > 0, tanh(x) * x + 0.1, pow(abs(x), 1.5) / 3)));

@@ -27,7 +27,7 @@ TEST_P(OnEachDevice, TutorialTranspose) {
     const Array x = random_array(DType::Float32, shape, Mix::Ordinary, 1);
     EXPECT_TRUE(same_bits(tutorial::transpose<float>(on_device(x)), permute_dims(x, {1, 0})));
     const Array narrow = astype(x, DType::BFloat16);
-    EXPECT_TRUE(same_bits(tutorial::transpose<BFloat16>(on_device(narrow)), permute_dims(narrow, {1, 0})));
+    EXPECT_TRUE(same_bits(tutorial::transpose<BF16>(on_device(narrow)), permute_dims(narrow, {1, 0})));
   }
 }
 

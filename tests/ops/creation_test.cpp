@@ -49,5 +49,14 @@ TEST(Creation, Diagonals) {
   EXPECT_ERROR(ShapeError, "tril needs at least two axes, but the shape is (3,)", tril(counting({3})));
 }
 
+TEST(Creation, Grids) {
+  const std::vector<Array> vectors{counting({3}), counting({2})};
+  EXPECT_HOLDS(meshgrid(vectors)[0], {2, 3}, {0, 1, 2, 0, 1, 2});
+  EXPECT_HOLDS(meshgrid(vectors, /*cartesian=*/false)[1], {3, 2}, {0, 1, 0, 1, 0, 1});
+  EXPECT_HOLDS(meshgrid({counting({2})})[0], {2}, {0, 1});
+  EXPECT_TRUE(meshgrid({}).empty());
+  EXPECT_ERROR(ShapeError, "meshgrid takes vectors, but got the shape (1, 2)", meshgrid({counting({1, 2})}));
+}
+
 }  // namespace
 }  // namespace samebits::test

@@ -146,5 +146,27 @@ TEST(Matmul, FollowsNumPy) {
                vecdot(a, v, 0));
 }
 
+TEST(Tensordot, ContractsPairsOfAxes) {
+  const Array a = counting({2, 3});
+  EXPECT_HOLDS(tensordot(a, a), {}, {55});
+  EXPECT_HOLDS(tensordot(a, counting({3, 2}), 1), {2, 2}, {10, 13, 28, 40});
+  EXPECT_HOLDS(tensordot(a, counting({3, 2}), {0, -1}, {1, 0}), {}, {50});
+  EXPECT_HOLDS(tensordot(counting({2}), counting({3}), 0), {2, 3}, {0, 0, 0, 0, 1, 2});
+  EXPECT_ERROR(ShapeError, "tensordot: the axes (1) of (2, 3) do not fit the axes (0) of (2, 3)",
+               tensordot(a, a, 1));
+  EXPECT_ERROR(ShapeError, "tensordot cannot contract 3 axes of (2, 3) and (2, 3)", tensordot(a, a, 3));
+}
+
+TEST(Diff, SubtractsNeighbours) {
+  const Array squares = vector_of({1, 4, 9, 16});
+  EXPECT_HOLDS(diff(squares), {3}, {3, 5, 7});
+  EXPECT_HOLDS(diff(squares, 0, 2), {2}, {2, 2});
+  EXPECT_HOLDS(diff(squares, 0, 9), {0}, {});
+  EXPECT_HOLDS(diff(squares, 0, 1, vector_of({0}), vector_of({10})), {5}, {1, 3, 5, 7, -6});
+  EXPECT_HOLDS(diff(counting({2, 2}), 0), {1, 2}, {2, 2});
+  EXPECT_ERROR(ValueError, "diff: the order -1 is negative", diff(squares, 0, -1));
+  EXPECT_ERROR(TypeError, "diff does not take bool; cast it with astype", diff(squares > 0));
+}
+
 }  // namespace
 }  // namespace samebits::test

@@ -45,6 +45,8 @@ TEST(Shapeless, ReductionsKeepSizesSymbolic) {
   EXPECT_ONE_TRACE(log_softmax(x, 0));
   EXPECT_ONE_TRACE(cumulative_sum(x, 0, {}, true));
   EXPECT_ONE_TRACE(matmul(x, matrix_transpose(x)));
+  EXPECT_ONE_TRACE(tensordot(x, x));
+  EXPECT_ONE_TRACE(diff(x, 0, 2));
 }
 
 }  // namespace

@@ -121,7 +121,9 @@ TEST(Indexing, AnArrayIsPlacedAsInNumPy) {
   EXPECT_HOLDS(slice(x, {1, Slice{}, last}), {1, 3}, {7, 9, 11});
   EXPECT_ERROR(IndexError, "an index may have only one array; use take_along_axis for more",
                slice(x, {last, last}));
-  EXPECT_ERROR(TypeError, "take: indices must be integers, not bool", slice(x, {last < 0}));
+  EXPECT_ERROR(TypeError,
+               "take: a bool mask cannot index, since the result's shape would depend on it; use where",
+               slice(x, {last < 0}));
 }
 
 TEST(Indexing, SliceUpdate) {

@@ -22,6 +22,7 @@ def values_on(device):
     [
         lambda x: x.copy(),
         lambda x: sb.asarray(x, copy=True),
+        lambda x: x.astype(x.dtype),
         lambda x: sb.sum(x[:, None], axis=1),
         lambda x: sb.where(sb.ones(3, dtype=sb.bool), x, 0),
     ],

@@ -17,13 +17,13 @@ def test_python_values_get_the_default_dtypes():
 
 def test_a_list_of_floats_is_rounded_once():
     just_above_a_tie = 1 + 2**-8 + 2**-40
-    assert sb.asarray([just_above_a_tie], sb.bfloat16).tolist() == [1 + 2**-7]
-    assert sb.asarray(just_above_a_tie, sb.bfloat16).item() == 1 + 2**-7
+    assert sb.asarray([just_above_a_tie], dtype=sb.bfloat16).tolist() == [1 + 2**-7]
+    assert sb.asarray(just_above_a_tie, dtype=sb.bfloat16).item() == 1 + 2**-7
 
 
 def test_large_integers_stay_exact():
     values = [1, 2**63 + 1, 2**64 - 1]
-    x = sb.asarray(values, sb.uint64)
+    x = sb.asarray(values, dtype=sb.uint64)
     assert x.tolist() == values
     assert x[2].item() == int(x[2]) == 2**64 - 1
     assert (x - (2**63 + 1))[1].item() == 0
@@ -59,6 +59,7 @@ def test_questions_about_dtypes():
     assert (sb.iinfo(sb.int8).min, sb.iinfo(sb.uint64).max) == (-128, 2**64 - 1)
     assert sb.isdtype(sb.uint8, "integral")
     assert sb.isdtype(sb.float16, ("bool", "real floating"))
+    assert sb.isdtype(sb.float32, np.float32)
     assert not sb.isdtype(sb.bool, "numeric")
     assert sb.result_type(sb.float16, sb.bfloat16) == sb.float32
     assert sb.can_cast(sb.uint8, sb.int16)
@@ -96,6 +97,10 @@ EXPRESSIONS = """
     x * xp.eye(3, 4, k=1, dtype=xp.float32); x * np.float32(3); np.float32(3) * x
     x + xp.linspace(0, 3, 4, dtype=xp.float32); i * xp.full((3, 1), 2)
     xp.sort(x); xp.sort(x, axis=0); xp.argsort(i % 3, stable=True)
+    xp.diff(x); xp.diff(i, axis=0, n=2, prepend=i[1:], append=i[:1]); xp.meshgrid(x[0], y[1, :2], x[2, 1:])[1]
+    xp.meshgrid(x[0], y[1, :2], indexing="ij")[0]; xp.tensordot(i, i); xp.tensordot(i, i, axes=([0], [-2]))
+    xp.searchsorted(xp.sort(x[0]), y); xp.searchsorted(i[1], 5, side="right"); xp.isin(i, i.T * 3)
+    xp.searchsorted(x[0], y, sorter=xp.argsort(x[0])); xp.isin(i, 3, invert=True); xp.isin(4, i)
 """
 
 
@@ -134,7 +139,7 @@ def test_an_array_as_a_python_value(device):
         "1.50",
     )
     assert [row.tolist() for row in x] == [[1.5, 0], [3, 4]]
-    assert "abc"[sb.asarray(1, sb.int32, device=device)] == "b"
+    assert "abc"[sb.asarray(1, dtype=sb.int32, device=device)] == "b"
     assert all(part in repr(x) for part in ("1.5", "float32", device.name))
     assert x.__array_namespace__() is sb
     assert (x == None) is False  # noqa: E711
@@ -151,6 +156,12 @@ def test_slice_update(device):
     x = sb.zeros((2, 3), device=device)
     assert sb.slice_update(x, np.s_[1, ::2], 5).tolist() == [[0, 0, 0], [5, 0, 5]]
     assert not x.any()
+
+
+def test_a_built_in_function_takes_a_donation():
+    memory = np.zeros(3, np.float32)
+    sb.compile(sb.slice_update, donate=0)(memory, 1, 5.0)
+    assert memory.tolist() == [0, 5, 0]
 
 
 def test_a_device_describes_itself(device):

@@ -56,7 +56,7 @@ def test_trees_go_in_and_come_out(device):
 
     compiled = sb.compile(f)
     for scale in (2, 3):
-        x = sb.asarray([scale], sb.int32, device=device)
+        x = sb.asarray([scale], dtype=sb.int32, device=device)
         result = compiled(Pair(x, [x + 1]), options={"scale": scale, "unused": None})
         total = scale + (scale + 1) * scale
         assert list(result) == ["sum", 7, "more"]

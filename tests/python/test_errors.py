@@ -16,6 +16,14 @@ CASES = [
     ("x[2]", IndexError, "2"),
     ("x[0.5]", TypeError, "float"),
     ("x[True]", TypeError, "bool"),
+    ("x[x > 0]", TypeError, "mask.*where"),
+    ("x.sum(True)", TypeError, "axis.*bool"),
+    ("sb.reshape(sb.asarray(np.ones((2, 3))).T, 6, copy=False)", ValueError, "copy"),
+    ("sb.meshgrid(x[0], indexing='yx')", ValueError, "'yx'"),
+    ("sb.searchsorted(x[0], x, side='middle')", ValueError, "'middle'"),
+    ("sb.tensordot(x, x, axes=([0],))", ValueError, "each array"),
+    ("x.to_device('cpu', stream=1)", ValueError, "samebits.stream"),
+    ("x.__array_namespace__(api_version='1.0')", ValueError, "'1.0'"),
     ("x[::0]", ValueError, "step"),
     ("x.__setitem__(0, 1)", TypeError, "slice_update"),
     ("x + 2**64", ValueError, "64 bits"),
@@ -31,9 +39,9 @@ CASES = [
     ("sb.asarray(np.array(['a']))", TypeError, "str"),
     ("sb.asarray([1, None])", TypeError, "object"),
     ("sb.asarray([[1], [1, 2]])", ValueError, "inhomogeneous"),
-    ("sb.asarray([300], sb.int8)", ValueError, "300"),
+    ("sb.asarray([300], dtype=sb.int8)", ValueError, "300"),
     ("sb.asarray([1], copy=False)", ValueError, "copy"),
-    ("sb.asarray(np.ones(1), sb.float32, copy=False)", ValueError, "copy"),
+    ("sb.asarray(np.ones(1), dtype=sb.float32, copy=False)", ValueError, "copy"),
     ("sb.asarray(np.ones((1,) * 33))", ValueError, "32"),
     ("sb.zeros(-1)", ValueError, "-1"),
     ("sb.ones(2**58, device='cpu').copy()", MemoryError, "bytes"),
@@ -64,7 +72,7 @@ def test_a_missing_device_gives_its_reason():
 
 
 def test_an_index_out_of_range_is_raised_by_the_next_synchronisation(device):
-    values, indices = sb.ones(4, device=device), sb.asarray([1, 4], sb.int32, device=device)
+    values, indices = sb.ones(4, device=device), sb.asarray([1, 4], dtype=sb.int32, device=device)
     with pytest.raises(IndexError):
         sb.synchronize(sb.take(values, indices))
     assert sb.take(values, indices - 1).tolist() == [1, 1]

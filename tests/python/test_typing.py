@@ -22,6 +22,7 @@ reveal_type(f(sb.asarray([1.0], device="cpu")))
 reveal_type(sb.exp(np.ones(3)))
 reveal_type(f.stats().traces)
 sb.sum(sb.ones(3), axes=0)  # type: ignore[call-arg]
+sb.sum(x=sb.ones(3))  # type: ignore[call-arg]
 sb.exp("text")  # type: ignore[arg-type]
 """
 
@@ -35,6 +36,10 @@ def test_the_stub_declares_what_the_module_has():
     assert set(stub) == {name for name in dir(sb._core) if not name.startswith("__")}
     assert {name for name in dir(sb.Array) if not name.startswith("_")} <= set(declared(stub["Array"].body))
     assert (PACKAGE / "py.typed").exists()
+
+
+def test_the_stub_repeats_no_none():
+    assert "None | None" not in (PACKAGE / "_core.pyi").read_text()
 
 
 def test_mypy_understands_a_users_program(tmp_path):

@@ -92,6 +92,25 @@ TEST_P(Sorting, TopKOfAVocabulary) {
   check_top_k(random_array(BFloat16, {2, 151'936}, Mix::Ordinary, 6), 50);
 }
 
+TEST_P(Sorting, SearchFindsWhatTheStandardLibraryDoes) {
+  const auto less = [](float a, float b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+  for (const int size : {0, 1, 7, 8, 100}) {
+    const Array ascending = sort(random_array(Float32, {size}, Mix::Wild, size));
+    const Array values = concat({ascending, random_array(Float32, {20}, Mix::Wild, 1)});
+    const std::vector<float> elements = ascending.to_vector<float>();
+    Positions left;
+    Positions right;
+    for (const float value : values.to_vector<float>()) {
+      const auto equals = std::ranges::equal_range(elements, value, less);
+      left.push_back(equals.begin() - elements.begin());
+      right.push_back(equals.end() - elements.begin());
+    }
+    const Array there = ascending.to(GetParam());
+    EXPECT_EQ(searchsorted(there, values.to(GetParam())).to_vector<std::int64_t>(), left);
+    EXPECT_EQ(searchsorted(there, values.to(GetParam()), true).to_vector<std::int64_t>(), right);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, Sorting, testing::ValuesIn(devices_under_test()),
                          [](const auto& each) { return test_name(each.param); });
 
@@ -123,10 +142,20 @@ TEST(Sort, OneShapelessTraceServesManySizes) {
   EXPECT_EQ(best.stats().traces, 1);
 }
 
+TEST(Sort, MembershipIsByEquality) {
+  const Array x = vector_of({-inf, -0.0, 2, 3, nan, 9});
+  const Array candidates = vector_of({nan, 3, 0, 3});
+  EXPECT_TRUE(same_bits(isin(x, candidates), vector_of({0, 1, 0, 1, 0, 0}, Bool)));
+  EXPECT_TRUE(same_bits(isin(x, 9, /*invert=*/true), vector_of({1, 1, 1, 1, 1, 0}, Bool)));
+  EXPECT_FALSE(any(isin(x, zeros({0}))));
+  EXPECT_TRUE(isin(3, candidates));
+}
+
 TEST(Sort, RefusesBadArguments) {
   const Array x = vector_of({1, 2, 3});
   EXPECT_THROW(sort(x, 1), ShapeError);
   EXPECT_THROW(argsort(sum(x)), ShapeError);
+  EXPECT_THROW(searchsorted(sum(x), 1), ShapeError);
   EXPECT_THROW(top_k(x, -1), ValueError);
   EXPECT_THROW(top_k(x, 4), ValueError);
 }

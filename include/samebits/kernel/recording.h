@@ -10,7 +10,7 @@
 #include "samebits/scalar.h"
 
 /// The untyped layer under the kernel language. Each function adds to the kernel whose body this thread is
-/// running. Kernels use the typed forms of samebits/kernel.h, and never these.
+/// running. Kernels use the typed forms of samebits/kernel.h, and never these, which any release may change.
 namespace samebits::lang::recording {
 
 /// A value, a variable or a memory of one kernel.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <initializer_list>
 #include <optional>
 #include <utility>
@@ -15,6 +16,8 @@ class Axes {
   Axes(std::initializer_list<int> axes) : list_(std::vector<int>(axes)) {}
   /// An empty vector names no axis.
   Axes(std::vector<int> axes) : list_(std::move(axes)) {}
+  /// Keeps `sum(x, true)`, meant as `keepdims`, from passing for axis 1.
+  Axes(std::same_as<bool> auto) = delete;
 
   /// Absent for all axes.
   [[nodiscard]] const std::optional<std::vector<int>>& list() const { return list_; }

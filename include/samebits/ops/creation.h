@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "samebits/array.h"
 #include "samebits/export.h"
@@ -36,6 +37,10 @@ SAMEBITS_API Array arange(const Scalar& stop, std::optional<DType> dtype = {},
 SAMEBITS_API Array linspace(const Scalar& start, const Scalar& stop, const Dim& count,
                             DType dtype = DType::Float32, std::optional<Device> device = {},
                             bool endpoint = true);
+
+/// One grid for each vector, which runs along its own axis. With `cartesian`, the standard's "xy", the first
+/// two axes are swapped.
+SAMEBITS_API std::vector<Array> meshgrid(const std::vector<Array>& vectors, bool cartesian = true);
 
 // Diagonal 0 is the main one, and a positive `k` is above it.
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "samebits/array.h"
 #include "samebits/export.h"
@@ -19,6 +20,9 @@ SAMEBITS_API Array prod(const Array& x, const Axes& axes = {}, bool keepdims = f
 /// Running sums. The axis may be left out for a vector. `include_initial` puts a zero first.
 SAMEBITS_API Array cumulative_sum(const Array& x, std::optional<int> axis = {},
                                   std::optional<DType> dtype = {}, bool include_initial = false);
+/// Each element less the one before it, `order` times over, after joining `prepend` and `append` to `x`.
+SAMEBITS_API Array diff(const Array& x, int axis = -1, int order = 1,
+                        const std::optional<Array>& prepend = {}, const std::optional<Array>& append = {});
 
 // These four throw ValueError if there is nothing to reduce.
 SAMEBITS_API Array min(const Array& x, const Axes& axes = {}, bool keepdims = false);
@@ -51,5 +55,10 @@ SAMEBITS_API Array log_softmax(const Array& x, const Axes& axes = -1);
 SAMEBITS_API Array matmul(const Array& a, const Array& b);
 /// Along one axis, which must be negative if the ranks differ. The others broadcast.
 SAMEBITS_API Array vecdot(const Array& a, const Array& b, int axis = -1);
+/// Contracts each of `a_axes` with its partner in `b_axes`. The other axes of `a` and then of `b` remain.
+SAMEBITS_API Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes,
+                             const std::vector<int>& b_axes);
+/// Contracts the last `count` axes of `a` with the first of `b`.
+SAMEBITS_API Array tensordot(const Array& a, const Array& b, int count = 2);
 
 }  // namespace samebits

@@ -106,7 +106,7 @@ EXACT: Table = {
     "clone.default": lambda result, self, **_: self,
     "cat.default": _cat,
     "stack.default": lambda result, tensors, dim: sb.stack([convert(x, result) for x in tensors], axis=dim),
-    "flip.default": lambda result, self, dims: sb.flip(self, tuple(dims)),
+    "flip.default": lambda result, self, dims: sb.flip(self, axis=tuple(dims)),
     "scalar_tensor.default": _filled(None),
     **{f"{name}.default": _filled(None) for name in ("full", "full_like")},
     **{f"{name}.default": _filled(0) for name in ("zeros", "zeros_like")},
@@ -192,7 +192,7 @@ INEXACT: Table = {
     "logsumexp.default": _function(
         lambda x, dim, keepdim: sb.logsumexp(x, axis=_axes(dim), keepdims=keepdim)
     ),
-    "_softmax.default": _function(lambda x, dim, half_to_float: sb.softmax(x, dim)),
-    "_log_softmax.default": _function(lambda x, dim, half_to_float: sb.log_softmax(x, dim)),
+    "_softmax.default": _function(lambda x, dim, half_to_float: sb.softmax(x, axis=dim)),
+    "_log_softmax.default": _function(lambda x, dim, half_to_float: sb.log_softmax(x, axis=dim)),
     "native_layer_norm.default": _layer_norm,
 }

@@ -2,8 +2,8 @@
 
 #include "samebits/ops/elementwise.h"
 
-// The elementwise operations by name, for language bindings.
-namespace samebits {
+// The elementwise operations by name, for the C API and the Python module.
+namespace samebits::interop {
 
 template <class... Operands>
 struct NamedOperation {
@@ -91,4 +91,4 @@ inline constexpr NamedOperation<Operand, Operand> kBinaryOperations[] = {
 
 #undef SAMEBITS_NAMED
 
-}  // namespace samebits
+}  // namespace samebits::interop

@@ -1,0 +1,126 @@
+"""The package against the Python array API standard, as array-api-strict implements it."""
+
+import ast
+import inspect
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import samebits as sb
+
+strict = pytest.importorskip("array_api_strict")
+
+# docs/operations.md gives the reasons.
+ABSENT = {
+    "cumulative_prod",
+    "imag",
+    "nonzero",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+}
+STANDARD = {
+    name
+    for name in strict.__all__
+    if inspect.isfunction(getattr(strict, name)) and "array_api_strict" not in name
+}
+MORE_PARAMETERS = {"astype": {"saturate"}}
+MORE_DEFAULTS = {"expand_dims": {"axis"}, "squeeze": {"axis"}}
+
+# A release promises these, so nothing gets here by accident.
+EXTENSIONS = """
+    Array AuditError AuditReport Compiled DType Device DeviceError Difference Error KernelError
+    OutOfMemoryError ShapeError Stats Support TraceError TypeSupport audit bfloat16 bitcast compile devices
+    erf erfinv errors float16 float8_e4m3fn float8_e5m2 fma log_softmax logsumexp missing_devices
+    multiply_high pad random rsqrt sample set_thread_count sigmoid slice_update softmax split stream
+    synchronize thread_count top_k typing
+"""
+
+STUB = {
+    node.name: node
+    for node in ast.parse(Path(sb.__file__).with_name("_core.pyi").read_text()).body
+    if isinstance(node, ast.FunctionDef)
+}
+
+
+def parameters_of(name):
+    """A built-in function has no signature but the stub's."""
+    function = getattr(sb, name)
+    if not inspect.isfunction(function):
+        declaration = "from __future__ import annotations\n" + ast.unparse(STUB[name])
+        exec(declaration, scope := {})
+        function = scope[name]
+    return inspect.signature(function).parameters
+
+
+def test_the_public_names_are_the_standards_and_the_listed_ones():
+    assert {name for name in STANDARD if not hasattr(sb, name)} == ABSENT
+    public = {name for name in dir(sb) if not name.startswith("_")} - {"torch"}  # there once imported
+    assert public - (set(strict.__all__) - {"Device"}) == set(EXTENSIONS.split())
+
+
+@pytest.mark.parametrize("name", sorted(STANDARD - ABSENT))
+def test_a_signature_is_the_standards(name):
+    ours, theirs = parameters_of(name), inspect.signature(getattr(strict, name)).parameters
+
+    def by_position(parameters):
+        return [key for key, parameter in parameters.items() if parameter.kind != parameter.KEYWORD_ONLY]
+
+    assert by_position(ours) == by_position(theirs)
+    assert set(ours) == set(theirs) | MORE_PARAMETERS.get(name, set())
+    for key, expected in theirs.items():
+        assert ours[key].kind == expected.kind, key
+        if key not in MORE_DEFAULTS.get(name, ()):
+            is_placeholder = type(expected.default).__module__.startswith("array_api_strict")
+            assert ours[key].default == (None if is_placeholder else expected.default), key
+
+
+@pytest.mark.parametrize("name", sorted(set(EXTENSIONS.split()) & set(STUB)))
+def test_an_extension_follows_the_standards_conventions(name):
+    for key, parameter in parameters_of(name).items():
+        if key in ("x", "x1", "x2"):
+            assert parameter.kind == parameter.POSITIONAL_ONLY
+        if parameter.default is not parameter.empty:
+            assert parameter.kind == parameter.KEYWORD_ONLY
+
+
+@pytest.mark.parametrize("call", ["sb.sort(x, 0)", "sb.sum(x, 0)", "sb.exp(x=x)", "sb.reshape(x=x, shape=2)"])
+def test_a_call_is_held_to_the_signature(call):
+    with pytest.raises(TypeError, match=r", /"):
+        eval(call, {"sb": sb, "x": sb.ones(2)})
+
+
+def test_astype_copies_unless_told_not_to():
+    memory = np.ones(3, np.float32)
+    assert not np.shares_memory(sb.astype(memory, sb.float32), memory)
+    assert np.shares_memory(sb.astype(memory, sb.float32, copy=False), memory)
+
+
+def test_a_trace_keeps_no_copy_of_a_weight_that_it_casts():
+    memory = np.ones(3, np.float32)
+    weight, casts = sb.asarray(memory), []
+    sb.compile(lambda x: casts.append(weight.astype(x.dtype)) or x)(sb.ones(3))
+    assert np.shares_memory(casts[0], memory)
+
+
+@pytest.mark.parametrize(("index", "shape"), [(..., (4, 6)), (np.s_[:, :2], (6, 2, 1)), (np.s_[:0], (0,))])
+def test_reshape_without_a_copy_gives_a_view(index, shape):
+    memory = np.ones((6, 4), np.float32)[index]
+    assert np.shares_memory(sb.reshape(memory, shape, copy=False), memory) == (memory.size > 0)
+    assert not np.shares_memory(sb.reshape(memory, shape, copy=True), memory)
+
+
+def test_the_library_describes_itself(device):
+    assert sb.ones(1).__array_namespace__(api_version=sb.__array_api_version__) is sb
+    info = sb.__array_namespace_info__()
+    assert set(info.capabilities()) == set(strict.__array_namespace_info__().capabilities())
+    rank = info.capabilities()["max dimensions"]
+    assert sb.zeros((1,) * rank).ndim == rank
+    with pytest.raises(sb.ShapeError):
+        sb.zeros((1,) * (rank + 1))
+    assert info.default_device() == sb.ones(1).device
+    assert device in info.devices()
+    assert info.default_dtypes()["real floating"] == sb.asarray(1.0).dtype
+    assert info.dtypes(kind="real floating") == {"float32": sb.float32, "float64": sb.float64}
