@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <future>
 
 #include "core/float_mode.h"
 #include "core/integers.h"
@@ -15,20 +16,32 @@ using fusion::BufferId;
 
 namespace {
 
-/// Runs a graph that has no input and one output.
-Array fill_table(graph::Graph table, detail::DeviceState* device, CompileCounters& counters) {
-  const Function::Call call;
-  const CompileOptions options;
-  CallFrame frame(call, options);
-  frame.bind_layouts({}, device);
-  const Traced traced{.assumptions = graph::Assumptions({}),
-                      .graph = std::move(table),
-                      .device = device,
-                      .placed_outputs = {true}};
-  const Array result = Program(traced, frame, counters).run(traced, frame).front();
-  device->backend().synchronize();  // later calls may come on any stream
-  return result;
-}
+/// A graph that has no input and one output, compiled.
+class TableFiller {
+ public:
+  TableFiller(graph::Graph table, detail::DeviceState* device, CompileCounters& counters)
+      : frame_(call_, options_),
+        traced_{.assumptions = graph::Assumptions({}),
+                .graph = std::move(table),
+                .device = device,
+                .placed_outputs = {true}} {
+    frame_.bind_layouts({}, device);
+    program_.emplace(traced_, frame_, counters);
+  }
+
+  Array fill() {
+    Array table = program_->run(traced_, frame_).front();
+    traced_.device->backend().synchronize();  // later calls may come on any stream
+    return table;
+  }
+
+ private:
+  Function::Call call_;
+  CompileOptions options_;
+  CallFrame frame_;
+  Traced traced_;
+  std::optional<Program> program_;
+};
 
 }  // namespace
 
@@ -37,6 +50,14 @@ Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& 
   const StandardFloatMode mode;
   const Target& target = traced.device->target();
   Lowered lowered = lower(traced, frame, target);
+  // The tables compile alongside the kernels that read them.
+  const auto policy = thread_count() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
+  std::vector<std::future<std::unique_ptr<TableFiller>>> fillers;
+  fillers.reserve(lowered.tables.size());
+  for (graph::Graph& table : lowered.tables) {
+    fillers.push_back(std::async(
+        policy, [&] { return std::make_unique<TableFiller>(std::move(table), traced.device, counters); }));
+  }
   std::vector<Source> sources;
   sources.reserve(lowered.kernels.size());
   for (schedule::Scheduled& scheduled : lowered.kernels) {
@@ -44,8 +65,7 @@ Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& 
   }
   const auto executables = load_kernels(sources, *traced.device, counters);
 
-  for (graph::Graph& table : lowered.tables)
-    tables_.push_back(fill_table(std::move(table), traced.device, counters));
+  for (auto& filler : fillers) tables_.push_back(filler.get()->fill());
   guards_ = std::move(lowered.guards);
   buffers_ = std::move(lowered.plan.buffers);
   for (std::size_t i = 0; i < executables.size(); ++i) {

@@ -10,6 +10,14 @@
 namespace samebits::schedule {
 namespace {
 
+/// Each lane is a copy of the arithmetic to compile, and a small array is done sooner by more threads.
+int widest_vector(const Group& group, int threads, const Target& target) {
+  const int cost = cost_of(group);
+  const auto count = count_of(group, group.rows).constant();
+  const bool is_small = count && *count <= std::int64_t{4} * threads * target.processor_count;
+  return cost > (is_small ? 32 : 300) ? 2 : (cost > 100 ? 4 : 16);
+}
+
 /// Enough loads in flight to keep memory busy, once there are threads to fill the device.
 int vectors_per_thread(const Group& group, const Expr& count, int lanes, Writer& w) {
   constexpr int kThreadsPerProcessor = 4096;
@@ -32,8 +40,7 @@ int vectors_per_thread(const Group& group, const Expr& count, int lanes, Writer&
 
 Scheduled gpu_map(Writer& w, Group group) {
   const int threads = std::min(128, w.target().max_group_size);
-  const int widest = cost_of(group) > 300 ? 2 : (cost_of(group) > 100 ? 4 : 16);
-  const int lanes = align_for_vectors(group, group.rows, widest, true, w);
+  const int lanes = align_for_vectors(group, group.rows, widest_vector(group, threads, w.target()), true, w);
   const Expr count = count_of(group, group.rows);
   const bool has_tail = !w.assumptions().divides(lanes, count);
   const Expr vectors = graph::divide_up(count, lanes);
