@@ -29,17 +29,13 @@ Value is_in_safe_range(Writer& w, Value dividend, Value divisor) {
 /// each lane would be a quarter of the time that the kernel takes to compile.
 void divide_lane_by_lane(Writer& w, Value variable, Value divisor) {
   const int lanes = w.type(w.read(variable)).lanes;
-  const Value left = w.variable(w.integer({DType::Int32}, lanes));
-  w.begin_loop();
-  const Value vector = w.read(variable);
-  std::vector<Value> rotated;
-  rotated.reserve(lanes);
-  for (int lane = 1; lane < lanes; ++lane) rotated.push_back(w.extract(vector, lane));
-  rotated.push_back(w.apply(Op::Divide, {w.extract(vector, 0), divisor}));
-  w.write(variable, w.concat(std::move(rotated)));
-  w.write(left, w.apply(Op::Subtract, {w.read(left), w.integer({DType::Int32}, 1)}));
-  w.break_if(w.apply(Op::Equal, {w.read(left), w.integer({DType::Int32}, 0)}));
-  w.end();
+  w.rolled_loop(lanes, [&](const Expr&) {
+    const Value vector = w.read(variable);
+    std::vector<Value> rotated(lanes);
+    for (int lane = 1; lane < lanes; ++lane) rotated[lane - 1] = w.extract(vector, lane);
+    rotated.back() = w.apply(Op::Divide, {w.extract(vector, 0), divisor});
+    w.write(variable, w.concat(std::move(rotated)));
+  });
 }
 
 }  // namespace

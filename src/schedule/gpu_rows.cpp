@@ -187,11 +187,14 @@ class GpuRows {
     Partials sums;
     for (const Reduction& reduction : pass.reductions)
       sums.push_back(w_.variable(reduction.fold.identity(partial_lanes(reduction.fold))));
-    w_.loop(2, [&](const Expr& parity) {
+    const auto body = [&](const Expr& parity) {
       const Partials half = fold_chunks(pass, row, first + parity * spacing, 2 * spacing, count / 2);
       for (std::size_t i = 0; i < sums.size(); ++i)
         w_.write(sums[i], pass.reductions[i].fold.combine(w_.read(sums[i]), half[i]));
-    });
+    };
+    // Unrolling takes time to compile, and pays only where a few threads must keep many loads in flight.
+    constexpr int kEnoughThreads = 512;
+    layout_.is_across&& layout_.group_size() < kEnoughThreads ? w_.loop(2, body) : w_.rolled_loop(2, body);
     for (Value& sum : sums) sum = w_.read(sum);
     return sums;
   }

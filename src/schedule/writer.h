@@ -72,6 +72,18 @@ class Writer : public kernel::Builder {
     loop(count, count, body);
   }
 
+  /// The same for a few rounds, in a form that the device's compiler will not unroll.
+  template <class Body>
+  void rolled_loop(int count, const Body& body) {
+    const Value counter = variable(index(0));
+    begin_loop();
+    const Value round = read(counter);
+    body(bind(round, count));
+    write(counter, apply(Op::Add, {round, index(1)}));
+    break_if(apply(Op::Equal, {round, index(count - 1)}));
+    end();
+  }
+
   /// Runs `body` where `mask` holds; no value means everywhere.
   template <class Body>
   void only_if(Value mask, const Body& body) {
