@@ -1,6 +1,5 @@
 // Reductions on a CPU with a vector's lanes across neighbouring rows, for rows that lie side by side in
-// memory (a sum down the columns of a matrix) or are too short to fill a vector. A group takes a strip of
-// rows.
+// memory (a sum down the columns of a matrix). A group takes a strip of rows.
 //
 // Halving a tile again and again is a tree of neighbours over its elements in bit-reversed order. The whole
 // row is therefore one such tree, whose leaves are a few columns folded in registers.
@@ -20,14 +19,17 @@ constexpr int kWidestLeaf = 8;
 
 class AcrossRows {
  public:
-  AcrossRows(Writer& w, const Group& group, std::span<const int> outer, std::span<const int> across,
-             bool is_short)
-      : w_(w), group_(group), outer_(outer), across_(across), length_(count_of(group, group.columns)) {
+  /// The lanes lie along the last loop of the group's rows.
+  AcrossRows(Writer& w, const Group& group)
+      : w_(w),
+        group_(group),
+        outer_(std::span(group.rows).first(group.rows.size() - 1)),
+        across_(std::span(group.rows).last(1)),
+        length_(count_of(group, group.columns)) {
     const int cost = cost_of(group);
     const int one = register_lanes(group, w.target());
-    lanes_ = lanes_within(count_of(group, across), is_short || cost > 16 ? one : 2 * one, {2 * one, one},
-                          w.assumptions());
-    strip_ = is_short ? 8 * lanes_ : kStrip;
+    lanes_ =
+        lanes_within(count_of(group, across_), cost > 16 ? one : 2 * one, {2 * one, one}, w.assumptions());
     if (const auto known = length_.constant(); known && *known <= kTile) {
       tile_ = power_of_two_above(static_cast<int>(*known));
     } else if (!known) {
@@ -41,11 +43,11 @@ class AcrossRows {
 
   Scheduled run() {
     const Expr rows = count_of(group_, across_);
-    const Expr strips = graph::divide_up(rows, strip_);
+    const Expr strips = graph::divide_up(rows, kStrip);
     const Expr groups = count_of(group_, outer_) * strips;
     const Expr id = w_.group(groups);
     const Expr outer = outer_.empty() ? 0 : id / strips;
-    const Piece strip{rows, strip_, id - outer * strips};
+    const Piece strip{rows, kStrip, id - outer * strips};
     const Evaluator base = Evaluator(w_, group_).at(outer_, outer);
 
     for (const Pass& pass : plan_passes(w_, group_, group_.columns)) {
@@ -56,7 +58,7 @@ class AcrossRows {
       if (pass.visits_elements()) run_pass(pass, base, strip);
     }
     return w_.finish(groups, cat("strips of rows, ", lanes_, " rows at a time"),
-                     NeighbourStack::kLevels * strip_);
+                     NeighbourStack::kLevels * kStrip);
   }
 
  private:
@@ -115,7 +117,7 @@ class AcrossRows {
     stacks.reserve(pass.reductions.size());
     for (const Reduction& reduction : pass.reductions) {
       stacks.emplace_back(w_, reduction.fold, w_.declare({kernel::Space::Scratch, reduction.fold.dtype()}),
-                          strip_);
+                          kStrip);
     }
     if (stacks.empty()) {
       return w_.loop(length_, [&](const Expr& column) {
@@ -154,8 +156,8 @@ class AcrossRows {
     for (std::size_t i = 0; i < stacks.size(); ++i) {
       const Reduction& reduction = pass.reductions[i];
       const MemoryId results =
-          w_.declare({kernel::Space::Private, group_.terms[reduction.term].dtype, strip_});
-      w_.loop(strip.length(w_, lanes_), strip_ / lanes_, [&](const Expr& number) {
+          w_.declare({kernel::Space::Private, group_.terms[reduction.term].dtype, kStrip});
+      w_.loop(strip.length(w_, lanes_), kStrip / lanes_, [&](const Expr& number) {
         const Value result = reduction.fold.leave(stacks[i].total(leaves_, lanes_, number * lanes_));
         w_.store(results, w_.index(number * lanes_), result);
       });
@@ -169,7 +171,6 @@ class AcrossRows {
   std::span<const int> across_;
   Expr length_;
   int lanes_ = 1;
-  int strip_ = kStrip;
   int tile_ = kTile;
   int leaf_ = 1;
   Expr leaves_;
@@ -180,20 +181,12 @@ class AcrossRows {
 
 std::optional<Scheduled> cpu_across_rows(Writer& w, Group group) {
   std::vector<int>& rows = group.rows;
-  const int one = register_lanes(group, w.target());
-  if (const auto across = consecutive_across(group, group.columns.back(), rows)) {
-    std::ranges::stable_partition(rows, [&](int loop) { return loop != *across; });
-    const std::span<const int> loops = rows;
-    // Only what is loaded for each element has to stay consecutive, and that is so of the innermost loop
-    // alone.
-    if (w.assumptions().at_most(one, count_of(group, loops.last(1)))) {
-      return AcrossRows(w, group, loops.first(loops.size() - 1), loops.last(1), false).run();
-    }
-  }
-  const auto length = count_of(group, group.columns).constant();
-  if (!length || *length >= kShortestInRegisters || w.assumptions().less(count_of(group, rows), one))
+  const auto across = consecutive_across(group, group.columns.back(), rows);
+  // Only what is loaded for each element has to stay consecutive, and that is so of one loop alone.
+  if (!across || w.assumptions().less(group.variables[*across].extent, register_lanes(group, w.target())))
     return std::nullopt;
-  return AcrossRows(w, group, {}, rows, true).run();
+  std::ranges::stable_partition(rows, [&](int loop) { return loop != *across; });
+  return AcrossRows(w, group).run();
 }
 
 }  // namespace samebits::schedule

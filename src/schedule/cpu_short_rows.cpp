@@ -1,5 +1,6 @@
-// Reductions on a CPU over rows of a few vectors. A row is unrolled and stays in registers, since a trip
-// through memory for each pass would cost more than its arithmetic.
+// Reductions on a CPU over short rows of a known length. A row is unrolled and stays in registers, since a
+// trip through memory for each pass would cost more than its arithmetic. The shortest rows go side by side,
+// one to a lane; the others are cut into vectors.
 
 #include <algorithm>
 
@@ -12,88 +13,115 @@
 namespace samebits::schedule {
 namespace {
 
+constexpr int kNarrowestVector = 4;
 constexpr int kMostRegisters = 16;
 /// In operations on one register; past this, compiling takes too long.
 constexpr int kUnrollBudget = 1024;
 
-/// One vector of the row. The last is moved back to end with the row, so its first lanes may repeat columns.
-struct Chunk {
-  Evaluator point;
+/// Runs every pass. `reduce(fold, partials)` folds one partial result from each of the points.
+template <class Reduce>
+void run_unrolled(std::span<const Pass> passes, Evaluator& row, std::span<Evaluator> points, bool streams,
+                  const Reduce& reduce) {
+  for (const Pass& pass : passes) {
+    pass.once.run(row);
+    for (Evaluator& point : points) point.catch_up(row);
+    for (const auto& [term, operand, fold] : pass.reductions) {
+      std::vector<Value> partials;
+      for (Evaluator& point : points) partials.push_back(fold.enter(point.get(operand)));
+      row.set(term, fold.leave(reduce(fold, std::move(partials))));
+    }
+    for (Evaluator& point : points) pass.each.run(point, {}, streams);
+  }
+}
+
+Scheduled side_by_side(Writer& w, const Group& group, int length) {
+  const int lanes = register_lanes(group, w.target());
+  const Expr rows = count_of(group, group.rows);
+  const Expr groups = graph::divide_up(rows, lanes);
+  const Expr first = w.clamp(w.group(groups) * lanes, rows - (lanes - 1));
+  Evaluator row = Evaluator(w, group).at(group.rows, first + Writer::lane(lanes));
+  std::vector<Evaluator> points;
+  points.reserve(length);
+  for (int column = 0; column < length; ++column) points.push_back(row.at(group.columns, column));
+
+  const auto reduce = [&](const Fold& fold, std::vector<Value> partials) {
+    partials.resize(power_of_two_above(length));
+    return fold.halves(std::move(partials));
+  };
+  run_unrolled(plan_passes(w, group, group.columns), row, points, false, reduce);
+  return w.finish(groups, cat(lanes, " rows at a time, held in registers"));
+}
+
+/// One vector of a row. The last is moved back to end with the row, so its first lanes may repeat columns.
+struct Cut {
+  int first;
   int lanes;
   int repeated;
 };
 
-class ShortRows {
- public:
-  ShortRows(Writer& w, Group group, int length)
-      : w_(w),
-        group_(std::move(group)),
-        length_(length),
-        widest_(cpu_lanes(group_, length, w)),
-        width_(std::min(widest_, register_lanes(group_, w.target()))) {}
-
-  Scheduled run() {
-    const bool streams = length_ % widest_ == 0 && should_stream(group_, group_.columns.back(), widest_, w_);
-    const Expr rows = count_of(group_, group_.rows);
-    Evaluator row = Evaluator(w_, group_).at(group_.rows, w_.group(rows));
-    for (int first = 0; first < length_; first += chunks_.back().lanes) {
-      const int left = length_ - first;
-      const int lanes = left >= width_
-                            ? std::min(power_of_two_below(left), widest_)
-                            : std::max(power_of_two_above(left), std::min(kShortestInRegisters, width_));
-      const int repeated = std::max(lanes - left, 0);
-      chunks_.push_back({row.at(group_.columns, Writer::lane(lanes) + (first - repeated)), lanes, repeated});
-    }
-    for (const Pass& pass : plan_passes(w_, group_, group_.columns)) {
-      pass.once.run(row);
-      for (Chunk& chunk : chunks_) chunk.point.catch_up(row);
-      for (const Reduction& reduction : pass.reductions) row.set(reduction.term, reduce(reduction));
-      for (Chunk& chunk : chunks_) pass.each.run(chunk.point, {}, streams);
-    }
-    return w_.finish(rows, cat("row by row, held in registers, ", widest_, " lanes at a time"));
+/// Vectors of up to `widest` lanes, all but the last a whole number of registers of `width`.
+std::vector<Cut> cut_row(int length, int width, int widest) {
+  std::vector<Cut> cuts;
+  for (int first = 0; first < length; first += cuts.back().lanes) {
+    const int left = length - first;
+    const int lanes = left >= width
+                          ? std::min(power_of_two_below(left), widest)
+                          : std::clamp(power_of_two_above(left), std::min(kNarrowestVector, width), width);
+    const int repeated = std::max(lanes - left, 0);
+    cuts.push_back({first - repeated, lanes, repeated});
   }
+  return cuts;
+}
 
- private:
-  Value reduce(const Reduction& reduction) {
-    const Fold& fold = reduction.fold;
+/// Appends the vector to the tile as registers of `width` lanes, without its repeats and padded with the
+/// identity.
+void append_to_tile(Writer& w, const Fold& fold, Value vector, const Cut& cut, int width,
+                    std::vector<Value>& tile) {
+  if (cut.lanes >= width && cut.repeated == 0) {
+    for (int lane = 0; lane < cut.lanes; lane += width) tile.push_back(w.slice(vector, lane, width));
+    return;
+  }
+  std::vector<int> selection(width);
+  for (int lane = 0; lane < width; ++lane) selection[lane] = std::min(lane + cut.repeated, cut.lanes);
+  tile.push_back(w.permute(w.concat({vector, fold.identity(cut.lanes)}), std::move(selection)));
+}
+
+Scheduled row_by_row(Writer& w, Group group, int length) {
+  const int widest = cpu_lanes(group, length, w);
+  const int width = std::min(widest, register_lanes(group, w.target()));
+  // Streaming only a part of a cache line is very slow.
+  const bool streams = length % widest == 0 && should_stream(group, group.columns.back(), widest, w);
+  const Expr rows = count_of(group, group.rows);
+  Evaluator row = Evaluator(w, group).at(group.rows, w.group(rows));
+  const std::vector<Cut> cuts = cut_row(length, width, widest);
+  std::vector<Evaluator> points;
+  points.reserve(cuts.size());
+  for (const Cut& cut : cuts) points.push_back(row.at(group.columns, Writer::lane(cut.lanes) + cut.first));
+
+  const auto reduce = [&](const Fold& fold, const std::vector<Value>& partials) {
     std::vector<Value> tile;
-    for (auto& [point, lanes, repeated] : chunks_) {
-      const Value partial = w_.splat(fold.enter(point.get(reduction.operand)), lanes);
-      if (lanes < width_ || repeated > 0) {
-        tile.push_back(padded(fold, partial, repeated));
-      } else {
-        for (int lane = 0; lane < lanes; lane += width_) tile.push_back(w_.slice(partial, lane, width_));
-      }
-    }
-    tile.resize(power_of_two_above(length_) / width_);
-    return fold.leave(fold.lanes(fold.halves(std::move(tile))));
-  }
-
-  /// One register of the lanes that are not repeats, and then the identity.
-  Value padded(const Fold& fold, Value partial, int repeated) {
-    const int lanes = w_.type(partial).lanes;
-    std::vector<int> selection(width_);
-    for (int lane = 0; lane < width_; ++lane) selection[lane] = std::min(lane + repeated, lanes);
-    return w_.permute(w_.concat({partial, fold.identity(lanes)}), std::move(selection));
-  }
-
-  Writer& w_;
-  Group group_;
-  int length_;
-  int widest_;
-  /// The lanes in which the tile is folded.
-  int width_;
-  std::vector<Chunk> chunks_;
-};
+    for (std::size_t i = 0; i < cuts.size(); ++i)
+      append_to_tile(w, fold, w.splat(partials[i], cuts[i].lanes), cuts[i], width, tile);
+    tile.resize(power_of_two_above(length) / width);
+    return fold.lanes(fold.halves(std::move(tile)));
+  };
+  run_unrolled(plan_passes(w, group, group.columns), row, points, streams, reduce);
+  return w.finish(rows, cat("row by row, held in registers, ", widest, " lanes at a time"));
+}
 
 }  // namespace
 
 std::optional<Scheduled> cpu_short_rows(Writer& w, const Group& group) {
-  const auto length = count_of(group, group.columns).constant();
-  if (!length || *length < kShortestInRegisters) return std::nullopt;
-  const std::int64_t registers = divide_up(*length, register_lanes(group, w.target()));
-  if (registers > kMostRegisters || registers * cost_of(group) > kUnrollBudget) return std::nullopt;
-  return ShortRows(w, group, static_cast<int>(*length)).run();
+  const auto known = count_of(group, group.columns).constant();
+  const int lanes = register_lanes(group, w.target());
+  if (!known || *known == 0 || *known > std::int64_t{kMostRegisters} * lanes) return std::nullopt;
+  const int length = static_cast<int>(*known);
+  const auto fits = [&](std::int64_t registers) { return registers * cost_of(group) <= kUnrollBudget; };
+
+  const bool is_tiny = length < kNarrowestVector || (length < 2 * kNarrowestVector && fits(length));
+  if (is_tiny && w.assumptions().at_most(lanes, count_of(group, group.rows)))
+    return side_by_side(w, group, length);
+  return fits(divide_up(length, lanes)) ? std::optional(row_by_row(w, group, length)) : std::nullopt;
 }
 
 }  // namespace samebits::schedule

@@ -5,9 +5,6 @@
 /// What the CPU's schedules share.
 namespace samebits::schedule {
 
-/// Rows any shorter are taken side by side.
-inline constexpr int kShortestInRegisters = 4;
-
 /// The lanes of one register of the group's widest arithmetic.
 int register_lanes(const Group& group, const Target& target);
 /// The lanes for a loop over `count` elements: several registers, whose independent chains hide each other's

@@ -91,7 +91,7 @@ Array normalized(const Array& x) {
 }
 
 TEST_P(Schedules, ShortRowsOfAnyLengthKeepTheOrder) {
-  for (const int length : {4, 7, 12, 17, 33, 50, 100, 127}) {
+  for (const int length : {2, 7, 12, 17, 33, 50, 100, 127}) {
     SCOPED_TRACE(length);
     const DType dtype = length % 3 == 0 ? DType::BFloat16 : DType::Float32;
     const std::string plan = check(normalized, random_array(dtype, {37, length}, Mix::Ordinary, length));
@@ -99,6 +99,7 @@ TEST_P(Schedules, ShortRowsOfAnyLengthKeepTheOrder) {
       EXPECT_THAT(plan, HasSubstr("held in registers"));
     }
   }
+  check(normalized, random_array(DType::Float32, {3, 7}, Mix::Ordinary, 0));  // too few to go side by side
 }
 
 TEST_P(Schedules, AShortLastTileKeepsTheOrder) {
