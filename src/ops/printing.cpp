@@ -11,7 +11,7 @@
 #include "reference/lanes.h"
 #include "reference/scalar.h"
 #include "reference/tensor.h"
-#include "samebits/array.h"
+#include "runtime/transfer.h"
 
 namespace samebits {
 namespace {
@@ -50,10 +50,12 @@ std::string element_text(std::uint64_t bits, DType dtype) {
 /// Nested brackets in NumPy's layout, with the elements right-aligned.
 class Printer {
  public:
-  explicit Printer(const reference::Tensor& tensor)
-      : tensor_(tensor),
-        strides_(reference::row_major_strides(tensor.shape)),
-        is_abridged_(reference::element_count(tensor.shape) > kMostShownInFull) {}
+  explicit Printer(const Array& array)
+      : data_(detail::Access::data(array)),
+        shape_(data_.geometry->extents),
+        is_abridged_(data_.geometry->count > kMostShownInFull),
+        elements_(is_abridged_ ? reference::allocate(array.dtype(), {}) : runtime::to_tensor(array)),
+        strides_(is_abridged_ ? data_.geometry->strides : reference::row_major_strides(shape_)) {}
 
   std::string print() {
     // The first pass only finds the widest element.
@@ -68,8 +70,8 @@ class Printer {
 
  private:
   void print_block(std::size_t axis, std::int64_t position) {
-    if (axis == tensor_.shape.size()) return print_element(position);
-    const std::int64_t size = tensor_.shape[axis];
+    if (axis == shape_.size()) return print_element(position);
+    const std::int64_t size = shape_[axis];
     text_ += '[';
     for (std::int64_t i = 0; i < size; ++i) {
       if (i > 0) separate(axis);
@@ -85,15 +87,19 @@ class Printer {
 
   void print_element(std::int64_t position) {
     std::uint64_t bits = 0;
-    reference::load(tensor_, position, {&bits, 1});
-    const std::string element = element_text(bits, tensor_.dtype);
+    if (is_abridged_) {
+      const std::size_t first_byte = (data_.offset + position) * item_size(elements_.dtype);
+      data_.device->backend().download(*data_.storage, first_byte, elements_.bytes);
+    }
+    reference::load(elements_, is_abridged_ ? 0 : position, {&bits, 1});
+    const std::string element = element_text(bits, elements_.dtype);
     width_ = std::max(width_, element.size());
     text_.append(width_ - element.size(), ' ').append(element);
   }
 
   void separate(std::size_t axis) {
     text_ += ',';
-    const std::size_t inner_axes = tensor_.shape.size() - 1 - axis;
+    const std::size_t inner_axes = shape_.size() - 1 - axis;
     const std::size_t column = text_.size() - (text_.rfind('\n') + 1);
     if (inner_axes == 0 && column + width_ + 2 <= kLineWidth) {
       text_ += ' ';
@@ -102,9 +108,12 @@ class Printer {
     }
   }
 
-  const reference::Tensor& tensor_;
-  reference::Sizes strides_;
+  const detail::ArrayData& data_;
+  reference::Sizes shape_;
   bool is_abridged_;
+  /// All of a small array. A large one is read an element at a time, since few of them are shown.
+  reference::Tensor elements_;
+  reference::Sizes strides_;
   std::size_t width_ = 0;
   std::string text_;
 };
@@ -117,13 +126,8 @@ std::string to_string(const Array& array) {
   if (array.is_traced()) return cat(kOpening, "<traced>", shape, closing);
   if (array.size() == 0) return cat(kOpening, "[]", shape, closing);
 
-  reference::Sizes sizes;
-  for (const Dim& size : array.shape()) sizes.push_back(size.value());
-  reference::Tensor tensor = reference::allocate(array.dtype(), sizes);
-  array.copy_to(tensor.bytes);
-
   const StandardFloatMode float_mode;
-  Printer printer(tensor);
+  Printer printer(array);
   return cat(printer.print(), printer.is_abridged() ? shape : "", closing);
 }
 

@@ -146,6 +146,12 @@ def test_an_array_as_a_python_value(device):
     assert_same_bits(copy.deepcopy(x), x)
 
 
+def test_repr_reads_only_the_elements_that_it_shows(device):
+    row = sb.arange(7, dtype=sb.int16, device=device)[::-1]
+    text = repr(sb.broadcast_to(row, (2**40, 7)))
+    assert text.count("[6, 5, 4, ..., 2, 1, 0]") == 6
+
+
 def test_augmented_assignment_leaves_the_old_array_alone():
     x = old = sb.asarray([1, 2])
     x += 1
