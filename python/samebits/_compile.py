@@ -117,7 +117,8 @@ def compile(
 
     Arguments and results may be nested in tuples, lists and dicts. Arrays, ints and floats may change from
     call to call; any other argument must be hashable, and each value of it is traced on its own. Whatever
-    else the function reads, such as a global or an attribute of `self`, is fixed when it is traced.
+    else the function reads, such as a global or an attribute of `self`, is fixed when it is traced. An
+    array among these is held and not copied, so do not write to memory that it shares.
 
     Args:
         shapeless: one trace serves every size of a rank.

@@ -151,14 +151,18 @@ TEST_F(DiskCache, AFolderThatCannotBeMadeIsAMiss) {
 }
 
 TEST_F(DiskCache, AReadOnlyCacheStillServesItsEntries) {
-  if (::geteuid() == 0) GTEST_SKIP() << "nothing is read-only for root";
-  disk_cache_write("old", "value");
-  const fs::path folder = only_entry().parent_path();
-  fs::permissions(folder, fs::perms::owner_write, fs::perm_options::remove);
-  disk_cache_write("new", "value");
-  EXPECT_EQ(disk_cache_read("old"), "value");
-  EXPECT_EQ(disk_cache_read("new"), std::nullopt);
-  fs::permissions(folder, fs::perms::owner_all);
+  EXPECT_TRUE(succeeds(start([&] {
+    // Nothing is read-only for root, so this child gives that up.
+    constexpr uid_t kNobody = 65534;
+    if (::geteuid() == 0 && (::chown(home_.c_str(), kNobody, -1) != 0 || ::setuid(kNobody) != 0))
+      return false;
+    disk_cache_write("old", "value");
+    const fs::path folder = only_entry().parent_path();
+    fs::permissions(folder, fs::perms::owner_write, fs::perm_options::remove);
+    disk_cache_write("new", "value");
+    fs::permissions(folder, fs::perms::owner_all);
+    return disk_cache_read("old") == "value" && !disk_cache_read("new");
+  })));
 }
 
 TEST_F(DiskCache, AWriteThatRunsOutOfSpaceLeavesNothingBehind) {
