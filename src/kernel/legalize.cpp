@@ -27,6 +27,7 @@ constexpr std::array kPasses{
     Pass{"float minimum", lower_float_minimum},
     Pass{"warp operations", lower_warp_operations},
     Pass{"thread loops", loop_over_threads},
+    Pass{"private arrays", spill_private_arrays},
     Pass{"bools", lower_bools},
     Pass{"dead code", remove_dead_code},
     Pass{"small integers", widen_small_integers},

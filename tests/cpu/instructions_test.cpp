@@ -191,6 +191,26 @@ TEST_P(OnEachMachine, LoopsBranchesAndVariables) {
   expect_reference_bits(test_case);
 }
 
+TEST_P(OnEachMachine, PrivateArraysMayBeLargerThanAStack) {
+  constexpr int kLarge = 4 << 20;
+  KernelCase test_case;
+  Builder& builder = test_case.builder;
+  const kernel::Staging staging(builder);
+  test_case.groups = 2;
+  const Index group(builder.position(Position::Group));
+  std::vector<std::pair<MemoryId, Value>> places;
+  for (const int size : {4, kLarge, 4, 20'000}) {
+    const MemoryId array = builder.declare({Space::Private, DType::Int32, size});
+    for (const Index place : {group, size - 1 - group}) {
+      builder.store(array, place.value(), (group + static_cast<int>(10 * places.size())).value());
+      places.emplace_back(array, place.value());
+    }
+  }
+  for (const auto& [array, place] : places)
+    builder.store(test_case.output(DType::Int32, 2), group.value(), builder.load(array, place));
+  expect_reference_bits(test_case);
+}
+
 TEST_P(OnEachMachine, Atomics) {
   KernelCase test_case;
   Builder& builder = test_case.builder;

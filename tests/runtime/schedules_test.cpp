@@ -116,6 +116,36 @@ TEST_P(Schedules, ColumnsOfWholeAndRaggedTilesKeepTheOrder) {
   check(total, random_array(DType::Float32, {2048 + 950, 40}, Mix::Ordinary, 8), true);
 }
 
+TEST_P(Schedules, OneKernelHoldsDozensOfReductions) {
+  if (GetParam().name() != "cpu") GTEST_SKIP() << "only a CPU needs a large array for each reduction";
+  for (const int axis : {0, 1}) {
+    const auto totals = [axis](const Array& x) {
+      Array all = sum(x, axis);
+      for (int i = 1; i < 28; ++i) all = all + sum(x + i, axis);
+      return all;
+    };
+    check(totals, random_array(DType::Float64, {9, 1100}, Mix::Ordinary, 9));
+  }
+}
+
+TEST_P(Schedules, IndicesOfSixtyFourBitsGiveTheSameBits) {
+  if (GetParam().name().starts_with("webgpu")) GTEST_SKIP() << "WebGPU does not promise 64-bit integers";
+  // A view through a huge array takes no memory, and its kernel is that of one.
+  const auto check_far = [](const auto& body, const Shape& shape) {
+    const auto far = [&](const Array& x) {
+      const Array many = broadcast_to(x, {std::int64_t{1} << 32, x.shape()[0], x.shape()[1]});
+      return body(slice(many, {Dim(-1)}));
+    };
+    const Array x = random_array(DType::Float32, shape, Mix::Ordinary, 10);
+    EXPECT_TRUE(same_bits(compile(far)(x.to(GetParam())), body(x)));
+    EXPECT_THAT(compile(far).source("metal", x), HasSubstr("const long"));
+  };
+  check_far([](const Array& x) { return matrix_transpose(x) * 3; }, {70, 37});
+  check_far([](const Array& x) { return concat({x, flip(x, 1)}, 1); }, {5, 37});
+  check_far([](const Array& x) { return sum(x, 0); }, {1100, 40});
+  for (const int length : {3, 2100, 40'000}) check_far(normalized, {9, length});
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, Schedules, testing::ValuesIn(test::devices_under_test()),
                          [](const auto& info) { return test::test_name(info.param); });
 

@@ -10,8 +10,8 @@ namespace {
 // A CPU has no groups of its own: it runs a group's threads in loops, with their shared memory on the heap.
 constexpr int kMaxEmulatedGroupSize = 1024;
 constexpr int kMaxEmulatedSharedBytes = 256 << 20;
-// Private arrays go on a thread's stack.
-constexpr int kMaxPrivateBytes = 256 << 10;
+// A GPU's driver reserves this for every thread that can be resident.
+constexpr int kMaxGpuPrivateBytes = 256 << 10;
 
 std::string_view device_name(const Target& target) {
   switch (target.language) {
@@ -79,7 +79,8 @@ void check_support(const Kernel& kernel, const Target& target) {
               target.is_gpu() ? target.max_group_size : kMaxEmulatedGroupSize, target);
   check_limit("bytes of shared memory", signature.shared_bytes,
               target.is_gpu() ? target.max_shared_bytes : kMaxEmulatedSharedBytes, target);
-  check_limit("bytes of private arrays", private_bytes, kMaxPrivateBytes, target);
+  check_limit("bytes of private arrays", private_bytes,
+              target.is_gpu() ? kMaxGpuPrivateBytes : kMaxEmulatedSharedBytes, target);
 }
 
 }  // namespace samebits::kernel

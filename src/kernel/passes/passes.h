@@ -17,6 +17,7 @@ Kernel lower_float_minimum(Kernel kernel, const Target& target);
 Kernel lower_bools(Kernel kernel, const Target& target);
 Kernel lower_warp_operations(Kernel kernel, const Target& target);
 Kernel loop_over_threads(Kernel kernel, const Target& target);
+Kernel spill_private_arrays(Kernel kernel, const Target& target);
 Kernel widen_small_integers(Kernel kernel, const Target& target);
 Kernel scalarize(Kernel kernel, const Target& target);
 Kernel remove_dead_code(Kernel kernel, const Target& target);
