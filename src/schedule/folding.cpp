@@ -79,6 +79,11 @@ Value Fold::lanes(Value vector) const {
   return vector;
 }
 
+int NeighbourStack::levels_for(const Expr& count) {
+  const auto known = count.constant();
+  return known ? static_cast<int>(std::bit_width(static_cast<std::uint64_t>(*known))) : kLevels;
+}
+
 NeighbourStack::NeighbourStack(Writer& writer, const Fold& fold, MemoryId memory, int level_size)
     : w_(&writer), fold_(fold), memory_(memory), level_size_(level_size) {}
 

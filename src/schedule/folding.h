@@ -60,7 +60,10 @@ class NeighbourStack {
  public:
   static constexpr int kLevels = 40;
 
-  /// `memory` has `kLevels * level_size` elements.
+  /// At most kLevels.
+  static int levels_for(const Expr& count);
+
+  /// `memory` has `level_size` elements for each level.
   NeighbourStack(Writer& writer, const Fold& fold, MemoryId memory, int level_size);
 
   /// `number` counts the values pushed before.

@@ -144,7 +144,7 @@ class GpuRows {
     std::vector<NeighbourStack> stacks;
     for (const auto& [term, operand, fold] : pass.reductions) {
       if (layout_.rounds == 1) continue;
-      const std::int64_t size = std::int64_t{NeighbourStack::kLevels} * lanes;
+      const std::int64_t size = std::int64_t{NeighbourStack::levels_for(layout_.rounds)} * lanes;
       stacks.emplace_back(w_, fold, w_.declare({kernel::Space::Private, fold.dtype(), size}), lanes);
     }
 
