@@ -99,6 +99,9 @@ TEST_P(Calls, ADonationIsDeclinedWhereAnotherArgumentSharesItsMemory) {
 }
 
 TEST_P(Calls, RunningOutOfMemoryLeavesTheLibraryWorking) {
+#ifdef __SANITIZE_ADDRESS__
+  if (GetParam() == test::reference_device()) GTEST_SKIP() << "AddressSanitizer's operator new never throws";
+#endif
   const auto f = compile([](const Array& x, const Dim& n) { return broadcast_to(x, {n}) + 1; });
   EXPECT_THROW(f(floats({1}), std::int64_t{1} << 46), Error);
   EXPECT_THAT(read(f(floats({1}), 2)), ElementsAre(2, 2));

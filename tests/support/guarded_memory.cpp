@@ -6,6 +6,10 @@
 #include <algorithm>
 #include <cstring>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include "core/fail.h"
 
 namespace samebits::test {
@@ -35,7 +39,13 @@ GuardedMemory::GuardedMemory(std::size_t size, std::size_t alignment)
   data_ = mapping_ + page + usable - padded_size_;
 }
 
-GuardedMemory::~GuardedMemory() { munmap(mapping_, mapped_size_); }
+GuardedMemory::~GuardedMemory() {
+#ifdef __SANITIZE_ADDRESS__
+  // A fiber's frames never return, and their red zones would outlive the mapping.
+  __asan_unpoison_memory_region(mapping_, mapped_size_);
+#endif
+  munmap(mapping_, mapped_size_);
+}
 
 void GuardedMemory::poison() const { std::memset(data_, static_cast<int>(kPattern), padded_size_); }
 

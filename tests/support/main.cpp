@@ -6,6 +6,17 @@
 #include <filesystem>
 #include <string>
 
+#ifdef __SANITIZE_ADDRESS__
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#pragma GCC visibility push(default)
+// Running out of memory is under test.
+extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
+// Mesa's software Vulkan driver loses 48 bytes for each shader.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libvulkan_lvp.so"; }
+#pragma GCC visibility pop
+// NOLINTEND(bugprone-reserved-identifier)
+#endif
+
 int main(int argc, char** argv) {
   // A private disk cache, so that no test depends on an earlier run or fills the user's cache.
   std::string cache;
