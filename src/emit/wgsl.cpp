@@ -171,7 +171,7 @@ class Printer {
     std::vector<std::string>& lanes = lanes_[value.id];
     switch (instruction.kind) {
       case Kind::Constant:
-        lanes.assign(instruction.type.lanes, wgsl_constant(instruction.type.dtype, instruction.immediate));
+        lanes.assign(instruction.type.lanes, constant(instruction.type.dtype, instruction.immediate));
         return;
       case Kind::Parameter: return define(value, cat("launch.parameter", instruction.immediate));
       case Kind::Position:
@@ -216,6 +216,13 @@ class Printer {
     lanes.push_back(kernel_[value].type.lanes == 1 ? cat('v', value.id)
                                                    : cat('v', value.id, '_', lanes.size()));
     line("let ", lanes.back(), " = ", expression, ';');
+  }
+
+  // Mesa takes the bits of -0.0 for +0.0 when it selects between them and those of 1.0, whatever their type.
+  static std::string constant(DType dtype, std::uint64_t bits) {
+    const std::string literal = wgsl_constant(dtype, bits);
+    const bool is_sign_bit = bit_width(dtype) >= 32 && bits == std::uint64_t{1} << (bit_width(dtype) - 1);
+    return is_sign_bit ? cat('(', literal, " ^ ", wgsl_type(dtype), "(launch.zeros[0]))") : literal;
   }
 
   [[nodiscard]] bool is_constant(Value value) const { return kernel_[value].kind == Kind::Constant; }

@@ -114,6 +114,29 @@ TEST_P(Conformance, AWidenedIntegerComparesWithAConstant) {
   Subject(device(), body).expect_conforms({from_bits(bits, DType::Int32), from_bits(bits, DType::UInt32)});
 }
 
+// Each has a kernel of its own, since a precaution that one of them sets off would shield the rest.
+TEST_P(Conformance, AChoiceBetweenNegativeZeroAndOneKeepsTheSign) {
+  using Choice = Array (*)(const Array&);
+  std::vector<Choice> choices{
+      [](const Array& x) { return where(x < 2, 1.0, -0.0); },
+      [](const Array& x) { return where(x < 2, -0.0, 1.0); },
+      [](const Array& x) { return where(x < 2, -1.0, -0.0); },
+      [](const Array& x) { return -astype(x < 2, DType::Float32); },
+      [](const Array& x) { return -0.0 - (astype(x, DType::Int32) == 3); },
+      [](const Array& x) { return (x > 2) / -1; },
+      [](const Array& x) { return astype(-astype(x < 2, DType::BFloat16), DType::Float32); },
+      [](const Array& x) { return where(x < 2, full({}, INT32_MIN, DType::Int32), 0x3F80'0000); },
+      [](const Array& x) { return astype(where(x < 2, full({}, -0.0, DType::BFloat16), 1), DType::Float32); },
+  };
+  if (has_dtype(device(), DType::Float64))
+    choices.push_back([](const Array& x) { return where(x < 2, full({}, -0.0, DType::Float64), 1); });
+  for (std::size_t i = 0; i < choices.size(); ++i) {
+    SCOPED_TRACE(i);
+    const Subject subject(device(), [&](Inputs in) { return Outputs{{"choice", choices[i](in[0])}}; });
+    subject.expect_compiled({asarray({1.0F, 3.0F, 0.0F, 5.0F})});
+  }
+}
+
 TEST_P(Conformance, MixedDTypesMeetInTheirCommonType) {
   std::vector<DType> dtypes = dtypes_of(device());
   std::erase_if(dtypes, is_float8);

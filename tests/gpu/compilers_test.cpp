@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "core/targets.h"
+#include "device/cuda/ptxas_faults.h"
 #include "device/hip/amd.h"
 #include "emit/emit.h"
 #include "gpu/samples.h"
@@ -43,6 +44,14 @@ TEST(Nvrtc, CompilesEverySample) { check_nvrtc("sm_90", ""); }
 TEST(Nvrtc, CompilesNarrowFloatsForOlderGpus) {
   check_nvrtc("sm_75", "float16");
   check_nvrtc("sm_80", "float16");
+}
+
+TEST(Nvrtc, TheSelectThatPtxasGetsWrongIsFound) {
+  using device::cuda::selects_negative_zero_or_one;
+  EXPECT_TRUE(selects_negative_zero_or_one("\tselp.f32 \t%f1, 0f80000000, 0fBF800000, %p1;\n"));
+  EXPECT_TRUE(selects_negative_zero_or_one("mov.f32 %f2, 0f3F800000;\nselp.f32 %f1, %f2, 0f80000000, %p1;"));
+  EXPECT_FALSE(selects_negative_zero_or_one("mov.f32 %f3, 0f3F800000;\nselp.f32 %f1, %f2, 0f80000000, %p1;"));
+  EXPECT_FALSE(selects_negative_zero_or_one("selp.f32 %f1, 0f00000000, 0f3F800000, %p1;"));
 }
 
 class AmdClang : public testing::TestWithParam<const char*> {};

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/targets.h"
+#include "device/cuda/ptxas_faults.h"
 #include "device/driver/gpu.h"
 
 namespace samebits::device {
@@ -89,6 +90,7 @@ driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
                           "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   // Saves parsing the declarations for textures and the device's runtime.
   if (nvrtc.version() >= std::pair(12, 4)) nvrtc.add_option("--minimal");
+  nvrtc.take_precaution(library, {"PTX", selects_negative_zero_or_one, "--ptxas-options=-O0"});
   return nvrtc;
 }
 

@@ -9,7 +9,7 @@ namespace samebits::device::driver {
 
 Compiler::Compiler(const SharedLibrary& library, std::string_view prefix, std::string_view code,
                    std::vector<std::string> options)
-    : options_(std::move(options)) {
+    : prefix_(prefix), options_(std::move(options)) {
   const auto bind = [&](auto& entry, const auto&... name) {
     library.bind(entry, cat(prefix, name...).c_str());
   };
@@ -36,7 +36,19 @@ std::string Compiler::Output::of(Handle program) const {
   return count != 0 && bytes(program, text.data()) == kSuccess ? text : std::string();
 }
 
+void Compiler::take_precaution(const SharedLibrary& library, const Precaution& precaution) {
+  precaution_ = precaution;
+  library.bind(assembly_.size, cat(prefix_, "Get", precaution.assembly, "Size").c_str());
+  library.bind(assembly_.bytes, cat(prefix_, "Get", precaution.assembly).c_str());
+}
+
 std::string Compiler::compile(const std::string& source) const {
+  Result result = run(source, nullptr);
+  if (result.needs_precaution) result = run(source, precaution_.option);
+  return std::move(result.binary);
+}
+
+Compiler::Result Compiler::run(const std::string& source, const char* extra_option) const {
   const StandardFloatMode mode;  // the compiler folds constants on this thread
   Handle program = nullptr;
   Status status = create_(&program, source.c_str(), "samebits_kernel", 0, nullptr, nullptr);
@@ -44,8 +56,9 @@ std::string Compiler::compile(const std::string& source) const {
   const std::unique_ptr<Handle, Status (*)(Handle*)> destroyer(&program, destroy_);
 
   std::vector<const char*> options;
-  options.reserve(options_.size());
+  options.reserve(options_.size() + 1);
   for (const std::string& option : options_) options.push_back(option.c_str());
+  if (extra_option != nullptr) options.push_back(extra_option);
   status = compile_(program, static_cast<int>(options.size()), options.data());
   std::string binary = status == kSuccess ? binary_.of(program) : std::string();
   if (binary.empty()) {
@@ -53,7 +66,8 @@ std::string Compiler::compile(const std::string& source) const {
     fail<KernelError>(name_, " could not compile the kernel (", error_text_(status), "):\n",
                       log.substr(0, log.find('\0')));
   }
-  return binary;
+  return {std::move(binary),
+          precaution_.is_needed != nullptr && precaution_.is_needed(assembly_.of(program))};
 }
 
 }  // namespace samebits::device::driver

@@ -24,11 +24,20 @@ class Compiler {
   [[nodiscard]] const std::vector<std::string>& options() const { return options_; }
   void add_option(std::string option) { options_.push_back(std::move(option)); }
 
+  /// A kernel whose assembly meets the condition is compiled again, with one more option.
+  struct Precaution {
+    /// The library's word for its assembly, as in nvrtcGetPTX.
+    std::string_view assembly;
+    bool (*is_needed)(std::string_view assembly) = nullptr;
+    const char* option = nullptr;
+  };
+  void take_precaution(const SharedLibrary& library, const Precaution& precaution);
+
   /// Throws KernelError with the log.
   [[nodiscard]] std::string compile(const std::string& source) const;
 
  private:
-  /// How to read a program's log or its binary.
+  /// How to read a program's log, its assembly or its binary.
   struct Output {
     Status (*size)(Handle, std::size_t*) = nullptr;
     Status (*bytes)(Handle, char*) = nullptr;
@@ -36,12 +45,21 @@ class Compiler {
     [[nodiscard]] std::string of(Handle program) const;
   };
 
+  struct Result {
+    std::string binary;
+    bool needs_precaution = false;
+  };
+  [[nodiscard]] Result run(const std::string& source, const char* extra_option) const;
+
   Status (*create_)(Handle*, const char*, const char*, int, const char* const*, const char* const*) = nullptr;
   Status (*compile_)(Handle, int, const char* const*) = nullptr;
   Status (*destroy_)(Handle*) = nullptr;
   const char* (*error_text_)(Status) = nullptr;
   Output log_;
   Output binary_;
+  Output assembly_;
+  Precaution precaution_;
+  std::string prefix_;
   std::string name_;
   std::pair<int, int> version_;
   std::vector<std::string> options_;
