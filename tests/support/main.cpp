@@ -7,14 +7,21 @@
 #include <string>
 
 #ifdef __SANITIZE_ADDRESS__
-// NOLINTBEGIN(bugprone-reserved-identifier)
-#pragma GCC visibility push(default)
 // Running out of memory is under test.
-extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "allocator_may_return_null=1";
+}
 // Mesa's software Vulkan driver loses 48 bytes for each shader.
-extern "C" const char* __lsan_default_suppressions() { return "leak:libvulkan_lvp.so"; }
-#pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
+  return "leak:libvulkan_lvp.so";
+}
+#endif
+
+#ifdef __SANITIZE_THREAD__
+// LLVM is not instrumented, so the atomics that order its lazy initialisation cannot be seen.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
+  return "called_from_lib:libLLVM.so";
+}
 #endif
 
 int main(int argc, char** argv) {

@@ -53,6 +53,14 @@ TEST(Threads, AFunctionFreedElsewhereLeavesNothingBehind) {
   }
 }
 
+TEST(Threads, FillTablesSideBySide) {
+  const auto curve = [](const Array& x) { return tanh(x * 0.3) * exp(x); };
+  const Array some = astype(input(1, 64), DType::BFloat16);
+  const Array many = tile(some, {1 << 14, 1}).to(Device());
+  const Array expected = curve(some);
+  on_threads(3, [&](int) { EXPECT_TRUE(same_bits(slice(compile(curve)(many), {Slice{-1, {}}}), expected)); });
+}
+
 TEST(Threads, TheirNumberChangesNoBit) {
   const auto f = compile([](const Array& x) { return std::pair(sum(x), normalise(x)); });
   const Array x = input(3, 400'000).to(Device());
