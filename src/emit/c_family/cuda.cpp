@@ -101,9 +101,9 @@ __device__ inline void prefetch(const T* array, i64 index) {
     {"shared_address",
      R"(__device__ inline u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); })"},
     {"open_mailbox", R"(__device__ inline void open_mailbox(u64* mailbox, u32 bytes) {
-  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" : : "r"(shared_address(mailbox)) : "memory");
-  __syncwarp();  // the assembler may give the initialisation to the warp as a whole
   if (threadIdx.x != 0) return;
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" : : "r"(shared_address(mailbox)) : "memory");
+  __syncwarp(1);  // or ptxas may give the initialisation to the whole warp, which racecheck takes for a race
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                "fence.mbarrier_init.release.cluster;" : : "r"(shared_address(mailbox)), "r"(bytes) : "memory");
 })"},
