@@ -165,8 +165,12 @@ def _first_call_milliseconds(device: str, workloads: Sequence[Workload], cache: 
         spare = [array.copy() for array in inputs] + [inputs[0].astype(t) for t in (sb.bfloat16, sb.uint8)]
         library.wait(spare)
         del spare
-        job = Job(functools.partial(library.compile(workload.graph), *inputs), library.wait)
-        times[workload.name] = (job.wall_microseconds() - job.wall_microseconds()) / 1000
+        function = library.compile(workload.graph)
+        job = Job(functools.partial(function, *inputs), library.wait)
+        milliseconds = (job.wall_microseconds() - job.wall_microseconds()) / 1000
+        # A workload that found another's kernel in memory is left for the next process.
+        if not times or function.stats().compiles + function.stats().disk_hits > 0:
+            times[workload.name] = milliseconds
     return times
 
 
@@ -175,12 +179,14 @@ def latency(run: Run) -> None:
     table = run.table(
         "latency", "Milliseconds that the first call takes more than the second.", ["cold", "disk"]
     )
-    with tempfile.TemporaryDirectory() as cache:
-        cold, disk = (
-            _in_fresh_process(_first_call_milliseconds, run.device, run.workloads(), cache) for _ in range(2)
-        )
-    for name in cold:
-        table.add({"name": name, "cold": cold[name], "disk": disk[name]})
+    cold: dict[str, float] = {}
+    disk: dict[str, float] = {}
+    while left := [workload for workload in run.workloads() if workload.name not in cold]:
+        with tempfile.TemporaryDirectory() as cache:
+            for times in (cold, disk):
+                times.update(_in_fresh_process(_first_call_milliseconds, run.device, left, cache))
+    for workload in run.workloads():
+        table.add({"name": workload.name, "cold": cold[workload.name], "disk": disk[workload.name]})
     table.add_summary("median", ["cold", "disk"], statistics.median)
 
 
