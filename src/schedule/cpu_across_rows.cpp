@@ -28,8 +28,9 @@ class AcrossRows {
         length_(count_of(group, group.columns)) {
     const int cost = cost_of(group);
     const int one = register_lanes(group, w.target());
-    lanes_ =
-        lanes_within(count_of(group, across_), cost > 16 ? one : 2 * one, {2 * one, one}, w.assumptions());
+    // A leaf's columns can evict each other from the cache, so a cheap one takes whole lines at once.
+    const int widest = cost > 16 ? one : std::min(4 * one, 32);
+    lanes_ = lanes_within(count_of(group, across_), widest, {widest, one}, w.assumptions());
     if (const auto known = length_.constant(); known && *known <= kTile) {
       tile_ = power_of_two_above(static_cast<int>(*known));
     } else if (!known) {

@@ -116,9 +116,10 @@ class AlongRows {
     const Expr rows = count_of(group_, group_.rows);
     const Expr id = w_.group(rows);
     Evaluator row = Evaluator(w_, group_).at(group_.rows, id);
+    const Expr next = w_.clamp(id + 1, rows);  // prefetching unmapped memory is harmless, but slow
     for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
       passes_[pass].once.run(row);
-      if (passes_[pass].visits_elements()) run_pass(pass, row, id);
+      if (passes_[pass].visits_elements()) run_pass(pass, row, next);
     }
     const int sweeps = sweeps_of(passes_);
     return w_.finish(
@@ -127,7 +128,7 @@ class AlongRows {
   }
 
  private:
-  void run_pass(std::size_t number, Evaluator& row, const Expr& id) {
+  void run_pass(std::size_t number, Evaluator& row, const Expr& next) {
     const Pass& pass = passes_[number];
     std::vector<Accumulator> accumulators;
     accumulators.reserve(pass.reductions.size());
@@ -140,7 +141,7 @@ class AlongRows {
         Evaluator point = row.at(group_.columns, first + Writer::lane(lanes_));
         // Only the first pass waits for memory, so the second fetches the next row meanwhile.
         if (number == 1 && !group_.rows.empty() && lanes_ >= 16)
-          point.at(group_.rows, id + 1).prefetch(group_.rows.back());
+          point.at(group_.rows, next).prefetch(group_.rows.back());
         for (const Kept& kept : kept_) {
           if (kept.pass < number) point.set(kept.term, w_.load(kept.memory, w_.index(first), lanes_));
         }

@@ -14,7 +14,13 @@ int cpu_lanes(const Group& group, const Expr& count, Writer& w) {
   const int cost = cost_of(group);
   const int registers = cost <= 120 ? 4 : (cost <= 300 ? 2 : 1);
   const int one = register_lanes(group, w.target());
-  const int widest = std::min(one * registers, 32);
+  // So has a map of simple operations, whose iterations the processor overlaps.
+  const auto has_long_latency = [](const Term& term) {
+    return term.kind == Term::Kind::Reduce ||
+           (term.kind == Term::Kind::Elementwise && info(term.op).cost > info(Op::Divide).cost);
+  };
+  const int most = std::ranges::any_of(group.terms, has_long_latency) ? 32 : 16;
+  const int widest = std::min(one * registers, most);
   return lanes_within(count, widest, {widest, one}, w.assumptions());
 }
 
