@@ -26,7 +26,10 @@ class TableFiller {
                 .device = device,
                 .placed_outputs = {true}} {
     frame_.bind_layouts({}, device);
-    program_.emplace(traced_, frame_, counters);
+    // It runs once, so compiling is nearly all of its time.
+    Target target = device->target();
+    if (!target.is_gpu()) target.unroll_budget = 0;
+    program_.emplace(traced_, frame_, counters, &target);
   }
 
   Array fill() {
@@ -45,10 +48,11 @@ class TableFiller {
 
 }  // namespace
 
-Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& counters)
+Program::Program(const Traced& traced, const CallFrame& frame, CompileCounters& counters,
+                 const Target* tuning)
     : key_(frame.layout_key().begin(), frame.layout_key().end()) {
   const StandardFloatMode mode;
-  const Target& target = traced.device->target();
+  const Target& target = tuning != nullptr ? *tuning : traced.device->target();
   Lowered lowered = lower(traced, frame, target);
   // The tables compile alongside the kernels that read them.
   const auto policy = thread_count() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;

@@ -11,7 +11,9 @@ namespace samebits::runtime {
 /// A trace compiled for its device: the kernels in order, and when each buffer is allocated and released.
 class Program {
  public:
-  Program(const Traced& traced, const CallFrame& frame, CompileCounters& counters);
+  /// `tuning` stands in for the device's own target.
+  Program(const Traced& traced, const CallFrame& frame, CompileCounters& counters,
+          const Target* tuning = nullptr);
 
   [[nodiscard]] bool serves(const CallFrame& frame) const;
   std::vector<Array> run(const Traced& traced, CallFrame& frame) const;

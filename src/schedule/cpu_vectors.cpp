@@ -12,7 +12,7 @@ int register_lanes(const Group& group, const Target& target) {
 int cpu_lanes(const Group& group, const Expr& count, Writer& w) {
   // A long body has parallelism enough of its own, and takes longer to compile the wider it is.
   const int cost = cost_of(group);
-  const int registers = cost <= 120 ? 4 : (cost <= 300 ? 2 : 1);
+  const int registers = cost > std::min(w.target().unroll_budget, 300) ? 1 : (cost > 120 ? 2 : 4);
   const int one = register_lanes(group, w.target());
   // So has a map of simple operations, whose iterations the processor overlaps.
   const auto has_long_latency = [](const Term& term) {
