@@ -44,8 +44,7 @@ Scheduled side_by_side(Writer& w, const Group& group, int length) {
   points.reserve(length);
   for (int column = 0; column < length; ++column) points.push_back(row.at(group.columns, column));
 
-  const auto reduce = [&](const Fold& fold, std::vector<Value> partials) {
-    partials.resize(power_of_two_above(length));
+  const auto reduce = [](const Fold& fold, std::vector<Value> partials) {
     return fold.halves(std::move(partials));
   };
   run_unrolled(plan_passes(w, group, group.columns), row, points, false, reduce);
@@ -102,7 +101,6 @@ Scheduled row_by_row(Writer& w, Group group, int length) {
     std::vector<Value> tile;
     for (std::size_t i = 0; i < cuts.size(); ++i)
       append_to_tile(w, fold, w.splat(partials[i], cuts[i].lanes), cuts[i], width, tile);
-    tile.resize(power_of_two_above(length) / width);
     return fold.lanes(fold.halves(std::move(tile)));
   };
   run_unrolled(plan_passes(w, group, group.columns), row, points, streams, reduce);

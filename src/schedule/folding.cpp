@@ -58,6 +58,7 @@ Value Fold::combine(Value a, Value b) const {
 }
 
 Value Fold::halves(std::vector<Value> values) const {
+  values.resize(std::bit_ceil(values.size()));
   for (std::size_t half = values.size() / 2; half > 0; half /= 2) {
     for (std::size_t i = 0; i < half; ++i) values[i] = combine(values[i], values[i + half]);
   }

@@ -35,13 +35,11 @@ class Fold {
   /// A missing value is the identity.
   [[nodiscard]] Value combine(Value a, Value b) const;
 
-  // These take a power of two of values or lanes.
-
-  /// Combines value i with value i + n/2, and so on.
+  /// Pads to a power of two, n, then combines value i with value i + n/2, and so on.
   [[nodiscard]] Value halves(std::vector<Value> values) const;
-  /// Combines value 2i with value 2i + 1, and so on.
+  /// Of a power of two of values, combines value 2i with value 2i + 1, and so on.
   [[nodiscard]] Value neighbours(std::vector<Value> values) const;
-  /// `halves`, over the lanes of a vector.
+  /// `halves`, over a power of two of lanes.
   [[nodiscard]] Value lanes(Value vector) const;
 
  private:

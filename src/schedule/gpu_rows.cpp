@@ -233,7 +233,6 @@ class GpuRows {
         for (int k = 0; k < spread; ++k)
           values.push_back(w_.slice(partial, k, w_.type(partial).lanes / spread));
       }
-      values.resize(power_of_two_above(static_cast<int>(values.size())));
       partials.push_back(fold.halves(std::move(values)));
     }
     for (Chunk& chunk : chunks) pass.each.run(chunk.point, is_masked() ? Value() : chunk.is_inside);
