@@ -31,7 +31,7 @@ struct Target {
   int processor_count = 1;
   /// The most buffers that a kernel may have, besides its parameters and its fault record.
   int max_buffers = 64;
-  /// The operations to which a GPU thread's part of a tile is unrolled; past that, compiling takes too long.
+  /// The operations to which one thread's work is unrolled; past that, compiling takes too long.
   int unroll_budget = 4096;
 
   std::array<TypeSupport, kDTypeCount> types{};

@@ -72,18 +72,7 @@ class TransposingMap {
 
     w_.loop(width / block, [&](const Expr& x) {
       w_.loop(height / run, [&](const Expr& y) {
-        for (std::size_t i = 0; i < loads_.size(); ++i) {
-          std::vector<Value> runs(block);
-          for (int k = 0; k < block; ++k)
-            runs[k] = point(x * block + k, y * run + Writer::lane(run)).get(loads_[i]);
-          for (int first = 0; first < run; first += block) {
-            std::vector<Value> vectors(block);
-            for (int k = 0; k < block; ++k) vectors[k] = w_.slice(runs[k], first, block);
-            transpose(w_, vectors);
-            for (int k = 0; k < block; ++k)
-              w_.store(tiles_[i], w_.index((y * run + first + k) * pitch + x * block), vectors[k]);
-          }
-        }
+        for (std::size_t i = 0; i < loads_.size(); ++i) turn_over(i, x * block, y * run, block, run, pitch);
       });
     });
     w_.loop(height, [&](const Expr& y) {
@@ -140,6 +129,19 @@ class TransposingMap {
   }
 
  private:
+  /// Reads `block` runs of a load, from (x, y) on, and writes them to its tile transposed.
+  void turn_over(std::size_t load, const Expr& x, const Expr& y, int block, int run, int pitch) {
+    std::vector<Value> runs(block);
+    for (int k = 0; k < block; ++k) runs[k] = point(x + k, y + Writer::lane(run)).get(loads_[load]);
+    for (int first = 0; first < run; first += block) {
+      std::vector<Value> vectors(block);
+      for (int k = 0; k < block; ++k) vectors[k] = w_.slice(runs[k], first, block);
+      transpose(w_, vectors);
+      for (int k = 0; k < block; ++k)
+        w_.store(tiles_[load], w_.index((y + first + k) * pitch + x), vectors[k]);
+    }
+  }
+
   [[nodiscard]] const Expr& extent(int loop) const { return group_.variables[loop].extent; }
 
   int side_within(int loop, int largest) {
