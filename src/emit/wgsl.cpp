@@ -222,7 +222,7 @@ class Printer {
   static std::string constant(DType dtype, std::uint64_t bits) {
     const std::string literal = wgsl_constant(dtype, bits);
     const bool is_sign_bit = bit_width(dtype) >= 32 && bits == std::uint64_t{1} << (bit_width(dtype) - 1);
-    return is_sign_bit ? cat('(', literal, " ^ ", wgsl_type(dtype), "(launch.zeros[0]))") : literal;
+    return is_sign_bit ? wgsl_opaque(dtype, literal) : literal;
   }
 
   [[nodiscard]] bool is_constant(Value value) const { return kernel_[value].kind == Kind::Constant; }

@@ -43,8 +43,7 @@ std::string integer_cast(DType from, DType to, std::string value) {
   const DType resized = integer_dtype(bit_width(to), is_signed_integer(from));
   if (resized != from) value = cat(wgsl_type(resized), '(', value, ')');
   // Mesa 22 wrongly compares an int64 with a constant if it can see that the value was widened.
-  if (bit_width(to) > bit_width(from))
-    value = cat('(', value, " ^ ", wgsl_type(resized), "(launch.zeros[0]))");
+  if (bit_width(to) > bit_width(from)) value = wgsl_opaque(resized, value);
   return resized == to ? value : cat("bitcast<", wgsl_type(to), ">(", value, ')');
 }
 
@@ -137,6 +136,10 @@ std::string wgsl_constant(DType dtype, std::uint64_t bits) {
       return cat(hexadecimal(bits), "lu /* ", shortest<double, std::uint64_t>(bits), " */");
     default: fail<KernelError>("WGSL has no ", dtype);
   }
+}
+
+std::string wgsl_opaque(DType dtype, const std::string& value) {
+  return cat('(', value, " ^ ", wgsl_type(dtype), "(launch.zeros[0]))");
 }
 
 std::string wgsl_operation(Op op, DType operand, DType result, Arguments arguments, const Target& target) {
