@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <unordered_map>
 
 #include "core/dtypes.h"
 #include "core/float_mode.h"
@@ -85,14 +86,19 @@ class Printer {
     text_ += ']';
   }
 
-  void print_element(std::int64_t position) {
+  std::string read_element(std::int64_t position) {
     std::uint64_t bits = 0;
     if (is_abridged_) {
       const std::size_t first_byte = (data_.offset + position) * item_size(elements_.dtype);
       data_.device->backend().download(*data_.storage, first_byte, elements_.bytes);
     }
     reference::load(elements_, is_abridged_ ? 0 : position, {&bits, 1});
-    const std::string element = element_text(bits, elements_.dtype);
+    return element_text(bits, elements_.dtype);
+  }
+
+  void print_element(std::int64_t position) {
+    std::string& element = shown_[position];
+    if (element.empty()) element = read_element(position);
     width_ = std::max(width_, element.size());
     text_.append(width_ - element.size(), ' ').append(element);
   }
@@ -114,6 +120,8 @@ class Printer {
   /// All of a small array. A large one is read an element at a time, since few of them are shown.
   reference::Tensor elements_;
   reference::Sizes strides_;
+  /// By position, so that the second pass reads nothing again.
+  std::unordered_map<std::int64_t, std::string> shown_;
   std::size_t width_ = 0;
   std::string text_;
 };
