@@ -158,7 +158,7 @@ def _first_call_milliseconds(device: str, workloads: Sequence[Workload], cache: 
     os.environ["SAMEBITS_CACHE_DIR"] = cache
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # NVRTC has a cache of its own
     machine, library = _warm_library(device)
-    times = {}
+    times: dict[str, float] = {}
     for workload in workloads:
         inputs = machine.inputs(workload)
         # Leaves memory for the outputs in the pool, so that page faults are not counted as compiling.
