@@ -1,7 +1,8 @@
 # Uses a compiler cache and a fast linker where they are installed.
 find_program(SAMEBITS_CCACHE ccache)
 if(SAMEBITS_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${SAMEBITS_CCACHE})
+  # The first setting admits precompiled headers. The second spares a miss its run of the preprocessor.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1 ${SAMEBITS_CCACHE})
 endif()
 find_program(SAMEBITS_MOLD mold)
 if(SAMEBITS_MOLD AND CMAKE_BUILD_TYPE STREQUAL "Dev")

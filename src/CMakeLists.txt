@@ -6,6 +6,10 @@ add_library(samebits_internal STATIC ${sources})
 target_include_directories(samebits_internal PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(samebits_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(samebits_internal PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
+if(CMAKE_BUILD_TYPE STREQUAL "Dev")
+  target_precompile_headers(samebits_internal PRIVATE <algorithm> <array> <atomic> <charconv> <functional> <memory>
+                            <optional> <span> <stdexcept> <string> <unordered_map> <variant> <vector>)
+endif()
 
 # g++ 12 crashes when it vectorises std::signbit at -O3.
 set_property(SOURCE reference/floats.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)

@@ -7,6 +7,14 @@ target_link_libraries(samebits_test_support PUBLIC samebits_internal GTest::gtes
 set_source_files_properties(support/clang.cpp PROPERTIES
                             COMPILE_DEFINITIONS SAMEBITS_TEST_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+# GoogleTest's headers and macros are most of what a suite costs to build, and little of what it costs to run.
+target_compile_options(samebits_test_support INTERFACE $<$<CONFIG:Dev>:-O0>)
+# Holds the suites' precompiled header. It is an executable so that it gets their flags.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_executable(samebits_test_headers ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(samebits_test_headers PRIVATE samebits_test_support)
+target_precompile_headers(samebits_test_headers PRIVATE <gmock/gmock.h>)
+
 # One executable, test_FOLDER, for each folder that holds *_test.cpp files. A test.cmake there adds to it.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
@@ -15,6 +23,7 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE samebits_test_support)
+  target_precompile_headers(test_${folder} REUSE_FROM samebits_test_headers)
   add_test(NAME ${folder} COMMAND test_${folder})
   include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test.cmake OPTIONAL)
 endforeach()
