@@ -70,6 +70,8 @@ class SAMEBITS_API Array {
   /// The address of element (0, ..., 0) on the device. Throws DeviceError where memory has no address.
   [[nodiscard]] void* data() const;
   [[nodiscard]] std::span<const std::int64_t> strides() const;
+  /// Whether the elements lie in row-major order with no gaps.
+  [[nodiscard]] bool is_contiguous() const;
   [[nodiscard]] bool is_read_only() const;
 
   /// Waits for the elements and copies them to the host in row-major order.

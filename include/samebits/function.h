@@ -81,4 +81,7 @@ class SAMEBITS_API Function {
   std::shared_ptr<detail::FunctionState> state_;
 };
 
+/// Whether this thread is running the body of a compiled function.
+SAMEBITS_API bool is_tracing();
+
 }  // namespace samebits

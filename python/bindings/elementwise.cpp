@@ -1,7 +1,7 @@
 #include "convert.h"
-#include "function.h"
 #include "interop/elementwise_table.h"
 #include "module.h"
+#include "samebits/function.h"
 #include "signature.h"
 
 namespace samebits::python {

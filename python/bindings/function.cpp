@@ -10,15 +10,6 @@ namespace {
 /// Stands for an array in the layout of a result.
 nb::handle array_slot;
 
-thread_local int open_traces = 0;
-
-struct OpenTrace {
-  OpenTrace() { ++open_traces; }
-  ~OpenTrace() { --open_traces; }
-  OpenTrace(const OpenTrace&) = delete;
-  OpenTrace& operator=(const OpenTrace&) = delete;
-};
-
 nb::handle layout_of(const std::shared_ptr<const void>& context) {
   return static_cast<PyObject*>(const_cast<void*>(context.get()));
 }
@@ -75,8 +66,6 @@ const PyType_Slot kSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse)
 
 }  // namespace
 
-bool is_tracing() { return open_traces > 0; }
-
 FlatCall::FlatCall(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs)
     : cache_(cache),
       callable_(callable),
@@ -114,7 +103,6 @@ Function::Call FlatCall::get(std::span<const Array> outputs) const {
 
 Function::Results FlatCall::trace(std::span<const Operand> traced) {
   const AcquiredGil gil;
-  const OpenTrace open;
   const auto stand_in = [&](nb::handle leaf) {
     if (!is_operand(leaf)) return nb::borrow(leaf);
     if (traced.empty()) throw TraceError("the arguments of a compiled function changed during the call");

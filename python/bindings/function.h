@@ -50,7 +50,4 @@ class FlatCall {
   Function::Body body_;
 };
 
-/// Whether this thread is inside a compiled Python function.
-bool is_tracing();
-
 }  // namespace samebits::python

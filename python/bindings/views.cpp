@@ -10,19 +10,10 @@ namespace {
 
 using namespace nb::literals;
 
-bool is_row_major(const Array& x) {
-  std::int64_t stride = 1;
-  for (int axis = x.ndim() - 1; axis >= 0; --axis) {
-    if (x.shape(axis) > 1 && x.strides()[axis] != stride) return x.size() == 0;
-    stride *= x.shape(axis).value();
-  }
-  return true;
-}
-
 Array reshape_or_copy(const Array& x, const Shape& shape, std::optional<bool> copy) {
   const Array result = reshape(x, shape);
   // Only a copy can put scattered elements in row-major order.
-  if (copy == false && !result.is_traced() && !is_row_major(x) && is_row_major(result))
+  if (copy == false && !result.is_traced() && !x.is_contiguous() && result.is_contiguous())
     throw ValueError("copy=False, but this array's layout has no view of the shape " + to_string(shape));
   return copy == true ? result.copy() : result;
 }

@@ -9,7 +9,6 @@ from samebits._dtypes import isdtype
 from samebits.typing import DeviceLike
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_MAX_RANK = 32
 _EXTRA_DTYPES = {DType.float16, DType.bfloat16, DType.float8_e4m3fn, DType.float8_e5m2}
 
 
@@ -21,7 +20,7 @@ def namespace(api_version: object) -> ModuleType:
 
 class NamespaceInfo:
     def capabilities(self) -> dict[str, bool | int]:
-        return {"boolean indexing": False, "data-dependent shapes": False, "max dimensions": _MAX_RANK}
+        return {"boolean indexing": False, "data-dependent shapes": False, "max dimensions": _core._MAX_RANK}
 
     def default_device(self) -> Device:
         return Device()

@@ -113,6 +113,7 @@ std::span<const std::int64_t> Array::strides() const {
   return concrete(*this, "read the strides of").geometry->strides;
 }
 
+bool Array::is_contiguous() const { return concrete(*this, "read the layout of").geometry->is_contiguous; }
 bool Array::is_read_only() const { return data_->is_read_only; }
 
 void Array::copy_to(std::span<std::byte> destination) const {

@@ -7,6 +7,7 @@
 #include "emit/emit.h"
 #include "runtime/function_state.h"
 #include "runtime/lowering.h"
+#include "runtime/trace.h"
 
 namespace samebits {
 namespace {
@@ -67,5 +68,7 @@ std::string Function::source(std::string_view target, const Call& call) const {
 
 Stats Function::stats() const { return state_->stats(); }
 const CompileOptions& Function::options() const { return state_->options(); }
+
+bool is_tracing() { return runtime::Trace::current() != nullptr; }
 
 }  // namespace samebits

@@ -26,6 +26,21 @@ TEST_P(Calls, ScalarsChangeWithoutARecompile) {
   EXPECT_EQ(f.stats().compiles, first.compiles);
 }
 
+TEST_P(Calls, ABodyCanTellThatItIsTraced) {
+  const auto f = compile([](const Array& x) { return x + (is_tracing() ? 1 : 0); });
+  EXPECT_THAT(read(f(floats({2}))), ElementsAre(3));
+  EXPECT_FALSE(is_tracing());
+}
+
+TEST_P(Calls, OnlyRowMajorElementsWithoutGapsAreContiguous) {
+  const Array x = reshape(floats({1, 2, 3, 4, 5, 6}), {2, 3});
+  EXPECT_TRUE(x.is_contiguous());
+  EXPECT_TRUE(slice(x, {Slice{1, {}}}).is_contiguous());
+  EXPECT_FALSE(slice(x, {Slice{}, Slice{1, {}}}).is_contiguous());
+  EXPECT_FALSE(matrix_transpose(x).is_contiguous());
+  EXPECT_TRUE(matrix_transpose(x).copy().is_contiguous());
+}
+
 TEST_P(Calls, AScalarThatStopsFittingIsAnError) {
   const auto f = compile([](const Array& x, const Dim& n) { return x + n; });
   const Array x = asarray<std::int8_t>({1}, GetParam());
