@@ -25,6 +25,13 @@ bool fits_double(const Scalar& x) {
 
 bool is_zero(const Scalar& x) { return x == Scalar(0); }
 
+/// Guards an integer's range, so that a later call in which it would leave 64 bits gets Python's own.
+nb::object if_in_range(const Scalar& result) {
+  constexpr std::int64_t kLimit = std::int64_t{1} << 62;
+  if (is_integer(result) && !(Scalar(-kLimit) < result && result < Scalar(kLimit))) return {};
+  return to_python(result);
+}
+
 nb::object true_divide(const Scalar& a, const Scalar& b) {
   if (is_zero(b) || (is_integer(a) && is_integer(b) && !(fits_double(a) && fits_double(b)))) return {};
   return to_python(a / b);
@@ -33,7 +40,7 @@ nb::object true_divide(const Scalar& a, const Scalar& b) {
 template <class Operation>
 nb::object integer_divide(const Scalar& a, const Scalar& b) {
   if (!is_integer(a) || !is_integer(b) || is_zero(b)) return {};
-  return to_python(Operation()(a.to_dim(), b.to_dim()));
+  return if_in_range(Operation()(a.to_dim(), b.to_dim()));
 }
 
 // A comparison guards its outcome, not the value.
@@ -45,10 +52,7 @@ nb::object compare(const Scalar& a, const Scalar& b) {
 
 template <class Operation>
 nb::object arithmetic(const Scalar& a, const Scalar& b) {
-  const Scalar result = Operation()(a, b);
-  // The guard fails for a later call in which the result would overflow, and Python's would not.
-  if (is_integer(result) && !(result < Scalar(std::int64_t{1} << 62))) return {};
-  return to_python(result);
+  return if_in_range(Operation()(a, b));
 }
 
 // Python raises where pow would overflow or divide by zero, and may give an integer or a complex number.

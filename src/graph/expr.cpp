@@ -65,6 +65,16 @@ bool any_atom(const Expr& expr, const Predicate& predicate) {
   });
 }
 
+[[noreturn]] void fail_for_overflow() { fail<ValueError>("a size or integer overflows 64 bits"); }
+
+WideInteger value_of(const Atom& atom, Bindings bindings) {
+  if (atom.kind != Atom::Kind::Quotient) return bindings[atom.id];
+  const WideInteger dividend = atom.dividend.evaluate_wide(bindings);
+  // A zero divisor comes from an empty array, where the result goes unused.
+  const WideInteger divisor = std::max<WideInteger>(atom.divisor.evaluate_wide(bindings), 1);
+  return dividend >= 0 ? dividend / divisor : (dividend + 1) / divisor - 1;
+}
+
 class Substitution {
  public:
   explicit Substitution(const Expr::Replacement& replacement) : replacement_(replacement) {}
@@ -126,22 +136,23 @@ const Atom* Expr::as_atom() const {
   return only.coefficient == 1 && only.factors.size() == 1 ? only.factors.front().get() : nullptr;
 }
 
-std::int64_t Expr::evaluate_monomials(Bindings bindings) const {
-  std::int64_t sum = constant_;
-  for (const Monomial& monomial : *monomials_) {
-    std::int64_t term = monomial.coefficient;
-    for (const AtomRef& atom : monomial.factors) {
-      if (atom->kind != Atom::Kind::Quotient) {
-        term = checked_multiply(term, bindings[atom->id]);
-        continue;
-      }
-      // A zero divisor comes from an empty array, where the result goes unused.
-      const std::int64_t divisor = std::max<std::int64_t>(atom->divisor.evaluate(bindings), 1);
-      term = checked_multiply(term, divide_down(atom->dividend.evaluate(bindings), divisor));
-    }
-    sum = checked_add(sum, term);
+WideInteger Expr::evaluate_wide(Bindings bindings) const {
+  WideInteger sum = constant_;
+  bool overflows = false;
+  for (const Monomial& monomial : monomials()) {
+    WideInteger term = monomial.coefficient;
+    for (const AtomRef& atom : monomial.factors)
+      overflows |= __builtin_mul_overflow(term, value_of(*atom, bindings), &term);
+    overflows |= __builtin_add_overflow(sum, term, &sum);
   }
+  if (overflows) fail_for_overflow();
   return sum;
+}
+
+std::int64_t Expr::evaluate_monomials(Bindings bindings) const {
+  const WideInteger value = evaluate_wide(bindings);
+  if (value != static_cast<std::int64_t>(value)) fail_for_overflow();
+  return static_cast<std::int64_t>(value);
 }
 
 Expr Expr::substitute(const Replacement& replacement) const { return Substitution(replacement)(*this); }
@@ -214,6 +225,12 @@ Expr operator+(const Expr& a, const Expr& b) {
   std::vector<Monomial> monomials = *a.monomials_;
   monomials.insert(monomials.end(), b.monomials_->begin(), b.monomials_->end());
   return {constant, std::move(monomials)};
+}
+
+Expr operator-(const Expr& a, const Expr& b) {
+  Expr difference = a + -b.without_constant_term();
+  difference.constant_ = checked_subtract(a.constant_, b.constant_);
+  return difference;
 }
 
 Expr operator*(const Expr& a, const Expr& b) {

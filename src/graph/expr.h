@@ -13,6 +13,9 @@ namespace samebits::graph {
 /// The values of a call's symbols, by id. A real symbol's slot holds the bits of a double.
 using Bindings = std::span<const std::int64_t>;
 
+/// Holds the steps of a formula, which may leave 64 bits although its value does not.
+using WideInteger = __int128;
+
 struct Atom;
 using AtomRef = std::shared_ptr<const Atom>;
 
@@ -45,10 +48,17 @@ class Expr {
   /// The atom, if the expression is nothing more.
   [[nodiscard]] const Atom* as_atom() const;
 
-  /// Throws ValueError on overflow. The expression must have no variable.
+  [[nodiscard]] Expr without_constant_term() const {
+    Expr rest = *this;
+    rest.constant_ = 0;
+    return rest;
+  }
+
+  // These throw ValueError on overflow. The expression must have no variable.
   [[nodiscard]] std::int64_t evaluate(Bindings bindings) const {
     return monomials_ ? evaluate_monomials(bindings) : constant_;
   }
+  [[nodiscard]] WideInteger evaluate_wide(Bindings bindings) const;
 
   /// Replaces each symbol and variable for which `replacement` has an answer, and simplifies again.
   using Replacement = std::function<std::optional<Expr>(const Atom&)>;
@@ -70,6 +80,7 @@ class Expr {
   [[nodiscard]] std::size_t hash() const;
 
   friend Expr operator+(const Expr& a, const Expr& b);
+  friend Expr operator-(const Expr& a, const Expr& b);
   friend Expr operator*(const Expr& a, const Expr& b);
   /// The same polynomial; expressions that differ here may still have equal values.
   friend bool operator==(const Expr& a, const Expr& b);
@@ -100,7 +111,6 @@ struct Atom {
 };
 
 inline Expr operator-(const Expr& a) { return a * -1; }
-inline Expr operator-(const Expr& a, const Expr& b) { return a + -b; }
 /// Rounds down. The divisor must be positive wherever the result is used.
 Expr operator/(const Expr& dividend, const Expr& divisor);
 inline Expr operator%(const Expr& a, const Expr& b) { return a - b * (a / b); }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/float_mode.h"
+#include "core/hash.h"
 #include "samebits/error.h"
 
 namespace samebits::graph {
@@ -14,20 +16,26 @@ const Atom* as_symbol(const Expr& expr) {
   return atom != nullptr && atom->kind != Atom::Kind::Quotient ? atom : nullptr;
 }
 
-bool mentions(const Expr& expr, int symbol) {
-  return std::ranges::any_of(expr.monomials(), [&](const Monomial& monomial) {
-    return std::ranges::any_of(monomial.factors, [&](const AtomRef& atom) {
-      if (atom->kind != Atom::Kind::Quotient) return atom->id == symbol;
-      return mentions(atom->dividend, symbol) || mentions(atom->divisor, symbol);
-    });
-  });
+void collect_symbols(const Expr& expr, std::set<int>& symbols) {
+  for (const Monomial& monomial : expr.monomials()) {
+    for (const AtomRef& atom : monomial.factors) {
+      if (atom->kind != Atom::Kind::Quotient) symbols.insert(atom->id);
+      collect_symbols(atom->dividend, symbols);
+      collect_symbols(atom->divisor, symbols);
+    }
+  }
 }
 
 }  // namespace
 
+Guards::IntegerGuard::IntegerGuard(Test test, const Expr& left, const Expr& right)
+    : test(test),
+      symbols(left.without_constant_term() - right.without_constant_term()),
+      bound(WideInteger{right.constant_term()} - left.constant_term()) {}
+
 bool Guards::IntegerGuard::ask(Bindings bindings) const {
-  const std::int64_t value = expr.evaluate(bindings);
-  return test == Test::IsZero ? value == 0 : value < 0;
+  const WideInteger value = symbols.evaluate_wide(bindings);
+  return test == Test::Equal ? value == bound : value < bound;
 }
 
 bool Guards::RealGuard::ask(Bindings bindings) const {
@@ -47,14 +55,14 @@ bool Guards::hold(Bindings bindings) const {
   }
 }
 
-bool Assumptions::ask(Guards::Test test, const Expr& expr) {
-  Guards::IntegerGuard guard{test, expr, false};
+bool Assumptions::ask(Guards::IntegerGuard guard) {
   guard.answer = guard.ask(bindings_);
-  if (expr.constant()) return guard.answer;
-  const std::size_t hash = expr.hash();
+  if (guard.symbols.constant()) return guard.answer;
+  const std::size_t hash = hash_all(guard.symbols.hash(), static_cast<std::int64_t>(guard.bound));
   const auto [first, last] = guard_positions_.equal_range(hash);
   const bool is_recorded = std::any_of(first, last, [&](const auto& entry) {
-    return guards_.integers_[entry.second].test == test && guards_.integers_[entry.second].expr == expr;
+    const Guards::IntegerGuard& other = guards_.integers_[entry.second];
+    return other.test == guard.test && other.symbols == guard.symbols && other.bound == guard.bound;
   });
   if (!is_recorded) {
     guard_positions_.emplace(hash, guards_.integers_.size());
@@ -74,15 +82,17 @@ bool Assumptions::equal(const Expr& a, const Expr& b) {
   if (a.constant() && b.constant()) return a == b;
   const Expr left = unify(a);
   const Expr right = unify(b);
-  if (!ask(Guards::Test::IsZero, left - right)) return false;
-  if (!known_equal(left, right)) learn_equality(left, right);
+  const Guards::IntegerGuard guard(Guards::Test::Equal, left, right);
+  if (!ask(guard)) return false;
+  const bool can_subtract = -INT64_MAX <= guard.bound && guard.bound <= INT64_MAX;
+  if (can_subtract && !known_equal(left, right)) learn_equality(left, right);
   return true;
 }
 
 bool Assumptions::less(const Expr& a, const Expr& b) {
   if (a.constant() && b.constant()) return a.constant_term() < b.constant_term();
-  const Expr difference = unify(a - b);
-  return !difference.is_non_negative() && ask(Guards::Test::IsNegative, difference);
+  const Guards::IntegerGuard guard(Guards::Test::Less, unify(a), unify(b));
+  return !(guard.bound <= 0 && guard.symbols.is_non_negative()) && ask(guard);
 }
 
 std::int64_t Assumptions::value(const Expr& expr) {
@@ -113,17 +123,22 @@ void Assumptions::inherit_equalities(const Assumptions& earlier) {
 void Assumptions::learn_equality(const Expr& a, const Expr& b) {
   const Atom* left = as_symbol(a);
   const Atom* right = as_symbol(b);
-  const bool replaces_left = left != nullptr && (right == nullptr || right->id < left->id);
+  // Replacing the symbol with fewer dependents keeps the rewriting below near linear, as in union-find.
+  const auto weight = [&](const Atom& atom) { return std::pair(dependents_[atom.id].size(), -atom.id); };
+  const bool replaces_left = left != nullptr && (right == nullptr || weight(*left) < weight(*right));
   const Atom* symbol = replaces_left ? left : right;
   const Expr& replacement = replaces_left ? b : a;
-  if (symbol == nullptr || mentions(replacement, symbol->id)) {
+  std::set<int> mentioned;
+  collect_symbols(replacement, mentioned);
+  if (symbol == nullptr || mentioned.contains(symbol->id)) {
     known_zeros_.push_back(a - b);
     return;
   }
   replacements_.emplace(symbol->id, replacement);
-  for (auto& [id, earlier] : replacements_) {
-    if (mentions(earlier, symbol->id)) earlier = unify(earlier);
-  }
+  std::set<int> changed = std::exchange(dependents_[symbol->id], {});
+  for (const int id : changed) replacements_[id] = unify(replacements_[id]);
+  changed.insert(symbol->id);
+  for (const int id : mentioned) dependents_[id].insert(changed.begin(), changed.end());
 }
 
 Expr Assumptions::unify(const Expr& expr) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -17,11 +18,14 @@ class Guards {
  private:
   friend class Assumptions;
 
-  enum class Test : std::uint8_t { IsZero, IsNegative };
+  enum class Test : std::uint8_t { Equal, Less };
+  /// A comparison with its symbols moved to the left and its constants to the right.
   struct IntegerGuard {
+    IntegerGuard(Test test, const Expr& left, const Expr& right);
     Test test;
-    Expr expr;
-    bool answer;
+    Expr symbols;
+    WideInteger bound;
+    bool answer = false;
     [[nodiscard]] bool ask(Bindings bindings) const;
   };
   enum class Relation : std::uint8_t { SameBits, Equal, Less };
@@ -64,14 +68,15 @@ class Assumptions {
   [[nodiscard]] const Guards& guards() const { return guards_; }
 
  private:
-  bool ask(Guards::Test test, const Expr& expr);
+  bool ask(Guards::IntegerGuard guard);
   bool ask(Guards::Relation relation, const Number& a, const Number& b);
   void learn_equality(const Expr& a, const Expr& b);
 
   std::vector<std::int64_t> bindings_;
   Guards guards_;
-  std::unordered_multimap<std::size_t, std::size_t> guard_positions_;  // by the hash of the expression
+  std::unordered_multimap<std::size_t, std::size_t> guard_positions_;  // by the hash of the comparison
   std::unordered_map<int, Expr> replacements_;
+  std::unordered_map<int, std::set<int>> dependents_;  // the symbols whose replacements mention this one
   Exprs known_zeros_;
 };
 

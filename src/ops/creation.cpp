@@ -37,9 +37,8 @@ void check_fits(const Dim& value, DType dtype) {
 Array integer_range(const Dim& start, const Dim& stop, const Dim& step, DType dtype,
                     std::optional<Device> device) {
   const bool descends = step < 0;
-  const Dim span = descends ? start - stop : stop - start;
-  if (span <= 0) return zeros({0}, dtype, device);
-  const Dim count = (span - 1) / (descends ? -step : step) + 1;
+  if (descends ? start <= stop : stop <= start) return zeros({0}, dtype, device);
+  const Dim count = (stop + (descends ? 1 : -1) - start) / step + 1;
   const Dim last = start + (count - 1) * step;
   if (is_integer(dtype)) {
     check_fits(start, dtype);

@@ -64,7 +64,8 @@ struct Selection {
     const Dim lowest = descends ? -1 : 0;
     const Dim highest = size + lowest;
     const auto clamp = [&](const Dim& bound) {
-      return bound < 0 ? std::max(bound + size, lowest) : std::min(bound, highest);
+      if (bound >= 0) return std::min(bound, highest);
+      return bound < -size ? lowest : bound + size;
     };
     const Dim start = slice.start ? clamp(*slice.start) : descends ? highest : lowest;
     const Dim stop = slice.stop ? clamp(*slice.stop) : descends ? lowest : highest;

@@ -1,5 +1,7 @@
 #include "samebits/scalar.h"
 
+#include <tuple>
+
 #include "core/float_mode.h"
 #include "core/integers.h"
 #include "runtime/trace.h"
@@ -19,21 +21,34 @@ constexpr std::size_t kMaxMonomials = 64;
 constexpr std::size_t kMaxDegree = 32;
 constexpr int kMaxQuotientDepth = 8;
 constexpr int kMaxRealOperations = 256;
+// So is one like `INT64_MAX % size`: it may become an index, whose constant would overflow when scaled.
+constexpr std::int64_t kMaxCancelledConstant = std::int64_t{1} << 40;
 
 template <class T>
 bool are_plain(const T& a, const T& b) {
   return !a.is_symbolic() && !b.is_symbolic();
 }
 
+bool is_unwieldy(const Expr& expr, std::int64_t value) {
+  const auto monomials = expr.monomials();
+  const auto is_huge = [](std::int64_t x) { return x > kMaxCancelledConstant || x < -kMaxCancelledConstant; };
+  return monomials.size() > kMaxMonomials || expr.depth() > kMaxQuotientDepth ||
+         (!monomials.empty() && monomials.back().factors.size() > kMaxDegree) ||
+         (is_huge(expr.constant_term()) && !is_huge(value));
+}
+
 template <class Formula>
 Dim derive(const Dim& a, const Dim& b, std::int64_t value, const Formula& formula) {
   if (are_plain(a, b)) return value;
-  const Expr expr = formula(expr_of(a), expr_of(b));
-  const Dim result = Trace::current()->dim(expr, value);
-  const auto monomials = expr.monomials();
-  const bool is_unwieldy = monomials.size() > kMaxMonomials || expr.depth() > kMaxQuotientDepth ||
-                           (!monomials.empty() && monomials.back().factors.size() > kMaxDegree);
-  return is_unwieldy ? Dim(result.value()) : result;
+  try {
+    const Expr expr = formula(expr_of(a), expr_of(b));
+    const Dim result = Trace::current()->dim(expr, value);
+    return is_unwieldy(expr, value) ? Dim(result.value()) : result;
+  } catch (const ValueError&) {  // a coefficient overflows, although the value does not
+    std::ignore = a.value();
+    std::ignore = b.value();
+    return value;
+  }
 }
 
 /// The value in the call at hand, with no guard.
@@ -79,13 +94,28 @@ Dim operator*(const Dim& a, const Dim& b) {
 }
 
 Dim operator-(const Dim& a) { return a * Dim(-1); }
-Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
-Dim operator%(const Dim& a, const Dim& b) { return a - b * (a / b); }
+
+Dim operator-(const Dim& a, const Dim& b) {
+  return derive(a, b, checked_subtract(Access::integer(a), Access::integer(b)), std::minus());
+}
 
 Dim operator/(const Dim& a, const Dim& b) {
-  if (Dim(0) < b) return derive(a, b, divide_down(Access::integer(a), Access::integer(b)), std::divides());
+  const std::int64_t x = Access::integer(a);
+  const std::int64_t y = Access::integer(b);
+  if (Dim(0) < b) return derive(a, b, divide_down(x, y), std::divides());
   if (b == Dim(0)) fail<ValueError>("integer division of ", a, " by zero");
-  return -a / -b;
+  const std::int64_t quotient = y == -1 ? checked_multiply(x, y) : x / y - (x % y > 0 ? 1 : 0);
+  return derive(a, b, quotient,
+                [](const Expr& dividend, const Expr& divisor) { return -dividend / -divisor; });
+}
+
+Dim operator%(const Dim& a, const Dim& b) {
+  const Dim quotient = a / b;
+  const auto remainder = static_cast<std::int64_t>(
+      Access::integer(a) - graph::WideInteger{Access::integer(b)} * Access::integer(quotient));
+  return derive(a, b, remainder, [&](const Expr& dividend, const Expr& divisor) {
+    return dividend - divisor * expr_of(quotient);
+  });
 }
 
 bool operator==(const Dim& a, const Dim& b) {

@@ -25,6 +25,29 @@ TEST(Guards, EqualSizesAreUnified) {
   EXPECT_TRUE(assumptions.unify(Expr::size_symbol(2)) == Expr::size_symbol(0) / 2);
 }
 
+TEST(Guards, ALongChainOfEqualSizesIsUnifiedInAnyOrder) {
+  constexpr int kCount = 1024;
+  for (const int step : {1, kCount - 1, 389}) {
+    Assumptions assumptions(Values(kCount, 3));
+    for (int i = 0; i < kCount; ++i) {
+      const int id = i * step % kCount;
+      assumptions.equal(Expr::size_symbol(id), Expr::size_symbol((id + 1) % kCount));
+    }
+    const Expr common = assumptions.unify(Expr::size_symbol(0));
+    for (int id = 0; id < kCount; ++id) ASSERT_TRUE(assumptions.unify(Expr::size_symbol(id)) == common);
+    EXPECT_TRUE(assumptions.guards().hold(Values(kCount, 5)));
+  }
+}
+
+TEST(Guards, CompareSidesWhoseDifferenceLeaves64Bits) {
+  Assumptions assumptions(Values{9, INT64_MAX});
+  EXPECT_TRUE(assumptions.less(Expr::size_symbol(0) - 2, INT64_MAX));
+  EXPECT_FALSE(assumptions.less(Expr::integer_symbol(1), INT64_MIN));
+  EXPECT_FALSE(assumptions.equal(Expr::integer_symbol(1), -1 - Expr::size_symbol(0)));
+  EXPECT_TRUE(assumptions.guards().hold(Values{INT64_MAX, 0}));
+  EXPECT_FALSE(assumptions.guards().hold(Values{INT64_MAX, INT64_MIN}));
+}
+
 TEST(Guards, AValueOfARealIsGuardedByItsBits) {
   const auto bits = [](double value) { return Values{std::bit_cast<std::int64_t>(value)}; };
   Assumptions assumptions(bits(0.0));
