@@ -13,7 +13,10 @@ using graph::Atom;
 /// A variable to stand for a position while a schedule is only being weighed.
 constexpr int kProbeId = 1 << 19;
 
-void substitute_sizes(Group& group, const Expr::Replacement& replacement) {
+void substitute_symbol(Group& group, const Atom& symbol, const Expr& value) {
+  const Expr::Replacement replacement = [&](const Atom& atom) {
+    return atom.kind != Atom::Kind::Variable && atom.id == symbol.id ? std::optional(value) : std::nullopt;
+  };
   const auto update = [&](Expr& expr) { expr = expr.substitute(replacement); };
   for (fusion::Variable& variable : group.variables) update(variable.extent);
   for (Store& store : group.stores) update(store.index);
@@ -28,10 +31,7 @@ bool expose_multiple(Group& group, const graph::AtomRef& symbol, int factor,
                      graph::Assumptions& assumptions) {
   const Expr whole(symbol);
   if (!assumptions.divides(factor, whole)) return false;
-  substitute_sizes(group, [&](const Atom& atom) -> std::optional<Expr> {
-    if (atom.kind == Atom::Kind::Variable || atom.id != symbol->id) return std::nullopt;
-    return whole / factor * factor;
-  });
+  substitute_symbol(group, *symbol, whole / factor * factor);
   return true;
 }
 
@@ -117,6 +117,15 @@ std::optional<int> consecutive_across(const Group& group, int inner, std::span<c
 
 void expose_multiples(Group& group, int loop, int factor, graph::Assumptions& assumptions) {
   expose_terms(group, Expr(group.variables[loop].extent), factor, assumptions);
+}
+
+bool expose_extent(Group& group, int loop, int extent, graph::Assumptions& assumptions) {
+  const Expr size = group.variables[loop].extent;
+  if (!assumptions.equal(size, extent)) return false;
+  group.variables[loop].extent = extent;
+  if (const Atom* symbol = size.as_atom(); symbol != nullptr && symbol->kind != Atom::Kind::Quotient)
+    substitute_symbol(group, *symbol, extent);
+  return true;
 }
 
 int align_for_vectors(Group& group, std::span<const int> loops, int widest, bool allows_tail,

@@ -39,6 +39,9 @@ int align_for_vectors(Group& group, std::span<const int> loops, int widest, bool
 /// it.
 void expose_multiples(Group& group, int loop, int factor, graph::Assumptions& assumptions);
 
+/// Whether `loop` has this extent. If so, writes the number in place of its symbol.
+bool expose_extent(Group& group, int loop, int extent, graph::Assumptions& assumptions);
+
 /// The greatest power of two up to `limit` that is at most `count`. A symbolic count chooses among `classes`,
 /// in falling order, and otherwise gives 1.
 int lanes_within(const Expr& count, int limit, std::initializer_list<int> classes,

@@ -101,9 +101,7 @@ class AlongRows {
       expose_multiples(group_, group_.columns.back(), lanes_, w.assumptions());
     }
     length_ = count_of(group_, group_.columns);
-    if (const auto known = length_.constant(); known && *known <= kTile)
-      tile_ = power_of_two_above(static_cast<int>(*known));
-    if (!length_.constant() && lanes_ < 16 && w.assumptions().at_most(length_, 32)) tile_ = 32;
+    tile_ = choose_tile();
     tiles_ = tile_ < kTile ? 1 : graph::divide_up(length_, kTile);
     passes_ = plan_passes(w, group_, group_.columns);
     for (const Carried& value : carried_values(group_, passes_, kWorthKeeping)) {
@@ -128,6 +126,17 @@ class AlongRows {
   }
 
  private:
+  /// Any power of two that holds the row gives the same bits, and a smaller one has less padding to fold.
+  int choose_tile() {
+    if (const auto known = length_.constant())
+      return power_of_two_above(static_cast<int>(std::min<std::int64_t>(*known, kTile)));
+    if (lanes_ < 16 && w_.assumptions().at_most(length_, 32)) return 32;
+    int tile = 256;
+    if (w_.assumptions().less(tile, length_) || !is_worth_specialising(group_, w_)) return kTile;
+    while (tile > 64 && w_.assumptions().at_most(length_, tile / 2)) tile /= 2;
+    return tile;
+  }
+
   void run_pass(std::size_t number, Evaluator& row, const Expr& next) {
     const Pass& pass = passes_[number];
     std::vector<Accumulator> accumulators;

@@ -14,6 +14,7 @@ Scheduled cpu_map(Writer& w, Group group) {
   constexpr int kStrip = 32;
   const std::span<const int> loops = group.rows;
   std::size_t merged = mergeable_loops(group, loops);
+  if (merged < loops.size()) specialise_extent(group, loops.back(), {1, 2, 3}, w);
   // Gathering from a few short rows at once beats leaving most lanes empty.
   if (merged < loops.size() && w.assumptions().less(count_of(group, loops.last(merged)), 4))
     merged = loops.size();

@@ -20,16 +20,26 @@ constexpr int kMostCost = 16;
 constexpr int kCacheLine = 64;
 constexpr int kPrefetchBytes = 3072;
 
+/// The length of a row. Only its last tile's is built into the kernel.
+struct Length {
+  Expr whole_tiles;
+  int rest;
+
+  [[nodiscard]] Expr tiles() const { return whole_tiles + (rest != 0 ? 1 : 0); }
+};
+
 class SharedRows {
  public:
-  SharedRows(Writer& w, const Group& group, std::vector<Pass> passes, const Access& largest, int length)
+  SharedRows(Writer& w, const Group& group, std::vector<Pass> passes, const Access& largest,
+             const Length& length)
       : w_(w), group_(group), passes_(std::move(passes)), largest_(largest), length_(length) {
     const int one = register_lanes(group, w.target());
-    lanes_ = length % (2 * one) == 0 && length > kWays * one ? 2 * one : one;
+    const bool is_long = length.whole_tiles != 0 || length.rest > kWays * one;
+    lanes_ = is_long && length.rest % (2 * one) == 0 ? 2 * one : one;
     for (const int loop : group.rows) (largest.index.uses(loop) ? outer_ : inner_).push_back(loop);
     for (const Reduction& reduction : reductions()) {
       buffers_.push_back(w.declare({kernel::Space::Private, reduction.fold.dtype(), kTile / kWays}));
-      if (length <= kTile) continue;
+      if (length.tiles() == 1) continue;
       const MemoryId levels =
           w.declare({kernel::Space::Private, reduction.fold.dtype(), NeighbourStack::kLevels});
       stacks_.emplace_back(w, reduction.fold, levels, 1);
@@ -54,7 +64,8 @@ class SharedRows {
       });
     }
     passes_.front().once.run(row);
-    const Partials totals = length_ <= kTile ? fold_tile(row, 0, length_) : fold_tiles(row);
+    const Partials totals =
+        length_.tiles() == 1 ? fold_tile(row, 0, length_.rest != 0 ? length_.rest : kTile) : fold_tiles(row);
     for (std::size_t i = 0; i < totals.size(); ++i) row.set(reductions()[i].term, totals[i]);
     passes_.back().once.run(row);
   }
@@ -64,10 +75,10 @@ class SharedRows {
       const Partials partials = fold_tile(row, tile * kTile, length);
       for (std::size_t i = 0; i < partials.size(); ++i) stacks_[i].push(tile, partials[i]);
     };
-    w_.loop(length_ / kTile, [&](const Expr& tile) { push(tile, kTile); });
-    if (length_ % kTile != 0) push(length_ / kTile, length_ % kTile);
+    w_.loop(length_.whole_tiles, [&](const Expr& tile) { push(tile, kTile); });
+    if (length_.rest != 0) push(length_.whole_tiles, length_.rest);
     Partials totals;
-    for (const NeighbourStack& stack : stacks_) totals.push_back(stack.total(divide_up(length_, kTile), 1));
+    for (const NeighbourStack& stack : stacks_) totals.push_back(stack.total(length_.tiles(), 1));
     return totals;
   }
 
@@ -133,7 +144,7 @@ class SharedRows {
   const Group& group_;
   std::vector<Pass> passes_;
   Access largest_;
-  int length_;
+  Length length_;
   int lanes_ = 1;
   std::vector<int> outer_;
   std::vector<int> inner_;
@@ -160,8 +171,6 @@ std::optional<Access> largest_operand(Writer& w, const Group& group) {
 }  // namespace
 
 std::optional<Scheduled> cpu_shared_rows(Writer& w, const Group& group) {
-  const auto length = count_of(group, group.columns).constant();
-  if (!length || *length > INT32_MAX || *length % register_lanes(group, w.target()) != 0) return std::nullopt;
   if (!group.checks.empty() || mergeable_loops(group, group.columns) < group.columns.size())
     return std::nullopt;
 
@@ -179,9 +188,15 @@ std::optional<Scheduled> cpu_shared_rows(Writer& w, const Group& group) {
       !std::ranges::all_of(passes.front().reductions, is_ordered)) {
     return std::nullopt;
   }
+
+  // The coarser step leaves a symbolic length only a few last tiles.
+  const Expr length = count_of(group, group.columns);
+  const int step = length.constant() ? register_lanes(group, w.target()) : kTile / 8;
+  if (!length.constant() && !is_worth_specialising(group, w)) return std::nullopt;
   const auto largest = largest_operand(w, group);
-  if (!largest) return std::nullopt;
-  return SharedRows(w, group, std::move(passes), *largest, static_cast<int>(*length)).run();
+  if (!largest || !w.assumptions().divides(step, length)) return std::nullopt;
+  const auto rest = static_cast<int>(w.assumptions().value(length % kTile));
+  return SharedRows(w, group, std::move(passes), *largest, {length / kTile, rest}).run();
 }
 
 }  // namespace samebits::schedule

@@ -109,7 +109,10 @@ Scheduled row_by_row(Writer& w, Group group, int length) {
 
 }  // namespace
 
-std::optional<Scheduled> cpu_short_rows(Writer& w, const Group& group) {
+std::optional<Scheduled> cpu_short_rows(Writer& w, Group group) {
+  // A loop is at its worst below a vector's length, and the heads of attention are mostly powers of two.
+  if (group.columns.size() == 1)
+    specialise_extent(group, group.columns.front(), {1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64, 128}, w);
   const auto known = count_of(group, group.columns).constant();
   const int lanes = register_lanes(group, w.target());
   if (!known || *known == 0 || *known > std::int64_t{kMostRegisters} * lanes) return std::nullopt;

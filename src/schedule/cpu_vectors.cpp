@@ -36,6 +36,20 @@ bool should_stream(Group& group, int loop, int lanes, Writer& w) {
   return true;
 }
 
+bool is_worth_specialising(const Group& group, Writer& w) {
+  constexpr std::int64_t kFewestPoints = 1 << 18;
+  return w.assumptions().at_most(kFewestPoints, count_of(group, group.rows) * count_of(group, group.columns));
+}
+
+void specialise_extent(Group& group, int loop, std::initializer_list<int> common, Writer& w) {
+  const Expr extent = group.variables[loop].extent;
+  if (extent.constant() || w.assumptions().less(std::max(common), extent) || !is_worth_specialising(group, w))
+    return;
+  for (const int candidate : common) {
+    if (expose_extent(group, loop, candidate, w.assumptions())) return;
+  }
+}
+
 Expr Piece::length(Writer& w, int unit) const {
   const std::int64_t whole = size / unit;
   if (count.is_multiple_of(size)) return whole;

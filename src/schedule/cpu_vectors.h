@@ -15,6 +15,11 @@ int cpu_lanes(const Group& group, const Expr& count, Writer& w);
 /// alignment that streaming stores need along `loop`, where there is any.
 bool should_stream(Group& group, int loop, int lanes, Writer& w);
 
+/// Whether the group visits so many points that a kernel for a narrow class of sizes repays its compile.
+bool is_worth_specialising(const Group& group, Writer& w);
+/// If a symbolic extent is one of `common`, in rising order, and that is worth a kernel, makes it a constant.
+void specialise_extent(Group& group, int loop, std::initializer_list<int> common, Writer& w);
+
 /// A run of at most `size` elements: piece number `number` of the `count` along an axis.
 struct Piece {
   Expr count;

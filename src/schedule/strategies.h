@@ -18,8 +18,8 @@ Scheduled cpu_along_rows(Writer& w, Group group);
 std::optional<Scheduled> cpu_across_rows(Writer& w, Group group);
 /// For one pass of cheap sums in which rows share an operand; none for any other group.
 std::optional<Scheduled> cpu_shared_rows(Writer& w, const Group& group);
-/// For rows of a known length that fit in registers; none for others.
-std::optional<Scheduled> cpu_short_rows(Writer& w, const Group& group);
+/// For rows of a known or common length that fit in registers; none for others.
+std::optional<Scheduled> cpu_short_rows(Writer& w, Group group);
 Scheduled gpu_rows(Writer& w, Group group);
 
 Scheduled scan(Writer& w, const fusion::ScanStep& step);

@@ -102,6 +102,63 @@ TEST_P(Schedules, ShortRowsOfAnyLengthKeepTheOrder) {
   check(normalized, random_array(DType::Float32, {3, 7}, Mix::Ordinary, 0));  // too few to go side by side
 }
 
+/// Compares large calls of one shapeless function with the reference, and returns the last explanation.
+template <class Compiled, class F, class... Arrays>
+std::string check_on_cpu(const Compiled& compiled, const F& body, const Arrays&... inputs) {
+  const Device cpu("cpu");
+  EXPECT_TRUE(same_bits(compiled(inputs.to(cpu)...), body(inputs...)));
+  EXPECT_EQ(compiled.stats().traces, 1);
+  return compiled.explain(inputs.to(cpu)...);
+}
+
+constexpr int kManyElements = 270'000;
+
+TEST(ShapelessCpuSchedules, ManyShortRowsGetAKernelForTheirClassOfLengths) {
+  const auto f = compile(normalized, {.shapeless = true});
+  const auto run = [&](int length) {
+    SCOPED_TRACE(length);
+    return check_on_cpu(
+        f, normalized, random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length));
+  };
+  for (const int length : {1, 3, 8, 64, 128}) EXPECT_THAT(run(length), HasSubstr("held in registers"));
+  for (const int length : {33, 65, 129}) run(length);
+  const Stats before = f.stats();
+  for (const int length : {63, 127, 256}) run(length);
+  EXPECT_EQ(f.stats().compiles + f.stats().disk_hits, before.compiles + before.disk_hits);
+}
+
+TEST(ShapelessCpuSchedules, AShortLengthMayBeAFormula) {
+  const auto body = [](const Array& x) { return normalized(slice(x, {Slice{}, Slice{{}, x.shape(1) / 2}})); };
+  const auto f = compile(body, {.shapeless = true});
+  for (const int length : {32, 33, 7}) {
+    const Array x =
+        random_array(DType::Float32, {kManyElements / (length / 2), length}, Mix::Ordinary, length);
+    EXPECT_THAT(check_on_cpu(f, body, x), HasSubstr("held in registers"));
+  }
+}
+
+TEST(ShapelessCpuSchedules, AMapOverTinyRowsIsNeverStale) {
+  const auto body = [](const Array& x) { return x * slice(x, {Slice{}, Slice{{}, 1}}) + slice(x, {Dim(0)}); };
+  const auto f = compile(body, {.shapeless = true});
+  for (const int length : {3, 2, 4})
+    check_on_cpu(f, body,
+                 random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length));
+}
+
+TEST(ShapelessCpuSchedules, RowsShareAnOperandAtAnyNumberOfTiles) {
+  const auto body = [](const Array& x, const Array& weights) { return matmul(x, matrix_transpose(weights)); };
+  const auto f = compile(body, {.shapeless = true});
+  const auto run = [&](int length) {
+    SCOPED_TRACE(length);
+    return check_on_cpu(
+        f, body, random_array(DType::Float32, {3, length}, Mix::Ordinary, 1),
+        random_array(DType::Float32, {kManyElements / 3 / length + 2, length}, Mix::Ordinary, 2));
+  };
+  for (const int length : {128, 1024 + 128, 1024, 3072, 896, 5 * 1024 + 896})
+    EXPECT_THAT(run(length), HasSubstr("share an operand"));
+  EXPECT_THAT(run(1000), testing::Not(HasSubstr("share an operand")));
+}
+
 TEST_P(Schedules, AShortLastTileKeepsTheOrder) {
   for (const int length : {1025, 1152, 1500, 2304, 3075, 4097, 8200}) {
     SCOPED_TRACE(length);
