@@ -23,6 +23,7 @@ from bench.sampling import sampling
 from bench.workloads import DEFAULT_ROWS, Input, Workload, all_workloads, where_less
 
 SWEPT_LENGTHS = (7, 33, 127, 512, 1001, 4097, 32001, 151936, 1_000_000)
+SHORT_LENGTHS = (2, 7, 12, 16, 33, 64, 80, 127, 128, 300)
 SWEPT_COUNTS = (1, 2, 7, 33, 255, 1024)
 
 
@@ -72,26 +73,34 @@ class Run:
         attempt("chart", lambda: table.draw(names))
 
 
+def _at_constant_size(run: Run, lengths: Sequence[int]) -> list[tuple[int, int]]:
+    return [(max(run.rows * 4096 // length, 1), length) for length in lengths]
+
+
+def _at_shapes(run: Run, shapes: Sequence[tuple[int, int]]) -> list[Workload]:
+    return [
+        dataclasses.replace(workload, name=f"{workload.name} {count}x{length}")
+        for count, length in shapes
+        for workload in run.workloads(count, length, default=["softmax"])
+    ]
+
+
 def throughput(run: Run) -> None:
     """The workloads, beside the floor and the peers."""
     run.compare("throughput", run.workloads(), run.libraries)
 
 
 def shapeless(run: Run) -> None:
-    """Shapeless kernels against those specialised to one shape."""
-    run.compare("shapeless", run.workloads(), [Samebits(run.device, shapeless=True), Samebits(run.device)])
+    """Shapeless kernels against those specialised to one shape: the workloads, then short rows."""
+    libraries = [Samebits(run.device, shapeless=True), Samebits(run.device)]
+    run.compare("shapeless", run.workloads(), libraries)
+    run.compare("shapeless-short-rows", _at_shapes(run, _at_constant_size(run, SHORT_LENGTHS)), libraries)
 
 
 def sweep(run: Run) -> None:
     """Row lengths from 7 to 1,000,000 at a constant size, then row counts from 1 up."""
-    shapes = [(max(run.rows * 4096 // length, 1), length) for length in SWEPT_LENGTHS]
-    shapes += [(count, 4096) for count in SWEPT_COUNTS]
-    workloads = [
-        dataclasses.replace(workload, name=f"{workload.name} {count}x{length}")
-        for count, length in shapes
-        for workload in run.workloads(count, length, default=["softmax"])
-    ]
-    run.compare("sweep", workloads, run.libraries)
+    shapes = _at_constant_size(run, SWEPT_LENGTHS) + [(count, 4096) for count in SWEPT_COUNTS]
+    run.compare("sweep", _at_shapes(run, shapes), run.libraries)
 
 
 def cast(run: Run) -> None:
