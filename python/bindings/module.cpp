@@ -72,6 +72,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_sampling(module);
   bind_function(module);
   bind_audit(module);
-  module.attr("_MAX_RANK") = samebits::kMaxRank;
+  module.def("_max_rank", [] { return samebits::kMaxRank; });
   module.def("_run_command", run_command);
 }

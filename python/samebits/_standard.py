@@ -20,7 +20,11 @@ def namespace(api_version: object) -> ModuleType:
 
 class NamespaceInfo:
     def capabilities(self) -> dict[str, bool | int]:
-        return {"boolean indexing": False, "data-dependent shapes": False, "max dimensions": _core._MAX_RANK}
+        return {
+            "boolean indexing": False,
+            "data-dependent shapes": False,
+            "max dimensions": _core._max_rank(),
+        }
 
     def default_device(self) -> Device:
         return Device()
