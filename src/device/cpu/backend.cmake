@@ -46,4 +46,5 @@ set_property(SOURCE device/host.cpp APPEND PROPERTY COMPILE_DEFINITIONS SAMEBITS
 if(SAMEBITS_SANITIZE MATCHES "thread" OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set_property(SOURCE device/cpu/parallel.cpp APPEND PROPERTY COMPILE_OPTIONS
                -fno-sanitize=thread -DSAMEBITS_THREAD_SANITIZER)
+  set_property(SOURCE device/cpu/parallel.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endif()
