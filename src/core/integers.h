@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
 #include "core/fail.h"
 
@@ -30,7 +31,10 @@ inline std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
 }
 
 // The divisor is positive.
-constexpr std::int64_t divide_down(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+template <class Integer = std::int64_t>
+constexpr Integer divide_down(std::type_identity_t<Integer> a, std::type_identity_t<Integer> b) {
+  return a / b - (a % b < 0 ? 1 : 0);
+}
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 
 constexpr int power_of_two_above(int n) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(n))); }

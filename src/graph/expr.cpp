@@ -72,7 +72,7 @@ WideInteger value_of(const Atom& atom, Bindings bindings) {
   const WideInteger dividend = atom.dividend.evaluate_wide(bindings);
   // A zero divisor comes from an empty array, where the result goes unused.
   const WideInteger divisor = std::max<WideInteger>(atom.divisor.evaluate_wide(bindings), 1);
-  return dividend >= 0 ? dividend / divisor : (dividend + 1) / divisor - 1;
+  return divide_down<WideInteger>(dividend, divisor);
 }
 
 class Substitution {
@@ -134,6 +134,11 @@ const Atom* Expr::as_atom() const {
   if (constant_ != 0 || monomials().size() != 1) return nullptr;
   const Monomial& only = monomials().front();
   return only.coefficient == 1 && only.factors.size() == 1 ? only.factors.front().get() : nullptr;
+}
+
+const Atom* Expr::as_symbol() const {
+  const Atom* atom = as_atom();
+  return atom != nullptr && atom->kind != Atom::Kind::Quotient ? atom : nullptr;
 }
 
 WideInteger Expr::evaluate_wide(Bindings bindings) const {

@@ -47,6 +47,8 @@ class Expr {
   }
   /// The atom, if the expression is nothing more.
   [[nodiscard]] const Atom* as_atom() const;
+  /// The same, unless that atom is a quotient.
+  [[nodiscard]] const Atom* as_symbol() const;
 
   [[nodiscard]] Expr without_constant_term() const {
     Expr rest = *this;

@@ -11,11 +11,6 @@
 namespace samebits::graph {
 namespace {
 
-const Atom* as_symbol(const Expr& expr) {
-  const Atom* atom = expr.as_atom();
-  return atom != nullptr && atom->kind != Atom::Kind::Quotient ? atom : nullptr;
-}
-
 void collect_symbols(const Expr& expr, std::set<int>& symbols) {
   for (const Monomial& monomial : expr.monomials()) {
     for (const AtomRef& atom : monomial.factors) {
@@ -121,8 +116,8 @@ void Assumptions::inherit_equalities(const Assumptions& earlier) {
 }
 
 void Assumptions::learn_equality(const Expr& a, const Expr& b) {
-  const Atom* left = as_symbol(a);
-  const Atom* right = as_symbol(b);
+  const Atom* left = a.as_symbol();
+  const Atom* right = b.as_symbol();
   // Replacing the symbol with fewer dependents keeps the rewriting below near linear, as in union-find.
   const auto weight = [&](const Atom& atom) { return std::pair(dependents_[atom.id].size(), -atom.id); };
   const bool replaces_left = left != nullptr && (right == nullptr || weight(*left) < weight(*right));

@@ -45,8 +45,7 @@ void expose_terms(Group& group, const Expr& sum, int factor, graph::Assumptions&
     const Atom& size = *sizes.front();
     if (size.kind != Atom::Kind::Quotient) {
       expose_multiple(group, sizes.front(), factor, assumptions);
-    } else if (const Atom* inner = size.dividend.as_atom();
-               inner != nullptr && inner->kind != Atom::Kind::Quotient) {
+    } else if (size.dividend.as_symbol() != nullptr) {
       const std::int64_t divisor = size.divisor.constant().value_or(INT32_MAX);
       if (divisor > 1024) continue;
       expose_multiple(group, size.dividend.monomials().front().factors.front(),
@@ -123,8 +122,7 @@ bool expose_extent(Group& group, int loop, int extent, graph::Assumptions& assum
   const Expr size = group.variables[loop].extent;
   if (!assumptions.equal(size, extent)) return false;
   group.variables[loop].extent = extent;
-  if (const Atom* symbol = size.as_atom(); symbol != nullptr && symbol->kind != Atom::Kind::Quotient)
-    substitute_symbol(group, *symbol, extent);
+  if (const Atom* symbol = size.as_symbol()) substitute_symbol(group, *symbol, extent);
   return true;
 }
 
