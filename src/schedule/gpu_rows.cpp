@@ -194,7 +194,11 @@ class GpuRows {
     };
     // Unrolling takes time to compile, and pays only where a few threads must keep many loads in flight.
     constexpr int kEnoughThreads = 512;
-    layout_.is_across&& layout_.group_size() < kEnoughThreads ? w_.loop(2, body) : w_.rolled_loop(2, body);
+    if (layout_.is_across && layout_.group_size() < kEnoughThreads) {
+      w_.loop(2, body);
+    } else {
+      w_.rolled_loop(2, body);
+    }
     for (Value& sum : sums) sum = w_.read(sum);
     return sums;
   }
