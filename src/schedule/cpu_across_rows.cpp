@@ -30,7 +30,7 @@ class AcrossRows {
     const int one = register_lanes(group, w.target());
     // A leaf's columns can evict each other from the cache, so a cheap one takes whole lines at once.
     const int widest = cost > 16 ? one : std::min(4 * one, 32);
-    lanes_ = lanes_within(count_of(group, across_), widest, {widest, one}, w.assumptions());
+    lanes_ = cpu_lanes_within(group, count_of(group, across_), widest, w);
     if (const auto known = length_.constant(); known && *known <= kTile) {
       tile_ = power_of_two_above(static_cast<int>(*known));
     } else if (!known) {
@@ -184,7 +184,7 @@ std::optional<Scheduled> cpu_across_rows(Writer& w, Group group) {
   std::vector<int>& rows = group.rows;
   const auto across = consecutive_across(group, group.columns.back(), rows);
   // Only what is loaded for each element has to stay consecutive, and that is so of one loop alone.
-  if (!across || w.assumptions().less(group.variables[*across].extent, register_lanes(group, w.target())))
+  if (!across || w.assumptions().less(group.variables[*across].extent, fewest_lanes(group, w.target())))
     return std::nullopt;
   std::ranges::stable_partition(rows, [&](int loop) { return loop != *across; });
   return AcrossRows(w, group).run();

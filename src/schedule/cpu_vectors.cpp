@@ -9,19 +9,27 @@ int register_lanes(const Group& group, const Target& target) {
   return target.vector_bytes / (has_doubles ? 8 : 4);
 }
 
+int fewest_lanes(const Group& group, const Target& target) {
+  return register_lanes(group, target) / (target.vector_bytes >= 64 ? 2 : 1);
+}
+
+int cpu_lanes_within(const Group& group, const Expr& count, int widest, Writer& w) {
+  const int one = register_lanes(group, w.target());
+  return lanes_within(count, widest, {widest, one, fewest_lanes(group, w.target())}, w.assumptions());
+}
+
 int cpu_lanes(const Group& group, const Expr& count, Writer& w) {
   // A long body has parallelism enough of its own, and takes longer to compile the wider it is.
   const int cost = cost_of(group);
   const int registers = cost > std::min(w.target().unroll_budget, 300) ? 1 : (cost > 120 ? 2 : 4);
-  const int one = register_lanes(group, w.target());
   // So has a map of simple operations, whose iterations the processor overlaps.
   const auto has_long_latency = [](const Term& term) {
     return term.kind == Term::Kind::Reduce ||
            (term.kind == Term::Kind::Elementwise && info(term.op).cost > info(Op::Divide).cost);
   };
+  // More lanes gain a few percent with AVX-512, but fewer row lengths could then use streaming stores.
   const int most = std::ranges::any_of(group.terms, has_long_latency) ? 32 : 16;
-  const int widest = std::min(one * registers, most);
-  return lanes_within(count, widest, {widest, one}, w.assumptions());
+  return cpu_lanes_within(group, count, std::min(register_lanes(group, w.target()) * registers, most), w);
 }
 
 bool should_stream(Group& group, int loop, int lanes, Writer& w) {

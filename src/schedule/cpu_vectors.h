@@ -7,6 +7,10 @@ namespace samebits::schedule {
 
 /// The lanes of one register of the group's widest arithmetic.
 int register_lanes(const Group& group, const Target& target);
+/// The narrowest vector that is worth a loop of its own: a register, or half of one of 512 bits.
+int fewest_lanes(const Group& group, const Target& target);
+/// At most `widest` lanes, and at most `count`. A symbolic count falls in one of a few size classes.
+int cpu_lanes_within(const Group& group, const Expr& count, int widest, Writer& w);
 /// The lanes for a loop over `count` elements: several registers, whose independent chains hide each other's
 /// latency, but never more than there are elements.
 int cpu_lanes(const Group& group, const Expr& count, Writer& w);

@@ -90,13 +90,19 @@ Array normalized(const Array& x) {
   return astype(shifted / sum(shifted * shifted, -1, true), x.dtype());
 }
 
+/// How the CPU runs `normalized` on rows of up to 128. Sixteen registers of 128 bits hold only 64.
+std::string short_row_schedule(int length) {
+  const bool has_narrow_registers = Device("cpu").description().find("128-bit") != std::string::npos;
+  return has_narrow_registers && length > 64 ? "in 3 passes" : "held in registers";
+}
+
 TEST_P(Schedules, ShortRowsOfAnyLengthKeepTheOrder) {
   for (const int length : {2, 7, 12, 17, 33, 50, 100, 127}) {
     SCOPED_TRACE(length);
     const DType dtype = length % 3 == 0 ? DType::BFloat16 : DType::Float32;
     const std::string plan = check(normalized, random_array(dtype, {37, length}, Mix::Ordinary, length));
     if (GetParam() == Device("cpu")) {
-      EXPECT_THAT(plan, HasSubstr("held in registers"));
+      EXPECT_THAT(plan, HasSubstr(short_row_schedule(length)));
     }
   }
   check(normalized, random_array(DType::Float32, {3, 7}, Mix::Ordinary, 0));  // too few to go side by side
@@ -120,11 +126,20 @@ TEST(ShapelessCpuSchedules, ManyShortRowsGetAKernelForTheirClassOfLengths) {
     return check_on_cpu(
         f, normalized, random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length));
   };
-  for (const int length : {1, 3, 8, 64, 128}) EXPECT_THAT(run(length), HasSubstr("held in registers"));
+  for (const int length : {1, 3, 8, 64, 128}) EXPECT_THAT(run(length), HasSubstr(short_row_schedule(length)));
   for (const int length : {33, 65, 129}) run(length);
   const Stats before = f.stats();
   for (const int length : {63, 127, 256}) run(length);
   EXPECT_EQ(f.stats().compiles + f.stats().disk_hits, before.compiles + before.disk_hits);
+}
+
+TEST(ShapelessCpuSchedules, ADozenElementsAreVectorisedWithRegistersOfAnyWidth) {
+  const Array x = random_array(DType::Float32, {500, 12}, Mix::Ordinary, 12);
+  const auto column_sums = [](const Array& each) { return sum(each, 0); };
+  EXPECT_THAT(check_on_cpu(compile(normalized, {.shapeless = true}), normalized, x),
+              testing::ContainsRegex("passes of [48] lanes"));
+  EXPECT_THAT(check_on_cpu(compile(column_sums, {.shapeless = true}), column_sums, x),
+              testing::ContainsRegex(" [48] rows at a time"));
 }
 
 TEST(ShapelessCpuSchedules, AShortLengthMayBeAFormula) {
