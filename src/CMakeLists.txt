@@ -11,6 +11,18 @@ if(CMAKE_BUILD_TYPE STREQUAL "Dev")
                             <optional> <span> <stdexcept> <string> <unordered_map> <variant> <vector>)
 endif()
 
+# A unity build takes one folder at a time, since layers reuse each other's private names.
+set_target_properties(samebits_internal PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH folder)
+  string(MAKE_C_IDENTIFIER "${folder}" group)
+  set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+endforeach()
+# Dialects are written alike, down to their private names, and so are passes.
+file(GLOB alike emit/c_family/hip.cpp emit/c_family/metal.cpp kernel/passes/*.cpp)
+set_source_files_properties(${alike} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # g++ 12 crashes when it vectorises std::signbit at -O3.
 set_property(SOURCE reference/floats.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 

@@ -62,7 +62,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   return 0;
 }
 
-const PyType_Slot kSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, {0, nullptr}};
+const PyType_Slot kCacheSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, {0, nullptr}};
 
 }  // namespace
 
@@ -139,7 +139,7 @@ void bind_function(nb::module_& module) {
             .format(self.traces, self.compiles, self.disk_hits);
       });
 
-  nb::class_<FunctionCache>(module, "_FunctionCache", nb::type_slots(kSlots))
+  nb::class_<FunctionCache>(module, "_FunctionCache", nb::type_slots(kCacheSlots))
       .def("__init__",
            [](FunctionCache* self, const std::string& name, bool shapeless, nb::handle donated) {
              new (self) FunctionCache{Function(nullptr, {.shapeless = shapeless, .name = name}),

@@ -154,7 +154,7 @@ PyObject* get_class(PyObject* self, void* /*closure*/) {
 }
 
 PyGetSetDef properties[] = {{"__class__", get_class, nullptr, nullptr, nullptr}, {}};
-const PyType_Slot kSlots[] = {{Py_tp_getset, properties}, {0, nullptr}};
+const PyType_Slot kSymbolSlots[] = {{Py_tp_getset, properties}, {0, nullptr}};
 
 }  // namespace
 
@@ -176,7 +176,7 @@ nb::object concrete(nb::handle object) {
 }
 
 void bind_symbol(nb::module_& module) {
-  nb::class_<Symbol> type(module, "_Symbol", nb::is_final(), nb::type_slots(kSlots));
+  nb::class_<Symbol> type(module, "_Symbol", nb::is_final(), nb::type_slots(kSymbolSlots));
   for (const Operator& op : kOperators) {
     type.def(
         op.method, [&op](nb::handle self, nb::handle b) { return apply(op, self, b); }, nb::arg().none());

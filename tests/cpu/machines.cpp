@@ -13,6 +13,7 @@
 #include "kernel/structure.h"
 #include "reference/kernel_interpreter.h"
 #include "reference/scalar.h"
+#include "support/values.h"
 
 namespace samebits::test {
 namespace {
@@ -21,10 +22,6 @@ std::uint64_t element(const Bytes& bytes, DType dtype, std::size_t i) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, &bytes[i * item_size(dtype)], item_size(dtype));
   return bits;
-}
-
-bool is_nan(std::uint64_t bits, DType dtype) {
-  return is_float(dtype) && reference::evaluate(Op::IsNan, dtype, DType::Bool, std::array{bits}) != 0;
 }
 
 /// The store that fills a memory and the instruction that feeds it, to name a wrong result.

@@ -11,7 +11,7 @@
 namespace samebits::kernel {
 namespace {
 
-constexpr Type kInt{DType::Int32};
+constexpr Type kInt32{DType::Int32};
 
 TEST(Builder, ReusesAPureInstructionOnlyWhereItIsVisible) {
   Builder b;
@@ -23,7 +23,7 @@ TEST(Builder, ReusesAPureInstructionOnlyWhereItIsVisible) {
   b.begin_else();
   EXPECT_NE(b.apply(Op::Abs, {x}), inner);
   b.end();
-  for (int i = 0; i < 1000; ++i) b.integer(kInt, i);
+  for (int i = 0; i < 1000; ++i) b.integer(kInt32, i);
   EXPECT_EQ(b.apply(Op::Sqrt, {x}), outer);
   const Value variable = b.variable(b.apply(Op::Abs, {x}));
   EXPECT_NE(b.read(variable), b.read(variable));
@@ -58,10 +58,10 @@ TEST(Builder, FoldsConstantsAsTheReferenceComputesThem) {
 TEST(Builder, FoldsIntegerIdentitiesAndNoFloatOnes) {
   Builder b;
   const Value i = b.parameter(DType::Int32);
-  EXPECT_EQ(b.apply(Op::Add, {b.integer(kInt, 0), i}), i);
-  EXPECT_EQ(b.apply(Op::Multiply, {i, b.integer(kInt, 1)}), i);
-  EXPECT_EQ(b.apply(Op::And, {i, b.integer(kInt, -1)}), i);
-  EXPECT_NE(b.apply(Op::Subtract, {b.integer(kInt, 0), i}), i);
+  EXPECT_EQ(b.apply(Op::Add, {b.integer(kInt32, 0), i}), i);
+  EXPECT_EQ(b.apply(Op::Multiply, {i, b.integer(kInt32, 1)}), i);
+  EXPECT_EQ(b.apply(Op::And, {i, b.integer(kInt32, -1)}), i);
+  EXPECT_NE(b.apply(Op::Subtract, {b.integer(kInt32, 0), i}), i);
   const Value x = b.bitcast(i, DType::Float32);
   EXPECT_EQ(b.bitcast(x, DType::Int32), i);
   EXPECT_NE(b.apply(Op::Add, {x, b.real({DType::Float32}, 0)}), x);
@@ -71,8 +71,8 @@ TEST(Builder, FoldsIntegerIdentitiesAndNoFloatOnes) {
 TEST(Builder, LooksThroughConcatAndPermute) {
   Builder b;
   const MemoryId memory = b.declare({Space::Buffer, DType::Float32});
-  const Value low = b.load(memory, b.integer(kInt, 0), 4);
-  const Value high = b.load(memory, b.integer(kInt, 8), 4);
+  const Value low = b.load(memory, b.integer(kInt32, 0), 4);
+  const Value high = b.load(memory, b.integer(kInt32, 8), 4);
   const Value both = b.concat({low, high});
   EXPECT_EQ(b.slice(both, 4, 4), high);
   EXPECT_EQ(b.extract(b.permute(both, {7, 2, 5}), 1), b.extract(low, 2));
@@ -83,7 +83,7 @@ TEST(Builder, LooksThroughConcatAndPermute) {
 TEST(Builder, RefusesValuesAndMemoriesOfNoKernel) {
   Builder b;
   EXPECT_THROW(b.apply(Op::Abs, {Value{}}), KernelError);
-  EXPECT_THROW(b.load({0}, b.integer(kInt, 0)), KernelError);
+  EXPECT_THROW(b.load({0}, b.integer(kInt32, 0)), KernelError);
   EXPECT_THROW(b.splat(b.ramp({DType::Int32, 2}), 4), KernelError);
 }
 
