@@ -39,7 +39,7 @@ class Machine(abc.ABC):
     rounds: int
 
     def inputs(self, workload: Workload) -> list[sb.Array]:
-        """Normal with deviation 2, and different for each input."""
+        """Normal with deviation 2, or the magnitudes of such numbers, and different for each input."""
         return [self._normal(spec, seed) for seed, spec in enumerate(workload.inputs)]
 
     @abc.abstractmethod
@@ -71,7 +71,8 @@ class Cpu(Machine):
         dtype = sb.DType[spec.dtype].dtype
         memory = np.empty(count * dtype.itemsize + 64, np.uint8)
         values = memory[-memory.ctypes.data % 64 :][: count * dtype.itemsize].view(dtype)
-        values[...] = self._numbers[seed][:count]
+        numbers = self._numbers[seed][:count]
+        values[...] = np.abs(numbers) if spec.non_negative else numbers
         return sb.asarray(values.reshape(spec.shape))
 
     def copy(self, size: int) -> Job:
@@ -100,6 +101,8 @@ class Cuda(Machine):
         torch = self._torch
         torch.manual_seed(seed)
         values = (2 * torch.randn(spec.shape, device="cuda")).to(getattr(torch, spec.dtype))
+        if spec.non_negative:
+            values.abs_()
         torch.cuda.synchronize()
         return sb.asarray(values)
 

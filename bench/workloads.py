@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 VOCABULARY = 151936
@@ -15,6 +15,7 @@ class Input:
     shape: tuple[int, ...]
     batch_axis: int | None = 0
     """The axis that becomes the first of each output, so that a sample along it can be checked alone."""
+    non_negative: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,12 @@ def softcap(xp: Any, x: Any) -> Any:
 
 
 def adamw(xp: Any, p: Any, g: Any, m: Any, v: Any) -> Any:
-    m = 0.9 * m + 0.1 * g
-    v = 0.999 * v * v + 0.001 * g * g
-    return p - 1e-3 * (m / (xp.sqrt(v) + 1e-8) + 0.01 * p), m, v
+    """The tenth step of torch.optim.AdamW with its default settings."""
+    rate, beta1, beta2, epsilon, decay, step = 1e-3, 0.9, 0.999, 1e-8, 0.01, 10
+    m = beta1 * m + (1 - beta1) * g
+    v = beta2 * v + (1 - beta2) * g * g
+    denominator = xp.sqrt(v) / math.sqrt(1 - beta2**step) + epsilon
+    return p * (1 - rate * decay) - rate / (1 - beta1**step) * (m / denominator), m, v
 
 
 def add_rmsnorm(xp: Any, x: Any, r: Any, w: Any) -> Any:
@@ -109,7 +113,7 @@ def all_workloads(rows: int, columns: int = 4096) -> list[Workload]:
         Workload("swiglu", swiglu, (bf16, bf16)),
         Workload("gelu_tanh", gelu_tanh, (bf16,)),
         Workload("softcap", softcap, (f32,)),
-        Workload("adamw", adamw, (f32, f32, f32, f32)),
+        Workload("adamw", adamw, (f32, f32, f32, replace(f32, non_negative=True))),
         Workload("add_rmsnorm", add_rmsnorm, (bf16, bf16, bf16_weight)),
         Workload("layernorm", layernorm, (f32, f32_weight, f32_weight)),
         Workload("softmax", softmax, (bf16,)),
