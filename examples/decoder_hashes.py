@@ -20,7 +20,7 @@ NEIGHBOURS = [[9, 8, 7, 6, 5], [3, 1, 4]]
 STEPS = 4
 
 
-def seeded_weights(config: Config, dtype: sb.DType, device: sb.Device | str) -> Weights:
+def weight_shapes(config: Config) -> dict[str, tuple[int, ...]]:
     hidden, inner = config.hidden_size, config.intermediate_size
     shared = config.num_key_value_heads * config.head_size
     of_layer = {
@@ -37,7 +37,10 @@ def seeded_weights(config: Config, dtype: sb.DType, device: sb.Device | str) -> 
     shapes = {"embed_tokens": (config.vocab_size, hidden), "norm": (hidden,)}
     for number in range(config.num_hidden_layers):
         shapes |= {f"layers.{number}.{name}": shape for name, shape in of_layer.items()}
+    return shapes
 
+
+def seeded_weights(config: Config, dtype: sb.DType, device: sb.Device | str) -> Weights:
     @sb.compile(shapeless=True)
     def draw(key: sb.Array, number: int, size: int, centre: float, spread: float) -> sb.Array:
         return (
@@ -45,7 +48,7 @@ def seeded_weights(config: Config, dtype: sb.DType, device: sb.Device | str) -> 
         ).astype(dtype)
 
     key, weights = sb.random.key(0, device=device), {}
-    for number, (name, shape) in enumerate(shapes.items()):
+    for number, (name, shape) in enumerate(weight_shapes(config).items()):
         centre, spread = (1.0, 0.25) if len(shape) == 1 else (0.0, 0.0625)
         weights[f"model.{name}.weight"] = draw(key, number, int(np.prod(shape)), centre, spread).reshape(
             shape
