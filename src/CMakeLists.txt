@@ -24,7 +24,7 @@ file(GLOB alike emit/c_family/hip.cpp emit/c_family/metal.cpp kernel/passes/*.cp
 set_source_files_properties(${alike} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # g++ 12 crashes when it vectorises std::signbit at -O3.
-set_property(SOURCE reference/floats.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
+set_property(SOURCE host/floats.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
 # Each backend finds its own dependencies.
 file(GLOB backends CONFIGURE_DEPENDS device/*/backend.cmake)

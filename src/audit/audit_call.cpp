@@ -5,12 +5,11 @@
 #include <map>
 #include <utility>
 
+#include "array/transfer.h"
 #include "audit/comparison.h"
 #include "audit/replay.h"
 #include "core/fail.h"
-#include "language/custom_kernel.h"
-#include "runtime/function_state.h"
-#include "runtime/transfer.h"
+#include "dispatch/function_state.h"
 
 // Each eager operation is compared with the reference on the same operands, so that one declared deviation
 // does not hide what follows it. The compiled results are then compared with the eager ones.
@@ -23,7 +22,7 @@ using graph::NodeId;
 
 class Auditor {
  public:
-  Auditor(const runtime::Traced& traced, std::span<const Operand> arguments, bool shapeless)
+  Auditor(const dispatch::Traced& traced, std::span<const Operand> arguments, bool shapeless)
       : replay_(traced, arguments, shapeless), deviations_(traced.device->target().deviations) {
     report_.device = traced.device->name();
   }
@@ -32,7 +31,7 @@ class Auditor {
     const graph::Graph& graph = replay_.graph();
     std::multimap<NodeId, Tensor> compiled;
     for (std::size_t i = 0; i < results.size(); ++i)
-      compiled.emplace(graph.outputs[i], runtime::to_tensor(results[i]));
+      compiled.emplace(graph.outputs[i], array::to_tensor(results[i]));
 
     replay_.eagerly(graph.outputs, [&](NodeId id, std::span<const Tensor> operands, const Tensor& eager) {
       if (!operands.empty() || graph[id].is<graph::Iota, graph::Result>()) ++report_.operations;
@@ -128,13 +127,13 @@ std::vector<Operand> expendable_arguments(const Function::Call& call, const Comp
     const bool is_donated = std::ranges::count(options.donate, i) + std::ranges::count(call.donate, i) > 0;
     if (!arguments[i].is_array() || (!is_donated && call.outputs.empty())) continue;
     const detail::ArrayData& data = Access::data(arguments[i].array());
-    arguments[i] = runtime::copy_through_host(arguments[i].array(), data.device, data.is_placed);
+    arguments[i] = array::copy_through_host(arguments[i].array(), data.device, data.is_placed);
   }
   return arguments;
 }
 
-std::shared_ptr<runtime::Traced> trace_of(detail::FunctionState& function, const Function::Call& call) {
-  runtime::CallFrame frame(call, function.options());
+std::shared_ptr<dispatch::Traced> trace_of(detail::FunctionState& function, const Function::Call& call) {
+  executor::CallFrame frame(call, function.options());
   return function.prepare(call, frame);
 }
 
@@ -160,8 +159,7 @@ Function::Results run_audited(detail::FunctionState& function, const Function::C
 }  // namespace auditing
 
 AuditReport audit(const Function& function, const Function::Call& call) {
-  if (runtime::Trace::current() != nullptr)
-    fail<TraceError>("an audit cannot run inside a compiled function");
+  if (trace::Trace::current() != nullptr) fail<TraceError>("an audit cannot run inside a compiled function");
   detail::FunctionState& state = detail::Access::state(function);
   Function::Call harmless = call;
   harmless.outputs = {};

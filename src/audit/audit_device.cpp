@@ -2,13 +2,13 @@
 #include <array>
 #include <functional>
 
+#include "array/transfer.h"
 #include "audit/comparison.h"
 #include "core/fail.h"
-#include "reference/tensor.h"
-#include "runtime/function_state.h"
-#include "runtime/primitives.h"
-#include "runtime/samples.h"
-#include "runtime/transfer.h"
+#include "dispatch/function_state.h"
+#include "host/tensor.h"
+#include "primitive/primitives.h"
+#include "probe/samples.h"
 #include "samebits/audit.h"
 #include "samebits/ops.h"
 
@@ -30,14 +30,14 @@ struct Subject {
   [[nodiscard]] bool has(DType other) const { return device.support(other).buffer != Support::Absent; }
 
   [[nodiscard]] Tensor samples(DType of, std::int64_t count, int column) const {
-    Tensor tensor = reference::allocate(of, {&count, 1});
-    reference::store(runtime::sample_column(of, count, column, seed), tensor, 0);
+    Tensor tensor = host::allocate(of, {&count, 1});
+    host::store(probe::sample_column(of, count, column, seed), tensor, 0);
     return tensor;
   }
 };
 
 Array upload(const Tensor& tensor, Device device) {
-  return runtime::from_tensor(tensor, detail::Access::state(device));
+  return array::from_tensor(tensor, detail::Access::state(device));
 }
 
 struct Operation {
@@ -98,13 +98,13 @@ void check_elementwise(const Subject& subject, const std::vector<Operation>& ope
     const Operation& operation = operations[i];
     const graph::Node node{graph::Elementwise{operation.op}, operation.result};
     const std::vector<Tensor> operands = operation.operands<Tensor>(columns);
-    const Tensor expected = runtime::to_tensor(operation.apply(on_reference));
-    const Tensor compiled = runtime::to_tensor(results[i]);
+    const Tensor expected = array::to_tensor(operation.apply(on_reference));
+    const Tensor compiled = array::to_tensor(results[i]);
     const Comparison comparison = compare(node, operands, expected, compiled, subject.device.deviations());
     AuditCheck check{operation.name(), subject.dtype, kElementwiseRows, comparison.declared,
                      comparison.undeclared};
     if (comparison.position) {
-      const Tensor eager = runtime::to_tensor(operation.apply(on_device));
+      const Tensor eager = array::to_tensor(operation.apply(on_device));
       check.difference = describe(node, operands, comparison, {expected, eager, compiled});
     }
     checks.push_back(std::move(check));
@@ -146,8 +146,8 @@ Tensor matrix_for(const Subject& subject, const Structural& operation) {
   matrix.shape = {kRows, kColumns};
   if (!operation.folds) return matrix;
   const std::vector<std::uint64_t> moderate =
-      runtime::moderate_samples(subject.dtype, (kRows - 1) * kColumns, subject.seed);
-  reference::store(moderate, matrix, kColumns);
+      probe::moderate_samples(subject.dtype, (kRows - 1) * kColumns, subject.seed);
+  host::store(moderate, matrix, kColumns);
   return matrix;
 }
 
@@ -162,7 +162,7 @@ void check_structural(const Subject& subject, const Structural& operation, std::
     return Function::Results{{operation.apply(x[0].array(), x[1].array())}};
   });
   const auto run = [&](std::span<const Operand> arguments) {
-    return runtime::to_tensor(detail::Access::state(function).run({.arguments = arguments}).arrays[0]);
+    return array::to_tensor(detail::Access::state(function).run({.arguments = arguments}).arrays[0]);
   };
 
   const std::vector<Operand> on_device = arguments_on(subject.device);
@@ -170,7 +170,7 @@ void check_structural(const Subject& subject, const Structural& operation, std::
   const Tensor compiled = run(on_device);
   const graph::Node node{graph::Input{}, expected.dtype};
   const Comparison comparison = compare(node, {}, expected, compiled, {});
-  AuditCheck check{std::string(operation.name), subject.dtype, reference::element_count(expected.shape)};
+  AuditCheck check{std::string(operation.name), subject.dtype, host::element_count(expected.shape)};
   if (comparison.position) {
     const AuditReport report = audit(function, {.arguments = on_device});
     check.difference = report.difference;
@@ -204,8 +204,7 @@ void plan_steps(const Subject& subject, std::vector<Step>& steps) {
 }  // namespace auditing
 
 std::vector<AuditCheck> audit_device(Device device, const DeviceAuditOptions& options) {
-  if (runtime::Trace::current() != nullptr)
-    fail<TraceError>("an audit cannot run inside a compiled function");
+  if (trace::Trace::current() != nullptr) fail<TraceError>("an audit cannot run inside a compiled function");
   std::vector<auditing::Step> steps;
   for (const DType dtype : kAllDTypes) {
     const auditing::Subject subject{device, dtype, options.seed};

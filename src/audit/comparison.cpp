@@ -5,10 +5,11 @@
 
 #include "core/dtypes.h"
 #include "core/float_mode.h"
-#include "reference/scalar.h"
-#include "reference/tensor.h"
-#include "runtime/deviation.h"
-#include "runtime/samples.h"
+#include "host/scalar.h"
+#include "host/tensor.h"
+#include "probe/deviation.h"
+#include "probe/samples.h"
+#include "reference/reductions.h"
 
 namespace samebits::auditing {
 namespace {
@@ -26,7 +27,7 @@ bool reads_a_nans_bits(const graph::Node& node, std::span<const Tensor> operands
   const Op op = elementwise->op;
   if (op != Op::Bitcast && op != Op::SignBit && op != Op::CopySign) return false;
   const std::uint64_t bits = element(operands.back(), position);
-  return reference::evaluate(Op::IsNan, operands.back().dtype, DType::Bool, {&bits, 1}) != 0;
+  return host::evaluate(Op::IsNan, operands.back().dtype, DType::Bool, {&bits, 1}) != 0;
 }
 
 // Tells which deviation accounts for a difference in an element.
@@ -38,8 +39,8 @@ class Excuses {
   std::string at(std::int64_t position) {
     if (operands_.empty() || deviations_.empty()) return {};
     if (const auto* elementwise = node_.as<graph::Elementwise>()) {
-      return runtime::excuse_for(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
-                                 arguments_at(operands_, position));
+      return probe::excuse_for(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
+                               arguments_at(operands_, position));
     }
     if (!node_.is<graph::Reduce, graph::Scan>() || !is_float(node_.dtype)) return {};
     const std::int64_t row = node_.is<graph::Scan>() ? position / operands_[0].shape.back() : position;
@@ -51,7 +52,7 @@ class Excuses {
   [[nodiscard]] std::string for_row(std::int64_t row) const {
     const auto* reduce = node_.as<graph::Reduce>();
     const bool compares = reduce != nullptr && (reduce->op == Op::Minimum || reduce->op == Op::Maximum);
-    using runtime::Deviation;
+    using probe::Deviation;
     std::string name =
         deviation_name(compares ? Deviation::FlushedComparisons : Deviation::FlushedSubnormals, node_.dtype);
     if (std::ranges::count(deviations_, name) == 0) return {};
@@ -63,7 +64,7 @@ class Excuses {
     const auto fold = [&] {
       reduce != nullptr ? reference::reduce(reduce->op, values) : reference::scan(values);
     };
-    return runtime::meets_subnormal(fold) ? name : "";
+    return probe::meets_subnormal(fold) ? name : "";
   }
 
   const graph::Node& node_;
@@ -77,7 +78,7 @@ class Excuses {
 
 std::uint64_t element(const Tensor& tensor, std::int64_t position) {
   std::uint64_t bits = 0;
-  reference::load(tensor, position, {&bits, 1});
+  host::load(tensor, position, {&bits, 1});
   return bits;
 }
 
@@ -87,9 +88,9 @@ Comparison compare(const graph::Node& node, std::span<const Tensor> operands, co
   if (a.bytes == b.bytes) return comparison;
   const StandardFloatMode mode;
   Excuses excuses(node, operands, deviations);
-  const std::int64_t count = reference::element_count(a.shape);
+  const std::int64_t count = host::element_count(a.shape);
   for (std::int64_t position = 0; position < count; ++position) {
-    if (runtime::is_same_value(a.dtype, element(a, position), element(b, position))) continue;
+    if (probe::is_same_value(a.dtype, element(a, position), element(b, position))) continue;
     if (reads_a_nans_bits(node, operands, position)) continue;
     std::string excuse = excuses.at(position);
     const bool is_first_undeclared = excuse.empty() && comparison.undeclared == 0;

@@ -6,12 +6,12 @@
 #include <string>
 
 #include "graph/graph.h"
-#include "reference/interpreter.h"
+#include "host/tensor.h"
 #include "samebits/audit.h"
 
 namespace samebits::auditing {
 
-using reference::Tensor;
+using host::Tensor;
 
 std::uint64_t element(const Tensor& tensor, std::int64_t position);
 

@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <optional>
 
+#include "array/transfer.h"
 #include "core/overloaded.h"
-#include "language/custom_kernel.h"
-#include "runtime/deviation.h"
-#include "runtime/primitives.h"
-#include "runtime/program.h"
-#include "runtime/transfer.h"
+#include "executor/program.h"
+#include "primitive/primitives.h"
+#include "probe/deviation.h"
 
 namespace samebits::auditing {
 
 using graph::NodeId;
-using reference::Tensor;
+using host::Tensor;
 
-Replay::Replay(const runtime::Traced& traced, std::span<const Operand> arguments, bool shapeless)
+Replay::Replay(const dispatch::Traced& traced, std::span<const Operand> arguments, bool shapeless)
     : traced_(traced), call_{.arguments = arguments}, options_{.shapeless = shapeless} {
   frame_.bind_layouts(traced.captures, traced.device);
 }
@@ -48,10 +47,10 @@ void Replay::eagerly(std::span<const NodeId> nodes, const Visit& visit) {
     std::vector<Array> arrays;
     std::vector<Tensor> tensors;
     for (const NodeId input : operands_of(id)) {
-      tensors.push_back(runtime::to_tensor(arrays.emplace_back(values[input].value())));
+      tensors.push_back(array::to_tensor(arrays.emplace_back(values[input].value())));
     }
     const Array result = eager(id, arrays);
-    visit(id, tensors, runtime::to_tensor(result));
+    visit(id, tensors, array::to_tensor(result));
     if (last_use[id] >= 0) values[id] = result;
     for (const NodeId input : operands_of(id)) {
       if (last_use[input] == id) values[input].reset();
@@ -62,8 +61,8 @@ void Replay::eagerly(std::span<const NodeId> nodes, const Visit& visit) {
 Array Replay::eager(NodeId id, std::span<const Array> x) {
   const graph::Node& node = graph()[id];
   const Device device = detail::Access::device(traced_.device);
-  const auto evaluated = [&](const graph::Exprs& exprs) {
-    const runtime::Extents values = graph::evaluate(exprs, frame_.bindings());
+  const auto evaluated = [&](const symbolic::Exprs& exprs) {
+    const array::Extents values = symbolic::evaluate(exprs, frame_.bindings());
     return Shape(values.begin(), values.end());
   };
   const Shape shape = evaluated(node.shape);
@@ -91,35 +90,35 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
           [&](const graph::Result&) {
             if (traced_.device->is_reference()) {
               std::vector<Tensor> tensors(x.size());
-              std::ranges::transform(x, tensors.begin(), runtime::to_tensor);
-              return runtime::from_tensor(on_reference(id, tensors), traced_.device);
+              std::ranges::transform(x, tensors.begin(), array::to_tensor);
+              return array::from_tensor(on_reference(id, tensors), traced_.device);
             }
             // The operands join the call as captures, so the kernel's sizes and scalars keep their meaning.
-            runtime::CallFrame frame(call_, options_);
+            executor::CallFrame frame(call_, options_);
             const auto argument_count = static_cast<int>(frame.inputs().size());
             frame.bind_layouts(x, traced_.device);
             return run(alone(id, argument_count), frame);
           },
           // Numbers become data, which nothing can fold.
-          [&](const auto&) { return runtime::from_tensor(on_reference(id, {}), traced_.device); },
+          [&](const auto&) { return array::from_tensor(on_reference(id, {}), traced_.device); },
       },
       node.operation);
 }
 
-Array Replay::run(graph::Graph part, runtime::CallFrame& frame) const {
-  runtime::Traced traced{.variant = {},
-                         .key = {},
-                         .assumptions = traced_.assumptions,
-                         .graph = std::move(part),
-                         .captures = {},
-                         .device = traced_.device,
-                         .placed_outputs = {true},
-                         .context = {}};
-  runtime::CompileCounters uncounted;
-  return runtime::Program(traced, frame, uncounted).run(traced, frame).front();
+Array Replay::run(graph::Graph part, executor::CallFrame& frame) const {
+  dispatch::Traced traced{.variant = {},
+                          .key = {},
+                          .assumptions = traced_.assumptions,
+                          .graph = std::move(part),
+                          .captures = {},
+                          .device = traced_.device,
+                          .placed_outputs = {true},
+                          .context = {}};
+  registry::CompileCounters uncounted;
+  return executor::Program(traced, frame, uncounted).run(traced, frame).front();
 }
 
-Tensor Replay::compiled(NodeId node) { return runtime::to_tensor(run({graph().nodes, {node}}, frame_)); }
+Tensor Replay::compiled(NodeId node) { return array::to_tensor(run({graph().nodes, {node}}, frame_)); }
 
 graph::Graph Replay::alone(NodeId node, int first_input) const {
   graph::Graph part;
@@ -139,17 +138,16 @@ graph::Graph Replay::alone(NodeId node, int first_input) const {
 }
 
 Tensor Replay::on_reference(NodeId node, std::span<const Tensor> operands) const {
-  const graph::Bindings bindings = frame_.bindings();
-  return std::move(reference::interpret(alone(node, 0), {operands.begin(), operands.end()}, bindings,
-                                        graph::call_runner(bindings))
-                       .front());
+  const symbolic::Bindings bindings = frame_.bindings();
+  return std::move(
+      reference::interpret(alone(node, 0), {operands.begin(), operands.end()}, bindings).front());
 }
 
 bool Replay::kernel_meets_subnormal(NodeId result, std::span<const Tensor> operands) const {
   std::vector<const Tensor*> pointers;
   for (const Tensor& operand : operands) pointers.push_back(&operand);
   const graph::Call& call = *graph()[graph()[result].inputs[0]].as<graph::Call>();
-  return runtime::meets_subnormal([&] { graph::call_runner(frame_.bindings())(call, pointers); });
+  return probe::meets_subnormal([&] { reference::interpret(call, pointers, frame_.bindings()); });
 }
 
 }  // namespace samebits::auditing

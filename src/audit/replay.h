@@ -4,16 +4,16 @@
 #include <span>
 #include <vector>
 
+#include "dispatch/traced.h"
+#include "executor/call_frame.h"
 #include "reference/interpreter.h"
-#include "runtime/call_frame.h"
-#include "runtime/traced.h"
 
 namespace samebits::auditing {
 
 /// Runs parts of a traced call again, in each of the three ways. It writes to none of the arguments.
 class Replay {
  public:
-  Replay(const runtime::Traced& traced, std::span<const Operand> arguments, bool shapeless);
+  Replay(const dispatch::Traced& traced, std::span<const Operand> arguments, bool shapeless);
 
   [[nodiscard]] const graph::Graph& graph() const { return traced_.graph; }
   /// A hand-written kernel counts as one operation for each of its Results.
@@ -21,29 +21,28 @@ class Replay {
   /// The nodes that these need, and they themselves, in order.
   [[nodiscard]] std::vector<graph::NodeId> ancestry(std::span<const graph::NodeId> nodes) const;
 
-  using Visit = std::function<void(graph::NodeId, std::span<const reference::Tensor> operands,
-                                   const reference::Tensor& result)>;
+  using Visit =
+      std::function<void(graph::NodeId, std::span<const host::Tensor> operands, const host::Tensor& result)>;
   /// Runs the ancestry of `nodes` on the device, one operation at a time, and shows each result.
   void eagerly(std::span<const graph::NodeId> nodes, const Visit& visit);
   /// Compiles the ancestry of the node as a function of its own.
-  reference::Tensor compiled(graph::NodeId node);
+  host::Tensor compiled(graph::NodeId node);
   /// One operation, which is not an Input.
-  [[nodiscard]] reference::Tensor on_reference(graph::NodeId node,
-                                               std::span<const reference::Tensor> operands) const;
+  [[nodiscard]] host::Tensor on_reference(graph::NodeId node, std::span<const host::Tensor> operands) const;
   /// Whether the hand-written kernel behind this Result reads or makes a subnormal.
   [[nodiscard]] bool kernel_meets_subnormal(graph::NodeId result,
-                                            std::span<const reference::Tensor> operands) const;
+                                            std::span<const host::Tensor> operands) const;
 
  private:
   /// The operation as a graph of its own, whose inputs are numbered from `first_input`.
   [[nodiscard]] graph::Graph alone(graph::NodeId node, int first_input) const;
   Array eager(graph::NodeId id, std::span<const Array> x);
-  Array run(graph::Graph part, runtime::CallFrame& frame) const;
+  Array run(graph::Graph part, executor::CallFrame& frame) const;
 
-  const runtime::Traced& traced_;
+  const dispatch::Traced& traced_;
   const Function::Call call_;
   const CompileOptions options_;
-  runtime::CallFrame frame_{call_, options_};
+  executor::CallFrame frame_{call_, options_};
 };
 
 }  // namespace samebits::auditing

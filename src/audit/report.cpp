@@ -5,7 +5,7 @@
 #include "core/dtypes.h"
 #include "core/float_mode.h"
 #include "core/text.h"
-#include "reference/scalar.h"
+#include "host/scalar.h"
 #include "samebits/audit.h"
 
 namespace samebits {
@@ -14,9 +14,9 @@ namespace {
 std::string value_of(DType dtype, std::uint64_t bits) {
   if (dtype == DType::Bool) return bits != 0 ? "true" : "false";
   if (is_unsigned_integer(dtype)) return cat(bits);
-  if (is_integer(dtype)) return cat(static_cast<std::int64_t>(reference::cast(bits, dtype, DType::Int64)));
+  if (is_integer(dtype)) return cat(static_cast<std::int64_t>(host::cast(bits, dtype, DType::Int64)));
   const StandardFloatMode mode;
-  const auto value = std::bit_cast<double>(reference::cast(bits, dtype, DType::Float64));
+  const auto value = std::bit_cast<double>(host::cast(bits, dtype, DType::Float64));
   std::array<char, 32> text{};
   const auto end = dtype == DType::Float64
                        ? std::to_chars(text.begin(), text.end(), value)

@@ -1,20 +1,20 @@
 #include "fusion/expand.h"
 
 #include "core/fail.h"
-#include "graph/indexing.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::fusion {
 namespace {
 
 using Kind = Term::Kind;
 
-/// One overload for each kind of node. A view adds no term: it passes the demand on with another index.
+/// One overload for each kind of node. A view adds no term: it passes the use on with another index.
 class Expansion {
  public:
-  Expansion(const graph::Graph& graph, const graph::Node& node, const Demand& demand, GroupBuilder& group)
-      : graph_(graph), node_(node), demand_(demand), group_(group) {}
+  Expansion(const graph::Graph& graph, const graph::Node& node, const Use& use, FusionBuilder& fusion)
+      : graph_(graph), node_(node), use_(use), fusion_(fusion) {}
 
-  std::vector<InputDemand> take_demands() { return std::move(demands_); }
+  std::vector<InputUse> take_uses() { return std::move(uses_); }
 
   void operator()(const graph::Constant& constant) {
     define({.kind = Kind::Constant, .bits = constant.bits});
@@ -22,75 +22,74 @@ class Expansion {
   void operator()(const graph::Parameter& parameter) {
     define({.kind = Kind::Parameter, .number = parameter.number});
   }
-  void operator()(const graph::Iota& /*iota*/) { define({.kind = Kind::Index, .index = demand_.index[0]}); }
+  void operator()(const graph::Iota& /*iota*/) { define({.kind = Kind::Index, .index = use_.index[0]}); }
 
   void operator()(const graph::Elementwise& elementwise) {
     Term term{.kind = Kind::Elementwise, .op = elementwise.op};
     for (std::size_t i = 0; i < node_.inputs.size(); ++i)
-      term.operands.push_back(need(i, demand_.index, demand_.mask));
+      term.operands.push_back(need(i, use_.index, use_.mask));
     define(std::move(term));
   }
 
   void operator()(const graph::Reshape& /*reshape*/) {
-    pass_on(graph::reshaped(demand_.index, node_.shape, shape_of(0)));
+    pass_on(symbolic::reshaped(use_.index, node_.shape, shape_of(0)));
   }
 
   void operator()(const graph::Permute& permute) {
-    Exprs index(demand_.index.size());
-    for (std::size_t axis = 0; axis < index.size(); ++axis) index[permute.axes[axis]] = demand_.index[axis];
+    Exprs index(use_.index.size());
+    for (std::size_t axis = 0; axis < index.size(); ++axis) index[permute.axes[axis]] = use_.index[axis];
     pass_on(std::move(index));
   }
 
   void operator()(const graph::Broadcast& broadcast) {
-    Exprs index = demand_.index;
+    Exprs index = use_.index;
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
       if (broadcast.repeats[axis]) index[axis] = 0;
     }
     pass_on(std::move(index));
   }
 
-  void operator()(const graph::Slice& slice) { pass_on(graph::through(slice.window, demand_.index)); }
+  void operator()(const graph::Slice& slice) { pass_on(graph::through(slice.window, use_.index)); }
 
   void operator()(const graph::Concat& concat) {
     TermId chosen = kNoTerm;
-    Exprs index = demand_.index;
+    Exprs index = use_.index;
     Expr& position = index[concat.axis];
     for (std::size_t i = 0; i < node_.inputs.size(); position = position - shape_of(i++)[concat.axis]) {
       const Expr& extent = shape_of(i)[concat.axis];
       if (extent == 0 || (position - extent).is_non_negative() || (-1 - position).is_non_negative()) continue;
       if (position.is_non_negative() && (extent - 1 - position).is_non_negative()) {
-        chosen = need(i, index, demand_.mask);
+        chosen = need(i, index, use_.mask);
         break;
       }
-      const TermId inside = group_.add({.kind = Kind::InRange, .index = position, .extent = extent});
-      const TermId mask =
-          demand_.mask == kNoTerm ? inside : combine(Op::And, DType::Bool, {demand_.mask, inside});
+      const TermId inside = fusion_.add({.kind = Kind::InRange, .index = position, .extent = extent});
+      const TermId mask = use_.mask == kNoTerm ? inside : combine(Op::And, DType::Bool, {use_.mask, inside});
       const TermId part = need(i, index, mask);
       chosen = chosen == kNoTerm ? part : combine(Op::Where, node_.dtype, {inside, part, chosen});
     }
     // No part is in reach only where the value goes unused.
-    chosen == kNoTerm ? define({.kind = Kind::Constant}) : group_.alias(demand_.term, chosen);
+    chosen == kNoTerm ? define({.kind = Kind::Constant}) : fusion_.alias(use_.term, chosen);
   }
 
   void operator()(const graph::Gather& gather) {
     const Expr& extent = shape_of(0)[gather.axis];
-    const TermId bound = group_.add({
+    const TermId bound = fusion_.add({
         .kind = Kind::Bound,
         .dtype = graph_[node_.inputs[1]].dtype,
-        .operands = {need(1, demand_.index, demand_.mask)},
-        .mask = demand_.mask,
+        .operands = {need(1, use_.index, use_.mask)},
+        .mask = use_.mask,
         .extent = extent,
     });
-    Exprs index = demand_.index;
-    index[gather.axis] = group_.add_variable(bound, extent);
+    Exprs index = use_.index;
+    index[gather.axis] = fusion_.add_variable(bound, extent);
     // The index is checked even if the source's value does not depend on it.
-    group_.add_check(bound);
+    fusion_.add_check(bound);
     pass_on(std::move(index));
   }
 
   void operator()(const graph::Reduce& reduce) {
-    Exprs index = demand_.index;
-    index.push_back(group_.column());
+    Exprs index = use_.index;
+    index.push_back(fusion_.column());
     define({.kind = Kind::Reduce, .op = reduce.op, .operands = {need(0, std::move(index), kNoTerm)}});
   }
 
@@ -103,41 +102,42 @@ class Expansion {
 
   void define(Term term) {
     term.dtype = node_.dtype;
-    group_.define(demand_.term, std::move(term));
+    fusion_.define(use_.term, std::move(term));
   }
 
   TermId combine(Op op, DType dtype, std::vector<TermId> operands) {
-    return group_.add({.kind = Kind::Elementwise, .dtype = dtype, .op = op, .operands = std::move(operands)});
+    return fusion_.add(
+        {.kind = Kind::Elementwise, .dtype = dtype, .op = op, .operands = std::move(operands)});
   }
 
   TermId need(std::size_t input, Exprs index, TermId mask) {
-    demands_.push_back({node_.inputs[input], {demand_.step, std::move(index), mask, group_.reserve()}});
-    return demands_.back().demand.term;
+    uses_.push_back({node_.inputs[input], {use_.step, std::move(index), mask, fusion_.reserve()}});
+    return uses_.back().use.term;
   }
 
   void pass_on(Exprs index) {
-    demands_.push_back({node_.inputs[0], {demand_.step, std::move(index), demand_.mask, demand_.term}});
+    uses_.push_back({node_.inputs[0], {use_.step, std::move(index), use_.mask, use_.term}});
   }
 
   const graph::Graph& graph_;
   const graph::Node& node_;
-  const Demand& demand_;
-  GroupBuilder& group_;
-  std::vector<InputDemand> demands_;
+  const Use& use_;
+  FusionBuilder& fusion_;
+  std::vector<InputUse> uses_;
 };
 
 }  // namespace
 
-std::vector<InputDemand> expand(const graph::Graph& graph, const graph::Node& node, const Demand& demand,
-                                GroupBuilder& group) {
-  Expansion expansion(graph, node, demand, group);
+std::vector<InputUse> expand(const graph::Graph& graph, const graph::Node& node, const Use& use,
+                             FusionBuilder& fusion) {
+  Expansion expansion(graph, node, use, fusion);
   std::visit(expansion, node.operation);
-  return expansion.take_demands();
+  return expansion.take_uses();
 }
 
 int cost_of(const graph::Node& node) {
   if (const auto* elementwise = node.as<graph::Elementwise>()) return info(elementwise->op).cost;
-  if (node.is<graph::Reduce>()) return 40;  // the loop and the fold around it
+  if (node.is<graph::Reduce>()) return 40;  // the loop and the reduction around it
   if (node.is<graph::Gather>()) return 6;
   return node.is<graph::Concat>() ? 3 * static_cast<int>(node.inputs.size()) : 0;
 }

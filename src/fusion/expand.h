@@ -2,19 +2,19 @@
 
 #include <vector>
 
-#include "fusion/group_builder.h"
+#include "fusion/fusion_builder.h"
 
 namespace samebits::fusion {
 
-struct InputDemand {
+struct InputUse {
   graph::NodeId node;
-  Demand demand;
+  Use use;
 };
 
-/// Meets a demand by working the node's element out inside the group, and returns what that needs of the
-/// node's inputs. A Reduce must have been accepted by the group first.
-std::vector<InputDemand> expand(const graph::Graph& graph, const graph::Node& node, const Demand& demand,
-                                GroupBuilder& group);
+/// Meets a use by working the node's element out inside the fusion, and returns what that needs of the
+/// node's inputs. A Reduce must have been accepted by the fusion first.
+std::vector<InputUse> expand(const graph::Graph& graph, const graph::Node& node, const Use& use,
+                             FusionBuilder& fusion);
 
 /// Roughly the instructions that the node adds for each element.
 int cost_of(const graph::Node& node);

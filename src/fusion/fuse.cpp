@@ -1,5 +1,5 @@
-// One sweep from the outputs back to the inputs. When it reaches a node, every group that needs the node has
-// said at which index, and the node is either expanded inside those groups or written to memory for them to
+// One sweep from the outputs back to the inputs. When it reaches a node, every fusion that needs the node has
+// said at which index, and the node is either expanded inside those fusions or written to memory for them to
 // load. `Policy` says which, and `PlanBuilder` keeps the books.
 
 #include "fusion/fuse.h"
@@ -10,7 +10,7 @@
 #include "fusion/plan_builder.h"
 #include "fusion/policy.h"
 #include "fusion/whole_arrays.h"
-#include "graph/indexing.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::fusion {
 namespace {
@@ -18,14 +18,14 @@ namespace {
 using graph::Node;
 using graph::NodeId;
 
-/// A group whose loops follow the shape before the reshape is the likelier to fuse with what is there.
+/// A fusion whose loops follow the shape before the reshape is the likelier to fuse with what is there.
 void forward_writes_through_reshape(PlanBuilder& plan, NodeId id) {
   const Node& node = plan.graph()[id];
   const NodeId input = node.inputs[0];
   std::erase_if(plan.needs(id).writes, [&](const Write& write) {
-    if (write.placement.layout.strides != graph::dense_strides(node.shape)) return false;
+    if (write.placement.layout.strides != symbolic::dense_strides(node.shape)) return false;
     Write& forwarded = plan.needs(input).writes.emplace_back(write);
-    forwarded.placement.layout.strides = graph::dense_strides(plan.graph()[input].shape);
+    forwarded.placement.layout.strides = symbolic::dense_strides(plan.graph()[input].shape);
     return true;
   });
 }
@@ -44,13 +44,13 @@ void forward_writes_to_parts(PlanBuilder& plan, NodeId id) {
 }
 
 /// Works the node out just for its writes. Only a result that is returned many times over has many.
-void write_unhosted(PlanBuilder& plan, NodeId id) {
+void write_alone(PlanBuilder& plan, NodeId id) {
   const Needs& needs = plan.needs(id);
   for (std::span left(needs.writes); !left.empty();) {
     const auto batch = left.last(std::min<std::size_t>(left.size(), PlanBuilder::kMaxStoresPerElement));
     left = left.first(left.size() - batch.size());
     const int deadline = std::max(needs.deadline, std::ranges::max(batch, {}, &Write::deadline).deadline);
-    const Demand root = plan.open_element(id, plan.graph()[id].shape, deadline);
+    const Use root = plan.open_element(id, plan.graph()[id].shape, deadline);
     for (const Write& write : batch) plan.store(id, root, write);
     plan.fuse(id, root);
   }
@@ -61,27 +61,27 @@ void place_fusable(PlanBuilder& plan, Policy& policy, NodeId id) {
   const Needs& needs = plan.needs(id);
   if (node.is<graph::Reshape>()) forward_writes_through_reshape(plan, id);
   const char* why_loaded = policy.obstacle(id);
-  for (const Demand& demand : needs.demands) plan.group(demand.step).stop_awaiting(id);
+  for (const Use& use : needs.uses) plan.fusion(use.step).stop_awaiting(id);
 
   const bool is_written = why_loaded != nullptr || !needs.writes.empty();
-  const Demand* host = is_written ? policy.find_host(id) : nullptr;
+  const Use* producer = is_written ? policy.find_producer(id) : nullptr;
   if (is_written && why_loaded == nullptr && !policy.is_cheap(id)) why_loaded = "it is written anyway";
-  for (const Demand& demand : needs.demands) {
-    if (&demand == host) continue;
+  for (const Use& use : needs.uses) {
+    if (&use == producer) continue;
     if (why_loaded == nullptr) {
-      plan.fuse(id, demand);
+      plan.fuse(id, use);
     } else {
-      plan.load(id, demand, plan.write_for_loading(id, why_loaded, demand.step + 1));
+      plan.load(id, use, plan.write_for_loading(id, why_loaded, use.step + 1));
     }
   }
 
-  if (host != nullptr) {
-    for (const Write& write : needs.writes) plan.store(id, *host, write);
-    plan.fuse(id, *host);
+  if (producer != nullptr) {
+    for (const Write& write : needs.writes) plan.store(id, *producer, write);
+    plan.fuse(id, *producer);
   } else if (node.is<graph::Concat>() && policy.is_written_in_parts(id)) {
     forward_writes_to_parts(plan, id);
   } else {
-    write_unhosted(plan, id);
+    write_alone(plan, id);
   }
 }
 
@@ -97,7 +97,7 @@ void place(PlanBuilder& plan, Policy& policy, NodeId id) {
 
 }  // namespace
 
-Plan fuse(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
+Plan fuse(const graph::Graph& graph, const Boundary& boundary, const symbolic::Assumptions& assumptions,
           const Target& target) {
   PlanBuilder plan(graph, boundary, assumptions, target.max_buffers);
   Policy policy(plan, target);

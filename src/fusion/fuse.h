@@ -6,7 +6,7 @@
 #include "core/target.h"
 #include "fusion/plan.h"
 #include "graph/graph.h"
-#include "graph/guards.h"
+#include "symbolic/guards.h"
 
 namespace samebits::fusion {
 
@@ -25,7 +25,7 @@ struct Boundary {
 };
 
 /// Decides which nodes share a kernel, in time linear in the size of the graph, which has no dead nodes.
-Plan fuse(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
+Plan fuse(const graph::Graph& graph, const Boundary& boundary, const symbolic::Assumptions& assumptions,
           const Target& target);
 
 }  // namespace samebits::fusion

@@ -4,14 +4,14 @@
 
 namespace samebits::fusion {
 
-Exprs Group::extents(std::span<const int> loops) const {
+Exprs Fusion::extents(std::span<const int> loops) const {
   Exprs result;
   result.reserve(loops.size());
   for (const int loop : loops) result.push_back(variables[loop].extent);
   return result;
 }
 
-std::vector<TermId> Group::needs(const Term& term) const {
+std::vector<TermId> Fusion::needs(const Term& term) const {
   std::vector<TermId> result = term.operands;
   if (term.mask != kNoTerm) result.push_back(term.mask);
   for (const int id : term.index.variables()) {
@@ -23,7 +23,7 @@ std::vector<TermId> Group::needs(const Term& term) const {
 Expr Step::elements() const {
   return std::visit(
       Overloaded{
-          [](const Group& g) { return product(g.extents(g.rows)) * product(g.extents(g.columns)); },
+          [](const Fusion& g) { return product(g.extents(g.rows)) * product(g.extents(g.columns)); },
           [](const ScanStep& scan) { return scan.rows * scan.length; },
           [](const CallStep& step) { return step.call.groups; },
       },

@@ -12,8 +12,8 @@
 /// then; they have become the index arithmetic of loads and stores.
 namespace samebits::fusion {
 
-using graph::Expr;
-using graph::Exprs;
+using symbolic::Expr;
+using symbolic::Exprs;
 
 using BufferId = int;
 using TermId = int;
@@ -47,7 +47,7 @@ struct Placement {
   Layout layout{};
 };
 
-/// One scalar computation at a point of a group's loops.
+/// One scalar computation at a point of a fusion's loops.
 struct Term {
   enum class Kind : std::uint8_t {
     Constant,   ///< `bits`
@@ -57,7 +57,7 @@ struct Term {
     Load,       ///< from `buffer` at `index`, if `mask` holds
     Bound,  ///< its operand as a safe index below `extent`; a fault if it is out of range and `mask` holds
     Elementwise,  ///< `op` on its operands
-    Reduce,       ///< its operand, folded by `op` over the group's columns
+    Reduce,       ///< its operand, reduced by `op` over the fusion's columns
   };
 
   Kind kind = Kind::Constant;
@@ -66,7 +66,7 @@ struct Term {
   std::vector<TermId> operands{};
   TermId mask = kNoTerm;
   std::uint64_t bits = 0;
-  std::optional<graph::Number> number{};
+  std::optional<symbolic::Number> number{};
   BufferId buffer = 0;
   Expr index{};
   Expr extent{};
@@ -78,7 +78,7 @@ struct Store {
   Expr index{};
 };
 
-/// A variable of a group's index expressions, whose id is its position.
+/// A variable of a fusion's index expressions, whose id is its position.
 struct Variable {
   Expr extent{};
   /// The Bound term that gives its value, or none for a loop.
@@ -87,9 +87,9 @@ struct Variable {
 
 /// Fused operations: for every row, some reductions over the columns, and some stores. A store or term that
 /// uses no column happens once for the row.
-struct Group {
+struct Fusion {
   std::vector<Variable> variables{};
-  /// The loops, outermost first. A group with no columns is a plain map over its rows.
+  /// The loops, outermost first. A fusion with no columns is a plain map over its rows.
   std::vector<int> rows{};
   std::vector<int> columns{};
   /// A term comes after all that it needs.
@@ -121,12 +121,12 @@ struct CallStep {
 };
 
 struct Step {
-  std::variant<Group, ScanStep, CallStep> work;
+  std::variant<Fusion, ScanStep, CallStep> work;
   // For `explain`.
   std::vector<std::string> operations{};
   std::vector<std::string> boundaries{};
 
-  /// The points that it visits, or the groups of a hand-written kernel.
+  /// The points that it visits, or the workgroups of a hand-written kernel.
   [[nodiscard]] Expr elements() const;
 };
 

@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 #include "fusion/expand.h"
-#include "graph/indexing.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::fusion {
 
@@ -12,15 +12,15 @@ using graph::Node;
 using graph::NodeId;
 
 bool Write::is_dense(const Exprs& shape) const {
-  return !is_transient && placement.layout == Layout{0, graph::dense_strides(shape)};
+  return !is_transient && placement.layout == Layout{0, symbolic::dense_strides(shape)};
 }
 
 PlanBuilder::PlanBuilder(const graph::Graph& graph, const Boundary& boundary,
-                         const graph::Assumptions& assumptions, int max_buffers)
+                         const symbolic::Assumptions& assumptions, int max_buffers)
     : graph_(graph),
       assumptions_(assumptions),
       max_buffers_(max_buffers),
-      facts_(survey(graph, boundary)),
+      facts_(analyse(graph, boundary)),
       needs_(graph.nodes.size()),
       input_places_(boundary.inputs.size()) {
   for (const Node& node : graph.nodes) {
@@ -51,10 +51,10 @@ void PlanBuilder::place_outputs(const std::vector<External>& given) {
 }
 
 Placement PlanBuilder::add_buffer(Buffer buffer, const Exprs& shape, const External& external) {
-  buffer.size = external.buffer_size.value_or(graph::product(shape));
+  buffer.size = external.buffer_size.value_or(symbolic::product(shape));
   plan_.buffers.push_back(std::move(buffer));
   return {static_cast<BufferId>(plan_.buffers.size()) - 1,
-          {external.offset, external.strides.empty() ? graph::dense_strides(shape) : external.strides}};
+          {external.offset, external.strides.empty() ? symbolic::dense_strides(shape) : external.strides}};
 }
 
 Placement PlanBuilder::allocate(DType dtype, const Exprs& shape) {
@@ -83,76 +83,75 @@ int PlanBuilder::add_step(Step step) {
   return step_count() - 1;
 }
 
-Demand PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
+Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
   const bool reduces = graph_[id].is<graph::Reduce>();
   const int newest = step_count() - 1;
-  if (newest >= deadline && steps_[newest].group &&
+  if (newest >= deadline && steps_[newest].fusion &&
       has_room(newest, id, cost_of(graph_[id]), kMaxStoresPerElement)) {
-    auto index = group(newest).index_over(shape, false);
-    if (!index && facts_[id].row_length) index = group(newest).index_over(shape, true);
+    auto index = fusion(newest).index_over(shape, false);
+    if (!index && facts_[id].row_length) index = fusion(newest).index_over(shape, true);
     if (index && (!reduces || accept_reduction(id, newest, *index))) {
-      return {newest, std::move(*index), kNoTerm, group(newest).reserve()};
+      return {newest, std::move(*index), kNoTerm, fusion(newest).reserve()};
     }
   }
-  GroupBuilder& fresh = *steps_.emplace_back(OpenStep{GroupBuilder(shape, assumptions_), {}}).group;
-  Demand demand{newest + 1, *fresh.index_over(shape, false), kNoTerm, fresh.reserve()};
-  if (reduces) accept_reduction(id, demand.step, demand.index);
-  return demand;
+  FusionBuilder& fresh = *steps_.emplace_back(OpenStep{FusionBuilder(shape, assumptions_), {}}).fusion;
+  Use use{newest + 1, *fresh.index_over(shape, false), kNoTerm, fresh.reserve()};
+  if (reduces) accept_reduction(id, use.step, use.index);
+  return use;
 }
 
 bool PlanBuilder::has_room(int step, NodeId id, int cost, int more_buffers) {
   const auto needs_a_buffer = [&](NodeId input) {
-    return !is_generated(graph_[input]) && !group(step).awaits(input);
+    return !is_generated(graph_[input]) && !fusion(step).awaits(input);
   };
   const auto for_inputs = static_cast<int>(std::ranges::count_if(graph_[id].inputs, needs_a_buffer));
-  return group(step).has_room(cost, for_inputs + more_buffers, max_buffers_);
+  return fusion(step).has_room(cost, for_inputs + more_buffers, max_buffers_);
 }
 
 bool PlanBuilder::accept_reduction(NodeId id, int step, const Exprs& index) {
   const Node& node = graph_[id];
-  return group(step).accept_reduction(index, node.shape, graph_[node.inputs[0]].shape.back());
+  return fusion(step).accept_reduction(index, node.shape, graph_[node.inputs[0]].shape.back());
 }
 
-void PlanBuilder::add_demand(NodeId id, Demand demand) {
-  GroupBuilder& builder = group(demand.step);
-  std::vector<Demand>& demands = needs_[id].demands;
+void PlanBuilder::add_use(NodeId id, Use use) {
+  FusionBuilder& builder = fusion(use.step);
+  std::vector<Use>& uses = needs_[id].uses;
   // Twins arrive close together, and a node that thousands need must not cost a search through them all.
   constexpr std::size_t kSearched = 64;
-  const auto recent = std::span(demands).last(std::min(demands.size(), kSearched));
-  const auto twin = std::ranges::find_if(recent, [&](const Demand& other) {
-    return other.step == demand.step && other.mask == demand.mask && other.index == demand.index;
+  const auto recent = std::span(uses).last(std::min(uses.size(), kSearched));
+  const auto twin = std::ranges::find_if(recent, [&](const Use& other) {
+    return other.step == use.step && other.mask == use.mask && other.index == use.index;
   });
-  if (twin != recent.end()) return builder.alias(demand.term, twin->term);
+  if (twin != recent.end()) return builder.alias(use.term, twin->term);
   if (!is_generated(graph_[id])) builder.await(id);
-  builder.add_magnitude(graph::product(graph_[id].shape));
-  demands.push_back(std::move(demand));
+  builder.add_magnitude(symbolic::product(graph_[id].shape));
+  uses.push_back(std::move(use));
 }
 
-void PlanBuilder::fuse(NodeId id, const Demand& demand) {
+void PlanBuilder::fuse(NodeId id, const Use& use) {
   const Node& node = graph_[id];
-  GroupBuilder& builder = group(demand.step);
+  FusionBuilder& builder = fusion(use.step);
   builder.spend(cost_of(node));
-  if (!is_view(node) && !node.is<graph::Constant, graph::Parameter>()) note_operation(demand.step, id);
-  for (InputDemand& needed : expand(graph_, node, demand, builder))
-    add_demand(needed.node, std::move(needed.demand));
+  if (!is_view(node) && !node.is<graph::Constant, graph::Parameter>()) note_operation(use.step, id);
+  for (InputUse& needed : expand(graph_, node, use, builder)) add_use(needed.node, std::move(needed.use));
 }
 
-void PlanBuilder::load(NodeId id, const Demand& demand, const Placement& place) {
-  GroupBuilder& builder = group(demand.step);
+void PlanBuilder::load(NodeId id, const Use& use, const Placement& place) {
+  FusionBuilder& builder = fusion(use.step);
   builder.await(id);
   builder.add_magnitude(plan_.buffers[place.buffer].size);
-  builder.define(demand.term, {.kind = Term::Kind::Load,
-                               .dtype = graph_[id].dtype,
-                               .mask = demand.mask,
-                               .buffer = place.buffer,
-                               .index = place.layout.address(demand.index)});
+  builder.define(use.term, {.kind = Term::Kind::Load,
+                            .dtype = graph_[id].dtype,
+                            .mask = use.mask,
+                            .buffer = place.buffer,
+                            .index = place.layout.address(use.index)});
 }
 
-void PlanBuilder::store(NodeId id, const Demand& demand, const Write& write) {
-  GroupBuilder& builder = group(demand.step);
-  builder.add_store(demand.term, write.placement, demand.index);
+void PlanBuilder::store(NodeId id, const Use& use, const Write& write) {
+  FusionBuilder& builder = fusion(use.step);
+  builder.add_store(use.term, write.placement, use.index);
   builder.add_magnitude(plan_.buffers[write.placement.buffer].size);
-  note_boundary(demand.step, id, write.reason);
+  note_boundary(use.step, id, write.reason);
 }
 
 void PlanBuilder::note_operation(int step, NodeId id) {

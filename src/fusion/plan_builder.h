@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "fusion/group_builder.h"
-#include "fusion/survey.h"
+#include "fusion/analysis.h"
+#include "fusion/fusion_builder.h"
 
 namespace samebits::fusion {
 
@@ -26,7 +26,7 @@ struct Write {
 
 /// What the steps made so far need of a node that the sweep has yet to reach.
 struct Needs {
-  std::vector<Demand> demands;
+  std::vector<Use> uses;
   std::vector<Write> writes;
   /// The node reads memory that is then updated in place, so only a step from this number on may work it out.
   int deadline = 0;
@@ -42,11 +42,11 @@ class PlanBuilder {
   static constexpr int kMaxStoresPerElement = 2;
 
   /// Starts with the caller's buffers, and a write for each output that is not in one of them already.
-  PlanBuilder(const graph::Graph& graph, const Boundary& boundary, const graph::Assumptions& assumptions,
+  PlanBuilder(const graph::Graph& graph, const Boundary& boundary, const symbolic::Assumptions& assumptions,
               int max_buffers);
 
   [[nodiscard]] const graph::Graph& graph() const { return graph_; }
-  [[nodiscard]] const graph::Assumptions& assumptions() const { return assumptions_; }
+  [[nodiscard]] const symbolic::Assumptions& assumptions() const { return assumptions_; }
   [[nodiscard]] const NodeFacts& facts(graph::NodeId id) const { return facts_[id]; }
   Needs& needs(graph::NodeId id) { return needs_[id]; }
 
@@ -62,25 +62,25 @@ class PlanBuilder {
   // Steps
 
   [[nodiscard]] int step_count() const { return static_cast<int>(steps_.size()); }
-  GroupBuilder& group(int step) { return *steps_[step].group; }
-  /// Adds a step that is not a group, and returns its number.
+  FusionBuilder& fusion(int step) { return *steps_[step].fusion; }
+  /// Adds a step that is not a fusion, and returns its number.
   int add_step(Step step);
-  /// For working out the node: an element of a value of this shape in a group that runs in time. That is the
-  /// newest group if its loops fit, as they do for results side by side, or else a new one.
-  Demand open_element(graph::NodeId id, const Exprs& shape, int deadline);
-  /// Whether the group can take this cost, the node's inputs, and some more buffers.
+  /// For working out the node: an element of a value of this shape in a fusion that runs in time. That is the
+  /// newest fusion if its loops fit, as they do for results side by side, or else a new one.
+  Use open_element(graph::NodeId id, const Exprs& shape, int deadline);
+  /// Whether the fusion can take this cost, the node's inputs, and some more buffers.
   bool has_room(int step, graph::NodeId id, int cost, int more_buffers);
   bool accept_reduction(graph::NodeId id, int step, const Exprs& index);
 
-  // Demands
+  // Uses
 
-  void add_demand(graph::NodeId id, Demand demand);
-  /// Meets the demand by working the node out in its group, which passes demands on to the node's inputs.
-  void fuse(graph::NodeId id, const Demand& demand);
-  /// Meets the demand from memory.
-  void load(graph::NodeId id, const Demand& demand, const Placement& place);
-  /// Has the demand's group carry out the write.
-  void store(graph::NodeId id, const Demand& demand, const Write& write);
+  void add_use(graph::NodeId id, Use use);
+  /// Meets the use by working the node out in its fusion, which passes uses on to the node's inputs.
+  void fuse(graph::NodeId id, const Use& use);
+  /// Meets the use from memory.
+  void load(graph::NodeId id, const Use& use, const Placement& place);
+  /// Has the use's fusion carry out the write.
+  void store(graph::NodeId id, const Use& use, const Write& write);
 
   // For `explain`
   void note_operation(int step, graph::NodeId id);
@@ -90,7 +90,7 @@ class PlanBuilder {
 
  private:
   struct OpenStep {
-    std::optional<GroupBuilder> group;
+    std::optional<FusionBuilder> fusion;
     Step step;
   };
 
@@ -98,7 +98,7 @@ class PlanBuilder {
   void place_outputs(const std::vector<External>& given);
 
   const graph::Graph& graph_;
-  const graph::Assumptions& assumptions_;
+  const symbolic::Assumptions& assumptions_;
   int max_buffers_;
   std::vector<NodeFacts> facts_;
   std::vector<Needs> needs_;

@@ -31,16 +31,15 @@ bool Policy::is_cheap(NodeId id) const {
 }
 
 const char* Policy::obstacle(NodeId id) {
-  const std::vector<Demand>& demands = plan_.needs(id).demands;
-  const bool is_shared =
-      std::ranges::any_of(demands, [&](const Demand& demand) { return demand.step != demands[0].step; });
-  for (const Demand& demand : demands) {
-    if (const char* reason = obstacle(id, demand, is_shared)) return reason;
+  const std::vector<Use>& uses = plan_.needs(id).uses;
+  const bool is_shared = std::ranges::any_of(uses, [&](const Use& use) { return use.step != uses[0].step; });
+  for (const Use& use : uses) {
+    if (const char* reason = obstacle(id, use, is_shared)) return reason;
   }
   return nullptr;
 }
 
-const char* Policy::obstacle(NodeId id, const Demand& demand, bool is_shared) {
+const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   const Node& node = plan_.graph()[id];
   if (is_generated(node)) return nullptr;
   const Needs& needs = plan_.needs(id);
@@ -48,44 +47,44 @@ const char* Policy::obstacle(NodeId id, const Demand& demand, bool is_shared) {
   const bool reduces = node.is<graph::Reduce>();
   const bool is_free = !reduces && facts.full_loads <= 1 && facts.recompute_cost <= free_cost_;
 
-  if (demand.step < needs.deadline) return "it reads an array that is then updated in place";
-  if (needs.demands.size() > (is_view(node) ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
+  if (use.step < needs.deadline) return "it reads an array that is then updated in place";
+  if (needs.uses.size() > (is_view(node) ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
     return "it is needed at many different indices";
   }
   if (is_shared && !is_cheap(id) && !is_free) return "more than one kernel needs it";
   if (node.is<graph::Concat>() && node.inputs.size() > kMaxFusedParts) return "it has many parts";
-  if (std::ranges::any_of(demand.index, [](const Expr& e) { return e.depth() > kMaxIndexDepth; })) {
+  if (std::ranges::any_of(use.index, [](const Expr& e) { return e.depth() > kMaxIndexDepth; })) {
     return "the index arithmetic would grow too deep";
   }
-  // Views get past a full group, since they cost it nothing.
-  if (!is_view(node) && !plan_.has_room(demand.step, id, cost_of(node), 0)) {
+  // Views get past a full fusion, since they cost it nothing.
+  if (!is_view(node) && !plan_.has_room(use.step, id, cost_of(node), 0)) {
     return "the kernel that needs it is at its limit of size or of buffers";
   }
-  if (reduces && (demand.mask != kNoTerm || !plan_.accept_reduction(id, demand.step, demand.index))) {
+  if (reduces && (use.mask != kNoTerm || !plan_.accept_reduction(id, use.step, use.index))) {
     return "its rows are not those of the kernel that needs it";
   }
-  if (!is_cheap(id) && plan_.group(demand.step).repeats_across_rows(demand.index)) {
+  if (!is_cheap(id) && plan_.fusion(use.step).repeats_across_rows(use.index)) {
     return "every row of a reduction needs it";
   }
   return nullptr;
 }
 
-// Only the group that runs first is in time for the others, and it must need the node at just one index.
-const Demand* Policy::find_host(NodeId id) {
+// Only the fusion that runs first is in time for the others, and it must need the node at just one index.
+const Use* Policy::find_producer(NodeId id) {
   const Needs& needs = plan_.needs(id);
-  if (needs.demands.empty()) return nullptr;
-  const Demand& first = *std::ranges::max_element(needs.demands, {}, &Demand::step);
+  if (needs.uses.empty()) return nullptr;
+  const Use& first = *std::ranges::max_element(needs.uses, {}, &Use::step);
   const auto is_late = [&](const Write& write) { return first.step < write.deadline; };
   const int stores = std::max(static_cast<int>(needs.writes.size()), 1);
-  const bool can_host =
-      first.mask == kNoTerm && std::ranges::count(needs.demands, first.step, &Demand::step) == 1 &&
+  const bool can_produce =
+      first.mask == kNoTerm && std::ranges::count(needs.uses, first.step, &Use::step) == 1 &&
       std::ranges::none_of(needs.writes, is_late) && plan_.has_room(first.step, id, 0, stores) &&
       obstacle(id, first, false) == nullptr &&
-      plan_.group(first.step).accept_store(first.index, plan_.graph()[id].shape, plan_.facts(id).row_length);
-  return can_host ? &first : nullptr;
+      plan_.fusion(first.step).accept_store(first.index, plan_.graph()[id].shape, plan_.facts(id).row_length);
+  return can_produce ? &first : nullptr;
 }
 
-// Parts of one shape can share a group, which then needs no masks.
+// Parts of one shape can share a fusion, which then needs no masks.
 bool Policy::is_written_in_parts(NodeId id) const {
   const graph::Graph& graph = plan_.graph();
   const std::vector<NodeId>& parts = graph[id].inputs;

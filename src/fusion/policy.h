@@ -5,23 +5,23 @@
 
 namespace samebits::fusion {
 
-/// When a node is worked out inside the groups that need it, and when it goes through memory. A group that
+/// When a node is worked out inside the fusions that need it, and when it goes through memory. A fusion that
 /// is found fit for a reduction keeps the columns that made it so.
 class Policy {
  public:
   Policy(PlanBuilder& plan, const Target& target);
 
-  /// Why the groups that need the node cannot all work it out themselves, or null if they can.
+  /// Why the fusions that need the node cannot all work it out themselves, or null if they can.
   const char* obstacle(graph::NodeId id);
-  /// The demand whose group can write the node while it uses it, or null.
-  const Demand* find_host(graph::NodeId id);
+  /// The use whose fusion can write the node while it uses it, or null.
+  const Use* find_producer(graph::NodeId id);
   /// Whether working the node out again is better than loading it from where it is written anyway.
   [[nodiscard]] bool is_cheap(graph::NodeId id) const;
   /// Whether each part of a Concat goes to its place on its own.
   [[nodiscard]] bool is_written_in_parts(graph::NodeId id) const;
 
  private:
-  const char* obstacle(graph::NodeId id, const Demand& demand, bool is_shared);
+  const char* obstacle(graph::NodeId id, const Use& use, bool is_shared);
 
   PlanBuilder& plan_;
   int free_cost_;

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "graph/indexing.h"
-#include "language/custom_kernel.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::fusion {
 namespace {
@@ -12,33 +11,32 @@ namespace {
 using graph::Node;
 using graph::NodeId;
 
-/// Takes over one of the node's writes as its home, or makes a buffer for it.
-Write choose_home(PlanBuilder& plan, NodeId id, bool must_be_dense) {
+/// Takes over one of the node's writes as the place where it lives, or makes a buffer for it.
+Write assign_buffer(PlanBuilder& plan, NodeId id, bool must_be_dense) {
   const Node& node = plan.graph()[id];
   std::vector<Write>& writes = plan.needs(id).writes;
-  const bool has_no_other_reader = plan.needs(id).demands.empty() && writes.size() == 1;
+  const bool has_no_other_reader = plan.needs(id).uses.empty() && writes.size() == 1;
   const auto found = std::ranges::find_if(writes, [&](const Write& write) {
     return must_be_dense ? write.is_dense(node.shape) : !write.is_transient || has_no_other_reader;
   });
   if (found == writes.end()) return {plan.allocate(node.dtype, node.shape), "it is made as a whole array"};
-  Write home = std::move(*found);
+  Write assigned = std::move(*found);
   writes.erase(found);
-  return home;
+  return assigned;
 }
 
-/// Meets every demand and write with loads, and returns the deadline for filling `home`.
-int serve_from(PlanBuilder& plan, NodeId id, const Placement& home) {
+/// Meets every use and write with loads, and returns the deadline for filling `assigned`.
+int serve_from(PlanBuilder& plan, NodeId id, const Placement& assigned) {
   Needs& needs = plan.needs(id);
   for (const Write& write : needs.writes) {
-    const Demand copy =
-        plan.open_element(id, plan.graph()[id].shape, std::max(write.deadline, needs.deadline));
+    const Use copy = plan.open_element(id, plan.graph()[id].shape, std::max(write.deadline, needs.deadline));
     plan.store(id, copy, write);
-    needs.demands.push_back(copy);
+    needs.uses.push_back(copy);
   }
   int deadline = needs.deadline;
-  for (const Demand& demand : needs.demands) {
-    plan.load(id, demand, home);
-    deadline = std::max(deadline, demand.step + 1);
+  for (const Use& use : needs.uses) {
+    plan.load(id, use, assigned);
+    deadline = std::max(deadline, use.step + 1);
   }
   return deadline;
 }
@@ -46,7 +44,7 @@ int serve_from(PlanBuilder& plan, NodeId id, const Placement& home) {
 /// An operand of `user`, whose step is the next to be made.
 BufferId dense_operand(PlanBuilder& plan, NodeId operand, const Node& user) {
   const auto place = plan.place_in_inputs(operand);
-  if (place && place->layout == Layout{0, graph::dense_strides(plan.graph()[operand].shape)}) {
+  if (place && place->layout == Layout{0, symbolic::dense_strides(plan.graph()[operand].shape)}) {
     return place->buffer;
   }
   const std::string reason = cat(name_of(user), " takes whole arrays");
@@ -61,6 +59,16 @@ Placement window_of(const Placement& whole, const graph::Window& window) {
   return {whole.buffer, std::move(layout)};
 }
 
+/// A call with no inputs that fills this output of `call` with zeros.
+graph::Call clearing_call(const graph::Call& call, int output) {
+  const auto& [dtype, shape] = call.outputs[output];
+  const Expr size = symbolic::product(shape);
+  return {kernel::clearing_kernel(dtype),
+          {call.outputs[output]},
+          {{DType::Int32, size}},
+          divide_up(size, kernel::kClearingGroupSize)};
+}
+
 }  // namespace
 
 void place_input(PlanBuilder& plan, NodeId id) { serve_from(plan, id, *plan.place_in_inputs(id)); }
@@ -70,18 +78,18 @@ void place_update(PlanBuilder& plan, NodeId id) {
   const NodeId base = node.inputs[0];
   const NodeId patch = node.inputs[1];
   const auto donated = plan.place_in_inputs(id);
-  const Write home = donated ? Write{*donated, "it is updated in place"} : choose_home(plan, id, false);
-  const int deadline = std::max(serve_from(plan, id, home.placement), home.deadline);
-  const Demand root = plan.open_element(id, plan.graph()[patch].shape, deadline);
-  plan.store(id, root, {window_of(home.placement, node.as<graph::Update>()->window), home.reason});
+  const Write assigned = donated ? Write{*donated, "it is updated in place"} : assign_buffer(plan, id, false);
+  const int deadline = std::max(serve_from(plan, id, assigned.placement), assigned.deadline);
+  const Use root = plan.open_element(id, plan.graph()[patch].shape, deadline);
+  plan.store(id, root, {window_of(assigned.placement, node.as<graph::Update>()->window), assigned.reason});
   plan.note_operation(root.step, id);
-  plan.add_demand(patch, root);
+  plan.add_use(patch, root);
 
   // The base must be whole before the patch lands on it, and not be read in its old state afterwards.
   const int before_patch = root.step + 1;
   if (!donated) {
     plan.needs(base).writes.push_back(
-        {home.placement, "it is the base of a slice_update", before_patch, true});
+        {assigned.placement, "it is the base of a slice_update", before_patch, true});
     return;
   }
   const auto hasten = [&](NodeId early) {
@@ -93,20 +101,20 @@ void place_update(PlanBuilder& plan, NodeId id) {
 
 void place_scan(PlanBuilder& plan, NodeId id) {
   const Node& node = plan.graph()[id];
-  const Write home = choose_home(plan, id, true);
-  serve_from(plan, id, home.placement);
-  const Expr rows = graph::product(std::span(node.shape).first(node.shape.size() - 1));
+  const Write assigned = assign_buffer(plan, id, true);
+  serve_from(plan, id, assigned.placement);
+  const Expr rows = symbolic::product(std::span(node.shape).first(node.shape.size() - 1));
   const BufferId source = dense_operand(plan, node.inputs[0], node);
-  const int step = plan.add_step({ScanStep{source, home.placement.buffer, rows, node.shape.back()}});
+  const int step = plan.add_step({ScanStep{source, assigned.placement.buffer, rows, node.shape.back()}});
   plan.note_operation(step, id);
-  plan.note_boundary(step, id, home.reason);
+  plan.note_boundary(step, id, assigned.reason);
 }
 
 void place_result(PlanBuilder& plan, NodeId id) {
   const Node& node = plan.graph()[id];
-  const Write home = choose_home(plan, id, true);
-  serve_from(plan, id, home.placement);
-  plan.needs(node.inputs[0]).results[node.as<graph::Result>()->index] = home.placement.buffer;
+  const Write assigned = assign_buffer(plan, id, true);
+  serve_from(plan, id, assigned.placement);
+  plan.needs(node.inputs[0]).results[node.as<graph::Result>()->index] = assigned.placement.buffer;
 }
 
 void place_call(PlanBuilder& plan, NodeId id) {
@@ -119,12 +127,11 @@ void place_call(PlanBuilder& plan, NodeId id) {
     step.outputs.push_back(used != results.end() ? used->second : plan.allocate(dtype, shape).buffer);
   }
   plan.add_step({step, {step.call.kernel->name}, {"its outputs: it is hand-written"}});
-  for (std::size_t i = 0; i < step.outputs.size(); ++i) {
-    if (const auto clearing = graph::clearing_call(step.call, i)) {
-      plan.add_step({CallStep{*clearing, {}, {step.outputs[i]}},
-                     {"zeros"},
-                     {"an output that the next kernel adds to"}});
-    }
+  for (int i = 0; i < std::ssize(step.outputs); ++i) {
+    if (!step.call.kernel->zeroes_output(i)) continue;
+    plan.add_step({CallStep{clearing_call(step.call, i), {}, {step.outputs[i]}},
+                   {"zeros"},
+                   {"an output that the next kernel adds to"}});
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include "fusion/plan_builder.h"
 
-/// Meeting the needs for the nodes that always live in memory, and that groups can only load.
+/// Meeting the needs for the nodes that always live in memory, and that fusions can only load.
 namespace samebits::fusion {
 
 void place_input(PlanBuilder& plan, graph::NodeId id);

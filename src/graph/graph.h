@@ -7,11 +7,16 @@
 #include <vector>
 
 #include "core/op.h"
-#include "graph/expr.h"
-#include "graph/number.h"
+#include "kernel/custom_kernel.h"
+#include "symbolic/expr.h"
+#include "symbolic/number.h"
 
 /// The traced program. Promotion and broadcasting are explicit nodes, so nothing downstream chooses a type.
 namespace samebits::graph {
+
+using symbolic::Expr;
+using symbolic::Exprs;
+using symbolic::Number;
 
 using NodeId = std::int32_t;
 
@@ -68,6 +73,14 @@ struct Window {
   friend bool operator==(const Window&, const Window&) = default;
 };
 
+/// The place in the larger array of this place in the window.
+inline Exprs through(const Window& window, Exprs index) {
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    index[axis] = window.starts[axis] + index[axis] * window.steps[axis];
+  }
+  return index;
+}
+
 struct Slice {
   Window window;
   friend bool operator==(const Slice&, const Slice&) = default;
@@ -107,11 +120,9 @@ struct Scan {
 };
 inline constexpr int kScanRun = 32;
 
-class CustomKernel;
-
 /// Runs a hand-written kernel on its inputs. The node has no elements itself: each output is a Result.
 struct Call {
-  std::shared_ptr<const CustomKernel> kernel;
+  std::shared_ptr<const kernel::CustomKernel> kernel;
   std::vector<std::pair<DType, Exprs>> outputs;
   std::vector<std::pair<DType, Number>> parameters;
   Expr groups;

@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "core/float_mode.h"
-#include "reference/scalar.h"
+#include "host/scalar.h"
 
 namespace samebits {
 
@@ -22,7 +22,7 @@ std::vector<std::byte> cast_elements(std::span<const std::byte> elements, DType 
   for (std::size_t i = 0; i < count; ++i) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, &elements[i * from_size], from_size);
-    bits = reference::cast(bits, from, to);
+    bits = host::cast(bits, from, to);
     std::memcpy(&result[i * to_size], &bits, to_size);
   }
   return result;

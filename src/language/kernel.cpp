@@ -5,20 +5,20 @@
 
 #include "core/fail.h"
 #include "core/targets.h"
+#include "dispatch/eager.h"
 #include "emit/emit.h"
 #include "language/recorder.h"
-#include "runtime/eager.h"
 
 namespace samebits::lang {
 
-struct Kernel::State : graph::CustomKernel {
+struct Kernel::State : kernel::CustomKernel {
   /// Tells this kernel from others among the eager operations.
   std::uint64_t serial = 0;
 };
 
 namespace {
 
-using graph::CustomKernel;
+using kernel::CustomKernel;
 using Operands = std::span<const Operand>;
 
 void check_arguments(const CustomKernel& kernel, const Launch& launch, Operands arguments) {
@@ -56,7 +56,7 @@ Dim checked_size(const CustomKernel& kernel, const Shape& shape) {
   return size;
 }
 
-std::vector<Array> add_call(runtime::Trace& trace, const std::shared_ptr<const CustomKernel>& kernel,
+std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const CustomKernel>& kernel,
                             const Launch& launch, Operands arguments) {
   if (launch.groups < 0 || launch.groups > INT32_MAX / kernel->code.group_size) {
     fail<ValueError>(kernel->name, " cannot run ", launch.groups, " groups: a launch has 0 to ", INT32_MAX,
@@ -66,18 +66,18 @@ std::vector<Array> add_call(runtime::Trace& trace, const std::shared_ptr<const C
   for (const Operand& argument : arguments) {
     if (argument.is_array()) inputs.push_back(argument.array());
   }
-  graph::Call call{kernel, {}, {}, runtime::expr_of(launch.groups)};
+  graph::Call call{kernel, {}, {}, trace::expr_of(launch.groups)};
   for (const auto [source, index] : kernel->parameters) {
     if (source == CustomKernel::Parameter::Source::Argument) {
       const DType dtype = kernel->arguments[index].dtype;
-      runtime::bits_of(arguments[index].scalar(), dtype);  // throws now if this call's value does not fit
-      call.parameters.emplace_back(dtype, runtime::number_of(arguments[index].scalar()));
+      trace::bits_of(arguments[index].scalar(), dtype);  // throws now if this call's value does not fit
+      call.parameters.emplace_back(dtype, trace::number_of(arguments[index].scalar()));
       continue;
     }
     const CustomKernel::Buffer& buffer = kernel->buffers[index];
     const Shape& shape = buffer.is_output ? launch.outputs[buffer.position] : inputs[buffer.position].shape();
-    call.parameters.emplace_back(DType::Int32, runtime::expr_of(checked_size(*kernel, shape)));
-    if (buffer.is_output) call.outputs.emplace_back(buffer.dtype, runtime::exprs_of(shape));
+    call.parameters.emplace_back(DType::Int32, trace::expr_of(checked_size(*kernel, shape)));
+    if (buffer.is_output) call.outputs.emplace_back(buffer.dtype, trace::exprs_of(shape));
   }
 
   Array node = trace.add(call, DType::Bool, {}, inputs);
@@ -99,7 +99,7 @@ Kernel::Kernel(const KernelOptions& options, const std::function<void()>& record
 
 std::vector<Array> Kernel::run(const Launch& launch, Operands arguments) const {
   check_arguments(*state_, launch, arguments);
-  if (runtime::Trace* trace = runtime::Trace::current()) return add_call(*trace, state_, launch, arguments);
+  if (trace::Trace* trace = trace::Trace::current()) return add_call(*trace, state_, launch, arguments);
 
   // The launch's sizes travel as operands, so that one trace serves them all.
   std::vector<Operand> operands(arguments.begin(), arguments.end());
@@ -109,7 +109,7 @@ std::vector<Array> Kernel::run(const Launch& launch, Operands arguments) const {
     operands.insert(operands.end(), shape.begin(), shape.end());
     variant += cat(' ', shape.size());
   }
-  return runtime::run_eagerly(variant, operands, [&](Operands traced) {
+  return dispatch::run_eagerly(variant, operands, [&](Operands traced) {
     auto next = traced.subspan(arguments.size()).begin();
     Launch symbolic = launch;
     symbolic.groups = (next++)->scalar().to_dim();
@@ -117,7 +117,7 @@ std::vector<Array> Kernel::run(const Launch& launch, Operands arguments) const {
       for (Dim& extent : shape) extent = (next++)->scalar().to_dim();
     }
     return Function::Results{
-        add_call(*runtime::Trace::current(), state_, symbolic, traced.first(arguments.size()))};
+        add_call(*trace::Trace::current(), state_, symbolic, traced.first(arguments.size()))};
   });
 }
 

@@ -8,12 +8,12 @@
 
 #include "core/fail.h"
 #include "kernel/staged.h"
-#include "runtime/trace.h"
+#include "trace/trace.h"
 
 namespace samebits::lang {
 namespace {
 
-using graph::CustomKernel;
+using kernel::CustomKernel;
 using kernel::MemoryId;
 using kernel::Space;
 using recording::Handle;
@@ -188,7 +188,7 @@ CustomKernel record_kernel(const KernelOptions& options, const std::function<voi
 namespace recording {
 
 Handle constant(DType dtype, const Scalar& number) {
-  return wrap(builder().constant({dtype}, runtime::bits_of(number, dtype)));
+  return wrap(builder().constant({dtype}, trace::bits_of(number, dtype)));
 }
 
 Handle scalar_argument(DType dtype) { return wrap(Recorder::current().scalar_argument(dtype)); }

@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "language/custom_kernel.h"
+#include "kernel/custom_kernel.h"
 #include "samebits/kernel.h"
 
 namespace samebits::lang {
 
 /// Runs `body`, and returns the verified kernel that its calls to `recording` describe.
-graph::CustomKernel record_kernel(const KernelOptions& options, const std::function<void()>& body);
+kernel::CustomKernel record_kernel(const KernelOptions& options, const std::function<void()>& body);
 
 }  // namespace samebits::lang

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 
 namespace samebits::ops {
 

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/float_mode.h"
 #include "ops/checks.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 #include "samebits/ops/operators.h"
 #include "samebits/ops/views.h"
 

@@ -5,7 +5,7 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 
 namespace samebits {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "core/overloaded.h"
 #include "ops/checks.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 #include "samebits/ops/elementwise.h"
 #include "samebits/ops/views.h"
 

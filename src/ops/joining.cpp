@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "ops/checks.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 #include "samebits/ops/elementwise.h"
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"

@@ -6,13 +6,13 @@
 #include <cstdlib>
 #include <unordered_map>
 
+#include "array/transfer.h"
 #include "core/dtypes.h"
 #include "core/float_mode.h"
 #include "core/text.h"
-#include "reference/lanes.h"
-#include "reference/scalar.h"
-#include "reference/tensor.h"
-#include "runtime/transfer.h"
+#include "host/lanes.h"
+#include "host/scalar.h"
+#include "host/tensor.h"
 
 namespace samebits {
 namespace {
@@ -24,7 +24,7 @@ constexpr std::size_t kLineWidth = 80;
 
 /// The shortest decimal that reads back as these bits.
 std::string float_text(std::uint64_t bits, DType dtype) {
-  double value = reference::to_float<double>(reference::cast(bits, dtype, DType::Float64));
+  double value = host::to_float<double>(host::cast(bits, dtype, DType::Float64));
   if (std::isnan(value)) return "nan";
   std::array<char, 32> text{};
   // A whole number such as float16's 65504 is no longer than its rounded form, 65500, and is less puzzling.
@@ -32,7 +32,7 @@ std::string float_text(std::uint64_t bits, DType dtype) {
   for (int digits = 1; digits <= 9 && dtype != DType::Float64 && !is_short_integer; ++digits) {
     std::snprintf(text.data(), text.size(), "%.*g", digits, value);
     const double rounded = std::strtod(text.data(), nullptr);
-    if (reference::bits_of(rounded, dtype) != bits) continue;
+    if (host::bits_of(rounded, dtype) != bits) continue;
     value = rounded;
     break;
   }
@@ -45,7 +45,7 @@ std::string float_text(std::uint64_t bits, DType dtype) {
 std::string element_text(std::uint64_t bits, DType dtype) {
   if (dtype == DType::Bool) return bits != 0 ? "True" : "False";
   if (is_float(dtype)) return float_text(bits, dtype);
-  return is_signed_integer(dtype) ? cat(reference::sign_extend(bits, bit_width(dtype))) : cat(bits);
+  return is_signed_integer(dtype) ? cat(host::sign_extend(bits, bit_width(dtype))) : cat(bits);
 }
 
 /// Nested brackets in NumPy's layout, with the elements right-aligned.
@@ -55,8 +55,8 @@ class Printer {
       : data_(detail::Access::data(array)),
         shape_(data_.geometry->extents),
         is_abridged_(data_.geometry->count > kMostShownInFull),
-        elements_(is_abridged_ ? reference::allocate(array.dtype(), {}) : runtime::to_tensor(array)),
-        strides_(is_abridged_ ? data_.geometry->strides : reference::row_major_strides(shape_)) {}
+        elements_(is_abridged_ ? host::allocate(array.dtype(), {}) : array::to_tensor(array)),
+        strides_(is_abridged_ ? data_.geometry->strides : host::row_major_strides(shape_)) {}
 
   std::string print() {
     // The first pass only finds the widest element.
@@ -92,7 +92,7 @@ class Printer {
       const std::size_t first_byte = (data_.offset + position) * item_size(elements_.dtype);
       data_.device->backend().download(*data_.storage, first_byte, elements_.bytes);
     }
-    reference::load(elements_, is_abridged_ ? 0 : position, {&bits, 1});
+    host::load(elements_, is_abridged_ ? 0 : position, {&bits, 1});
     return element_text(bits, elements_.dtype);
   }
 
@@ -115,11 +115,11 @@ class Printer {
   }
 
   const detail::ArrayData& data_;
-  reference::Sizes shape_;
+  host::Sizes shape_;
   bool is_abridged_;
   /// All of a small array. A large one is read an element at a time, since few of them are shown.
-  reference::Tensor elements_;
-  reference::Sizes strides_;
+  host::Tensor elements_;
+  host::Sizes strides_;
   /// By position, so that the second pass reads nothing again.
   std::unordered_map<std::int64_t, std::string> shown_;
   std::size_t width_ = 0;

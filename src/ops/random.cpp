@@ -9,7 +9,7 @@
 #include "core/fail.h"
 #include "ops/checks.h"
 #include "ops/philox.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 #include "samebits/ops.h"
 
 namespace samebits::random {

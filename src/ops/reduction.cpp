@@ -6,7 +6,7 @@
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "ops/checks.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 
 namespace samebits::ops {
 

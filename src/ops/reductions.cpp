@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "ops/checks.h"
 #include "ops/reduction.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 #include "samebits/ops/operators.h"
 #include "samebits/ops/views.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "ops/checks.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 
 namespace samebits {
 namespace {

@@ -6,19 +6,23 @@
 
 #include "core/fail.h"
 #include "core/float_mode.h"
-#include "reference/lanes.h"
-#include "reference/scalar.h"
-#include "reference/tensor.h"
+#include "host/lanes.h"
+#include "host/scalar.h"
+#include "host/tensor.h"
+#include "reference/kernel_interpreter.h"
+#include "reference/reductions.h"
 
 namespace samebits::reference {
 namespace {
 
+using namespace host;  // NOLINT(google-build-using-namespace)
+
 /// Computes one node from the values of its inputs.
 class NodeEvaluator {
  public:
-  NodeEvaluator(const graph::Node& node, std::span<const Tensor* const> inputs, graph::Bindings bindings)
+  NodeEvaluator(const graph::Node& node, std::span<const Tensor* const> inputs, symbolic::Bindings bindings)
       : dtype_(node.dtype),
-        shape_(graph::evaluate(node.shape, bindings)),
+        shape_(symbolic::evaluate(node.shape, bindings)),
         inputs_(inputs),
         bindings_(bindings) {}
 
@@ -160,7 +164,7 @@ class NodeEvaluator {
   DType dtype_;
   Sizes shape_;
   std::span<const Tensor* const> inputs_;
-  graph::Bindings bindings_;
+  symbolic::Bindings bindings_;
 };
 
 /// How often each node is read by the outputs and by the nodes that they need.
@@ -176,8 +180,29 @@ std::vector<int> count_uses(const graph::Graph& graph) {
 
 }  // namespace
 
-std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inputs, graph::Bindings bindings,
-                              const CallRunner& run_call) try {
+std::vector<Tensor> interpret(const graph::Call& call, std::span<const Tensor* const> inputs,
+                              symbolic::Bindings bindings) {
+  std::vector<Tensor> outputs;
+  for (const auto& [dtype, shape] : call.outputs) {
+    const std::size_t bytes = symbolic::product(shape).evaluate(bindings) * item_size(dtype);
+    outputs.push_back({dtype, symbolic::evaluate(shape, bindings), std::vector<std::byte>(bytes)});
+  }
+  std::vector<std::span<std::byte>> buffers;
+  for (const kernel::CustomKernel::Buffer& buffer : call.kernel->buffers) {
+    // The language has no way to write to an input.
+    auto& tensor =
+        buffer.is_output ? outputs[buffer.position] : const_cast<Tensor&>(*inputs[buffer.position]);
+    buffers.emplace_back(tensor.bytes);
+  }
+  std::vector<std::uint64_t> parameters;
+  parameters.reserve(call.parameters.size());
+  for (const auto& [dtype, number] : call.parameters) parameters.push_back(bits_of(number, bindings, dtype));
+  run_kernel(call.kernel->code, buffers, parameters, call.groups.evaluate(bindings));
+  return outputs;
+}
+
+std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inputs,
+                              symbolic::Bindings bindings) try {
   const StandardFloatMode float_mode;
   std::vector<int> uses = count_uses(graph);
   // One tensor for each node, except that a Call has one for each of its outputs.
@@ -197,9 +222,7 @@ std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inp
       operands.clear();
       for (const graph::NodeId input : node.inputs) operands.push_back(&value_of(input));
       if (const auto* call = node.as<graph::Call>()) {
-        if (!run_call)
-          fail<KernelError>("the reference interpreter has no way to run a hand-written kernel here");
-        values[id] = run_call(*call, operands);
+        values[id] = interpret(*call, operands, bindings);
       } else {
         values[id].push_back(std::visit(NodeEvaluator(node, operands, bindings), node.operation));
       }

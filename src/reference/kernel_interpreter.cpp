@@ -7,11 +7,13 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "host/scalar.h"
 #include "kernel/structure.h"
-#include "reference/scalar.h"
 
 namespace samebits::reference {
 namespace {
+
+using namespace host;  // NOLINT(google-build-using-namespace)
 
 using kernel::Instruction;
 using kernel::Kind;

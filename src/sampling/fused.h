@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/eager.h"
+#include "dispatch/eager.h"
 
 namespace samebits::sampling {
 
@@ -8,8 +8,8 @@ namespace samebits::sampling {
 /// spares an eager call dozens of kernels. `variant` is as for `run_eagerly`.
 inline std::vector<Array> fused(std::string_view variant, std::span<const Operand> operands,
                                 const Function::Body& body) {
-  return runtime::Trace::current() != nullptr ? body(operands).arrays
-                                              : runtime::run_eagerly(variant, operands, body);
+  return trace::Trace::current() != nullptr ? body(operands).arrays
+                                            : dispatch::run_eagerly(variant, operands, body);
 }
 
 }  // namespace samebits::sampling

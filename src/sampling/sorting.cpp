@@ -3,7 +3,7 @@
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "ops/checks.h"
-#include "runtime/primitives.h"
+#include "primitive/primitives.h"
 #include "samebits/ops.h"
 #include "sampling/fused.h"
 #include "sampling/ranking.h"

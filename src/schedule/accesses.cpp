@@ -8,12 +8,12 @@
 namespace samebits::schedule {
 namespace {
 
-using graph::Atom;
+using symbolic::Atom;
 
 /// A variable to stand for a position while a schedule is only being weighed.
 constexpr int kProbeId = 1 << 19;
 
-void substitute_symbol(Group& group, const Atom& symbol, const Expr& value) {
+void substitute_symbol(Fusion& group, const Atom& symbol, const Expr& value) {
   const Expr::Replacement replacement = [&](const Atom& atom) {
     return atom.kind != Atom::Kind::Variable && atom.id == symbol.id ? std::optional(value) : std::nullopt;
   };
@@ -27,8 +27,8 @@ void substitute_symbol(Group& group, const Atom& symbol, const Expr& value) {
 }
 
 /// If the symbol is a multiple of `factor`, writes it as `factor * (symbol / factor)` throughout.
-bool expose_multiple(Group& group, const graph::AtomRef& symbol, int factor,
-                     graph::Assumptions& assumptions) {
+bool expose_multiple(Fusion& group, const symbolic::AtomRef& symbol, int factor,
+                     symbolic::Assumptions& assumptions) {
   const Expr whole(symbol);
   if (!assumptions.divides(factor, whole)) return false;
   substitute_symbol(group, *symbol, whole / factor * factor);
@@ -37,10 +37,10 @@ bool expose_multiple(Group& group, const graph::AtomRef& symbol, int factor,
 
 /// Tries to make each lone symbol of the sum, bare or divided by a constant, show itself a multiple of
 /// `factor`.
-void expose_terms(Group& group, const Expr& sum, int factor, graph::Assumptions& assumptions) {
-  for (const graph::Monomial& monomial : sum.monomials()) {
-    std::vector<graph::AtomRef> sizes = monomial.factors;
-    std::erase_if(sizes, [](const graph::AtomRef& atom) { return !atom->variables.empty(); });
+void expose_terms(Fusion& group, const Expr& sum, int factor, symbolic::Assumptions& assumptions) {
+  for (const symbolic::Monomial& monomial : sum.monomials()) {
+    std::vector<symbolic::AtomRef> sizes = monomial.factors;
+    std::erase_if(sizes, [](const symbolic::AtomRef& atom) { return !atom->variables.empty(); });
     if (monomial.coefficient % factor == 0 || sizes.size() != 1) continue;
     const Atom& size = *sizes.front();
     if (size.kind != Atom::Kind::Quotient) {
@@ -56,7 +56,7 @@ void expose_terms(Group& group, const Expr& sum, int factor, graph::Assumptions&
 
 }  // namespace
 
-std::vector<Access> accesses_of(const Group& group) {
+std::vector<Access> accesses_of(const Fusion& group) {
   const auto bytes_of = [&](TermId id) { return static_cast<int>(item_size(group.terms[id].dtype)); };
   std::vector<Access> accesses;
   for (TermId id = 0; id < std::ssize(group.terms); ++id) {
@@ -67,7 +67,7 @@ std::vector<Access> accesses_of(const Group& group) {
   return accesses;
 }
 
-int cost_of(const Group& group) {
+int cost_of(const Fusion& group) {
   int cost = static_cast<int>(group.stores.size());
   for (const Term& term : group.terms) {
     if (term.kind == Term::Kind::Constant || term.kind == Term::Kind::Parameter) continue;
@@ -77,7 +77,7 @@ int cost_of(const Group& group) {
   return cost;
 }
 
-std::size_t mergeable_loops(const Group& group, std::span<const int> loops) {
+std::size_t mergeable_loops(const Fusion& group, std::span<const int> loops) {
   std::size_t count = std::min<std::size_t>(loops.size(), 1);
   for (; count < loops.size(); ++count) {
     const int inner = loops[loops.size() - count];
@@ -95,7 +95,7 @@ std::size_t mergeable_loops(const Group& group, std::span<const int> loops) {
   return count;
 }
 
-std::optional<int> consecutive_across(const Group& group, int inner, std::span<const int> others) {
+std::optional<int> consecutive_across(const Fusion& group, int inner, std::span<const int> others) {
   const std::vector<Access> accesses = accesses_of(group);
   const auto bytes_along = [&](int loop) {
     int bytes = 0;
@@ -114,11 +114,11 @@ std::optional<int> consecutive_across(const Group& group, int inner, std::span<c
   return bytes_along(*best) > along_inner ? std::optional(*best) : std::nullopt;
 }
 
-void expose_multiples(Group& group, int loop, int factor, graph::Assumptions& assumptions) {
+void expose_multiples(Fusion& group, int loop, int factor, symbolic::Assumptions& assumptions) {
   expose_terms(group, Expr(group.variables[loop].extent), factor, assumptions);
 }
 
-bool expose_extent(Group& group, int loop, int extent, graph::Assumptions& assumptions) {
+bool expose_extent(Fusion& group, int loop, int extent, symbolic::Assumptions& assumptions) {
   const Expr size = group.variables[loop].extent;
   if (!assumptions.equal(size, extent)) return false;
   group.variables[loop].extent = extent;
@@ -126,7 +126,7 @@ bool expose_extent(Group& group, int loop, int extent, graph::Assumptions& assum
   return true;
 }
 
-int align_for_vectors(Group& group, std::span<const int> loops, int widest, bool allows_tail,
+int align_for_vectors(Fusion& group, std::span<const int> loops, int widest, bool allows_tail,
                       Writer& writer) {
   if (loops.empty()) return 1;
   const auto is_consecutive = [&](const Access& access) {
@@ -159,7 +159,7 @@ int align_for_vectors(Group& group, std::span<const int> loops, int widest, bool
     const Expr count = count_of(group, loops);
     if (!allows_tail && !count.is_multiple_of(lanes)) continue;
     const Expr position =
-        Expr::variable(kProbeId, graph::divide_up(count, lanes)) * lanes + Writer::lane(lanes);
+        Expr::variable(kProbeId, symbolic::divide_up(count, lanes)) * lanes + Writer::lane(lanes);
     const Evaluator point = Evaluator(writer, group).at(loops, position);
     int balance = 0;  // the bytes that move as vectors, less those that cannot
     for (const Access& access : accesses) {
@@ -172,7 +172,7 @@ int align_for_vectors(Group& group, std::span<const int> loops, int widest, bool
 }
 
 int lanes_within(const Expr& count, int limit, std::initializer_list<int> classes,
-                 graph::Assumptions& assumptions) {
+                 symbolic::Assumptions& assumptions) {
   if (const auto known = count.constant())
     return power_of_two_below(static_cast<int>(std::min<std::int64_t>(*known, limit)));
   for (const int lanes : classes) {

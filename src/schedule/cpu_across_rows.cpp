@@ -20,7 +20,7 @@ constexpr int kWidestLeaf = 8;
 class AcrossRows {
  public:
   /// The lanes lie along the last loop of the group's rows.
-  AcrossRows(Writer& w, const Group& group)
+  AcrossRows(Writer& w, const Fusion& group)
       : w_(w),
         group_(group),
         outer_(std::span(group.rows).first(group.rows.size() - 1)),
@@ -39,12 +39,12 @@ class AcrossRows {
       }
     }
     leaf_ = std::min(tile_, cost <= 16 ? kWidestLeaf : (cost <= 64 ? 2 : 1));
-    leaves_ = (tile_ < kTile ? 1 : graph::divide_up(length_, kTile)) * (tile_ / leaf_);
+    leaves_ = (tile_ < kTile ? 1 : symbolic::divide_up(length_, kTile)) * (tile_ / leaf_);
   }
 
   Scheduled run() {
     const Expr rows = count_of(group_, across_);
-    const Expr strips = graph::divide_up(rows, kStrip);
+    const Expr strips = symbolic::divide_up(rows, kStrip);
     const Expr groups = count_of(group_, outer_) * strips;
     const Expr id = w_.group(groups);
     const Expr outer = outer_.empty() ? 0 : id / strips;
@@ -93,7 +93,7 @@ class AcrossRows {
     const int per_tile = tile_ / leaf_;
     Expr column = leaf / per_tile * tile_;
     for (int bit = 1; bit < per_tile; bit *= 2) column = column + leaf / bit % 2 * (per_tile / 2 / bit);
-    return w_.bind(w_.index(column), graph::divide_up(leaves_, per_tile) * tile_ - (tile_ - per_tile));
+    return w_.bind(w_.index(column), symbolic::divide_up(leaves_, per_tile) * tile_ - (tile_ - per_tile));
   }
 
   /// One result for each of the pass's reductions.
@@ -167,7 +167,7 @@ class AcrossRows {
   }
 
   Writer& w_;
-  const Group& group_;
+  const Fusion& group_;
   std::span<const int> outer_;
   std::span<const int> across_;
   Expr length_;
@@ -180,7 +180,7 @@ class AcrossRows {
 
 }  // namespace
 
-std::optional<Scheduled> cpu_across_rows(Writer& w, Group group) {
+std::optional<Scheduled> cpu_across_rows(Writer& w, Fusion group) {
   std::vector<int>& rows = group.rows;
   const auto across = consecutive_across(group, group.columns.back(), rows);
   // Only what is loaded for each element has to stay consecutive, and that is so of one loop alone.

@@ -93,7 +93,7 @@ class Accumulator {
 
 class AlongRows {
  public:
-  AlongRows(Writer& w, Group group) : w_(w), group_(std::move(group)) {
+  AlongRows(Writer& w, Fusion group) : w_(w), group_(std::move(group)) {
     lanes_ = cpu_lanes(group_, count_of(group_, group_.columns), w);
     streams_ = should_stream(group_, group_.columns.back(), lanes_, w);
     // Where the columns are several loops, whole vectors of the innermost keep the accesses consecutive.
@@ -102,7 +102,7 @@ class AlongRows {
     }
     length_ = count_of(group_, group_.columns);
     tile_ = choose_tile();
-    tiles_ = tile_ < kTile ? 1 : graph::divide_up(length_, kTile);
+    tiles_ = tile_ < kTile ? 1 : symbolic::divide_up(length_, kTile);
     passes_ = plan_passes(w, group_, group_.columns);
     for (const Carried& value : carried_values(group_, passes_, kWorthKeeping)) {
       const MemoryId memory = w.declare({kernel::Space::Scratch, group_.terms[value.term].dtype});
@@ -167,7 +167,7 @@ class AlongRows {
   }
 
   Writer& w_;
-  Group group_;
+  Fusion group_;
   int lanes_ = 1;
   bool streams_ = false;
   Expr length_;
@@ -179,6 +179,6 @@ class AlongRows {
 
 }  // namespace
 
-Scheduled cpu_along_rows(Writer& w, Group group) { return AlongRows(w, std::move(group)).run(); }
+Scheduled cpu_along_rows(Writer& w, Fusion group) { return AlongRows(w, std::move(group)).run(); }
 
 }  // namespace samebits::schedule

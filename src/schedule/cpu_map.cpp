@@ -8,7 +8,7 @@
 
 namespace samebits::schedule {
 
-Scheduled cpu_map(Writer& w, Group group) {
+Scheduled cpu_map(Writer& w, Fusion group) {
   constexpr int kPiece = 4096;
   constexpr int kShortRow = 256;
   constexpr int kStrip = 32;
@@ -29,7 +29,7 @@ Scheduled cpu_map(Writer& w, Group group) {
   const auto strip = rows.last(is_short ? 1 : 0);
   const auto outer = rows.first(rows.size() - strip.size());
   const Expr pieces =
-      is_short ? graph::divide_up(count_of(group, strip), kStrip) : graph::divide_up(length, kPiece);
+      is_short ? symbolic::divide_up(count_of(group, strip), kStrip) : symbolic::divide_up(length, kPiece);
   const Expr groups = count_of(group, outer) * pieces;
 
   const Expr id = w.group(groups);

@@ -30,7 +30,7 @@ struct Length {
 
 class SharedRows {
  public:
-  SharedRows(Writer& w, const Group& group, std::vector<Pass> passes, const Access& largest,
+  SharedRows(Writer& w, const Fusion& group, std::vector<Pass> passes, const Access& largest,
              const Length& length)
       : w_(w), group_(group), passes_(std::move(passes)), largest_(largest), length_(length) {
     const int one = register_lanes(group, w.target());
@@ -141,7 +141,7 @@ class SharedRows {
   }
 
   Writer& w_;
-  const Group& group_;
+  const Fusion& group_;
   std::vector<Pass> passes_;
   Access largest_;
   Length length_;
@@ -153,7 +153,7 @@ class SharedRows {
 };
 
 /// Among the loads along the row, the one with the most rows of its own. None unless rows share one of them.
-std::optional<Access> largest_operand(Writer& w, const Group& group) {
+std::optional<Access> largest_operand(Writer& w, const Fusion& group) {
   std::vector<Access> loads = accesses_of(group);
   std::erase_if(loads, [&](const Access& load) { return !load.index.uses(group.columns.back()); });
   const auto rows_of = [&](const Access& load) {
@@ -170,7 +170,7 @@ std::optional<Access> largest_operand(Writer& w, const Group& group) {
 
 }  // namespace
 
-std::optional<Scheduled> cpu_shared_rows(Writer& w, const Group& group) {
+std::optional<Scheduled> cpu_shared_rows(Writer& w, const Fusion& group) {
   if (!group.checks.empty() || mergeable_loops(group, group.columns) < group.columns.size())
     return std::nullopt;
 

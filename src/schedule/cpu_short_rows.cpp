@@ -34,10 +34,10 @@ void run_unrolled(std::span<const Pass> passes, Evaluator& row, std::span<Evalua
   }
 }
 
-Scheduled side_by_side(Writer& w, const Group& group, int length) {
+Scheduled side_by_side(Writer& w, const Fusion& group, int length) {
   const int lanes = register_lanes(group, w.target());
   const Expr rows = count_of(group, group.rows);
-  const Expr groups = graph::divide_up(rows, lanes);
+  const Expr groups = symbolic::divide_up(rows, lanes);
   const Expr first = w.clamp(w.group(groups) * lanes, rows - (lanes - 1));
   Evaluator row = Evaluator(w, group).at(group.rows, first + Writer::lane(lanes));
   std::vector<Evaluator> points;
@@ -85,7 +85,7 @@ void append_to_tile(Writer& w, const Fold& fold, Value vector, const Cut& cut, i
   tile.push_back(w.permute(w.concat({vector, fold.identity(cut.lanes)}), std::move(selection)));
 }
 
-Scheduled row_by_row(Writer& w, Group group, int length) {
+Scheduled row_by_row(Writer& w, Fusion group, int length) {
   const int widest = cpu_lanes(group, length, w);
   const int width = std::min(widest, register_lanes(group, w.target()));
   // Streaming only a part of a cache line is very slow.
@@ -109,7 +109,7 @@ Scheduled row_by_row(Writer& w, Group group, int length) {
 
 }  // namespace
 
-std::optional<Scheduled> cpu_short_rows(Writer& w, Group group) {
+std::optional<Scheduled> cpu_short_rows(Writer& w, Fusion group) {
   // A loop is at its worst below a vector's length, and the heads of attention are mostly powers of two.
   if (group.columns.size() == 1)
     specialise_extent(group, group.columns.front(), {1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64, 128}, w);

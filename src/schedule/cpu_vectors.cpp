@@ -4,21 +4,21 @@
 
 namespace samebits::schedule {
 
-int register_lanes(const Group& group, const Target& target) {
+int register_lanes(const Fusion& group, const Target& target) {
   const bool has_doubles = std::ranges::count(group.terms, DType::Float64, &Term::dtype) != 0;
   return target.vector_bytes / (has_doubles ? 8 : 4);
 }
 
-int fewest_lanes(const Group& group, const Target& target) {
+int fewest_lanes(const Fusion& group, const Target& target) {
   return register_lanes(group, target) / (target.vector_bytes >= 64 ? 2 : 1);
 }
 
-int cpu_lanes_within(const Group& group, const Expr& count, int widest, Writer& w) {
+int cpu_lanes_within(const Fusion& group, const Expr& count, int widest, Writer& w) {
   const int one = register_lanes(group, w.target());
   return lanes_within(count, widest, {widest, one, fewest_lanes(group, w.target())}, w.assumptions());
 }
 
-int cpu_lanes(const Group& group, const Expr& count, Writer& w) {
+int cpu_lanes(const Fusion& group, const Expr& count, Writer& w) {
   // A long body has parallelism enough of its own, and takes longer to compile the wider it is.
   const int cost = cost_of(group);
   const int registers = cost > std::min(w.target().unroll_budget, 300) ? 1 : (cost > 120 ? 2 : 4);
@@ -32,7 +32,7 @@ int cpu_lanes(const Group& group, const Expr& count, Writer& w) {
   return cpu_lanes_within(group, count, std::min(register_lanes(group, w.target()) * registers, most), w);
 }
 
-bool should_stream(Group& group, int loop, int lanes, Writer& w) {
+bool should_stream(Fusion& group, int loop, int lanes, Writer& w) {
   constexpr std::int64_t kCacheBytes = 12 << 20;
   Expr bytes = 0;
   for (const Store& store : group.stores) {
@@ -44,12 +44,12 @@ bool should_stream(Group& group, int loop, int lanes, Writer& w) {
   return true;
 }
 
-bool is_worth_specialising(const Group& group, Writer& w) {
+bool is_worth_specialising(const Fusion& group, Writer& w) {
   constexpr std::int64_t kFewestPoints = 1 << 18;
   return w.assumptions().at_most(kFewestPoints, count_of(group, group.rows) * count_of(group, group.columns));
 }
 
-void specialise_extent(Group& group, int loop, std::initializer_list<int> common, Writer& w) {
+void specialise_extent(Fusion& group, int loop, std::initializer_list<int> common, Writer& w) {
   const Expr extent = group.variables[loop].extent;
   if (extent.constant() || w.assumptions().less(std::max(common), extent) || !is_worth_specialising(group, w))
     return;
@@ -61,7 +61,7 @@ void specialise_extent(Group& group, int loop, std::initializer_list<int> common
 Expr Piece::length(Writer& w, int unit) const {
   const std::int64_t whole = size / unit;
   if (count.is_multiple_of(size)) return whole;
-  const Expr rest = graph::divide_up(count, unit) - number * whole;
+  const Expr rest = symbolic::divide_up(count, unit) - number * whole;
   return number == 0 && (whole - rest).is_non_negative() ? rest : w.clamp(rest, whole + 1);
 }
 

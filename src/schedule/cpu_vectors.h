@@ -6,23 +6,23 @@
 namespace samebits::schedule {
 
 /// The lanes of one register of the group's widest arithmetic.
-int register_lanes(const Group& group, const Target& target);
+int register_lanes(const Fusion& group, const Target& target);
 /// The narrowest vector that is worth a loop of its own: a register, or half of one of 512 bits.
-int fewest_lanes(const Group& group, const Target& target);
+int fewest_lanes(const Fusion& group, const Target& target);
 /// At most `widest` lanes, and at most `count`. A symbolic count falls in one of a few size classes.
-int cpu_lanes_within(const Group& group, const Expr& count, int widest, Writer& w);
+int cpu_lanes_within(const Fusion& group, const Expr& count, int widest, Writer& w);
 /// The lanes for a loop over `count` elements: several registers, whose independent chains hide each other's
 /// latency, but never more than there are elements.
-int cpu_lanes(const Group& group, const Expr& count, Writer& w);
+int cpu_lanes(const Fusion& group, const Expr& count, Writer& w);
 
 /// Whether the group writes so much that it would only push its inputs out of the cache. If so, shows the
 /// alignment that streaming stores need along `loop`, where there is any.
-bool should_stream(Group& group, int loop, int lanes, Writer& w);
+bool should_stream(Fusion& group, int loop, int lanes, Writer& w);
 
 /// Whether the group visits so many points that a kernel for a narrow class of sizes repays its compile.
-bool is_worth_specialising(const Group& group, Writer& w);
+bool is_worth_specialising(const Fusion& group, Writer& w);
 /// If a symbolic extent is one of `common`, in rising order, and that is worth a kernel, makes it a constant.
-void specialise_extent(Group& group, int loop, std::initializer_list<int> common, Writer& w);
+void specialise_extent(Fusion& group, int loop, std::initializer_list<int> common, Writer& w);
 
 /// A run of at most `size` elements: piece number `number` of the `count` along an axis.
 struct Piece {

@@ -4,13 +4,13 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "graph/indexing.h"
 #include "schedule/division.h"
 #include "schedule/folding.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::schedule {
 
-Evaluator::Evaluator(Writer& writer, const Group& group)
+Evaluator::Evaluator(Writer& writer, const Fusion& group)
     : writer_(&writer), group_(&group), values_(group.terms.size()) {
   for (int id = 0; id < std::ssize(group.variables); ++id)
     coordinates_.push_back(Expr::variable(id, group.variables[id].extent));
@@ -18,14 +18,14 @@ Evaluator::Evaluator(Writer& writer, const Group& group)
 
 Evaluator Evaluator::at(std::span<const int> loops, const Expr& position) const {
   Evaluator moved = *this;
-  const Exprs index = graph::unflatten(position, group_->extents(loops));
+  const Exprs index = symbolic::unflatten(position, group_->extents(loops));
   for (std::size_t i = 0; i < loops.size(); ++i) moved.coordinates_[loops[i]] = index[i];
   return moved;
 }
 
 Expr Evaluator::locate(const Expr& index) const {
-  return index.substitute([&](const graph::Atom& atom) {
-    return atom.kind == graph::Atom::Kind::Variable ? std::optional(coordinates_[atom.id]) : std::nullopt;
+  return index.substitute([&](const symbolic::Atom& atom) {
+    return atom.kind == symbolic::Atom::Kind::Variable ? std::optional(coordinates_[atom.id]) : std::nullopt;
   });
 }
 

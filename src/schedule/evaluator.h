@@ -7,7 +7,7 @@
 
 namespace samebits::schedule {
 
-using fusion::Group;
+using fusion::Fusion;
 using fusion::Store;
 using fusion::Term;
 using fusion::TermId;
@@ -19,7 +19,7 @@ using fusion::TermId;
 /// A copy starts from the values known so far, which is how a row's values reach its elements.
 class Evaluator {
  public:
-  Evaluator(Writer& writer, const Group& group);
+  Evaluator(Writer& writer, const Fusion& group);
 
   /// A copy in which these loops, taken as one row-major axis, are at `position`.
   [[nodiscard]] Evaluator at(std::span<const int> loops, const Expr& position) const;
@@ -53,7 +53,7 @@ class Evaluator {
   [[nodiscard]] std::optional<Expr> consecutive(const Expr& address, int lanes) const;
 
   Writer* writer_;
-  const Group* group_;
+  const Fusion* group_;
   Exprs coordinates_;
   std::vector<Value> values_;
   Value mask_;

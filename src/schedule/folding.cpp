@@ -4,15 +4,6 @@
 
 namespace samebits::schedule {
 
-std::uint64_t identity_bits(Op op, DType dtype) {
-  if (op == Op::Maximum) return lowest_bits(dtype);
-  if (op == Op::Minimum) return highest_bits(dtype);
-  const double identity = op == Op::Add ? -0.0 : 1.0;
-  if (dtype == DType::Float32) return std::bit_cast<std::uint32_t>(static_cast<float>(identity));
-  if (dtype == DType::Float64) return std::bit_cast<std::uint64_t>(identity);
-  return op == Op::Add ? 0 : 1;
-}
-
 // Where a float maximum takes many instructions, partial results are integers that sort as the floats do, -0
 // below +0. Shifting them, with wrap-around, by the count of NaNs of one sign puts every NaN at the winning
 // end.

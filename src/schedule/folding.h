@@ -2,17 +2,13 @@
 
 #include <vector>
 
+#include "core/reduction_order.h"
 #include "schedule/writer.h"
 
 /// The pieces of the contract's reduction order: tiles, each folded in half again and again, and then a tree
 /// of neighbours over the tiles. Padding with the identity changes no bit, so a short row may use a short
 /// tile.
 namespace samebits::schedule {
-
-inline constexpr int kTile = 1024;
-
-/// The value that changes no bit of what it is combined with: -0.0 for a float sum.
-std::uint64_t identity_bits(Op op, DType dtype);
 
 /// One reduction's operator. Partial results may be held in another form than the elements: `enter` and
 /// `leave` convert.

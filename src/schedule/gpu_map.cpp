@@ -11,7 +11,7 @@ namespace samebits::schedule {
 namespace {
 
 /// Each lane is a copy of the arithmetic to compile, and a small array is done sooner by more threads.
-int widest_vector(const Group& group, int threads, const Target& target) {
+int widest_vector(const Fusion& group, int threads, const Target& target) {
   const int cost = cost_of(group);
   const auto count = count_of(group, group.rows).constant();
   const bool is_small = count && *count <= std::int64_t{4} * threads * target.processor_count;
@@ -19,7 +19,7 @@ int widest_vector(const Group& group, int threads, const Target& target) {
 }
 
 /// Enough loads in flight to keep memory busy, once there are threads to fill the device.
-int vectors_per_thread(const Group& group, const Expr& count, int lanes, Writer& w) {
+int vectors_per_thread(const Fusion& group, const Expr& count, int lanes, Writer& w) {
   constexpr int kThreadsPerProcessor = 4096;
   int bytes = 0;
   for (const Access& access : accesses_of(group)) {
@@ -38,14 +38,14 @@ int vectors_per_thread(const Group& group, const Expr& count, int lanes, Writer&
 
 }  // namespace
 
-Scheduled gpu_map(Writer& w, Group group) {
+Scheduled gpu_map(Writer& w, Fusion group) {
   const int threads = std::min(128, w.target().max_group_size);
   const int lanes = align_for_vectors(group, group.rows, widest_vector(group, threads, w.target()), true, w);
   const Expr count = count_of(group, group.rows);
   const bool has_tail = !w.assumptions().divides(lanes, count);
-  const Expr vectors = graph::divide_up(count, lanes);
+  const Expr vectors = symbolic::divide_up(count, lanes);
   const int per_thread = vectors_per_thread(group, count, lanes, w);
-  const Expr groups = graph::divide_up(vectors, std::int64_t{threads} * per_thread);
+  const Expr groups = symbolic::divide_up(vectors, std::int64_t{threads} * per_thread);
 
   w.kernel().group_size = threads;
   const Expr first = w.group(groups) * (std::int64_t{threads} * per_thread) + w.thread();

@@ -15,14 +15,14 @@ constexpr int kSmallestGroup = 128;
 constexpr int kLargestGroup = 512;
 
 /// The tile for rows of this length.
-int tile_for(const Expr& length, graph::Assumptions& assumptions) {
+int tile_for(const Expr& length, symbolic::Assumptions& assumptions) {
   int tile = length.constant() ? 1 : 32;
   while (tile < kTile && !assumptions.at_most(length, tile)) tile *= 2;
   return tile;
 }
 
 /// The tiles in a row, or a little more for a symbolic length; none if more than `limit`.
-std::optional<int> tile_count(const Expr& length, int limit, graph::Assumptions& assumptions) {
+std::optional<int> tile_count(const Expr& length, int limit, symbolic::Assumptions& assumptions) {
   if (!assumptions.at_most(length, std::int64_t{limit} * kTile)) return std::nullopt;
   if (const auto known = length.constant()) return static_cast<int>(divide_up(*known, kTile));
   for (const int tiles : {1, 2, 4, 6, 8, 12, 16, 32, 64, 128, 160}) {
@@ -58,7 +58,7 @@ void hang_last_tile_over(RowLayout& layout, std::int64_t length) {
   --layout.teams;
 }
 
-RowLayout along_rows(Writer& w, Group& group) {
+RowLayout along_rows(Writer& w, Fusion& group) {
   const Target& target = w.target();
   const int cost = cost_of(group);
   RowLayout layout;
@@ -86,11 +86,11 @@ RowLayout along_rows(Writer& w, Group& group) {
     return layout;
   }
   layout.teams = most_teams;
-  layout.rounds = graph::divide_up(length, std::int64_t{most_teams} * kTile);
+  layout.rounds = symbolic::divide_up(length, std::int64_t{most_teams} * kTile);
   return layout;
 }
 
-RowLayout across_rows(Writer& w, Group& group) {
+RowLayout across_rows(Writer& w, Fusion& group) {
   const Target& target = w.target();
   const int cost = cost_of(group);
   RowLayout layout{.is_across = true};
@@ -114,7 +114,7 @@ RowLayout across_rows(Writer& w, Group& group) {
                                     std::min(kLargestGroup, target.max_group_size) / target.warp_size);
   if (const auto tiles = tile_count(length, most_teams, w.assumptions()); !tiles) {
     layout.teams = most_teams;
-    layout.rounds = graph::divide_up(length, std::int64_t{most_teams} * kTile);
+    layout.rounds = symbolic::divide_up(length, std::int64_t{most_teams} * kTile);
   } else if (*tiles > 1) {
     layout.teams = *tiles;
   } else {
@@ -127,7 +127,7 @@ RowLayout across_rows(Writer& w, Group& group) {
 
 }  // namespace
 
-RowLayout choose_row_layout(Writer& w, Group& group) {
+RowLayout choose_row_layout(Writer& w, Fusion& group) {
   const auto across = consecutive_across(group, group.columns.back(), group.rows);
   const bool is_across = across && w.assumptions().at_most(8, group.variables[*across].extent);
   if (is_across) std::ranges::stable_partition(group.rows, [&](int loop) { return loop != *across; });

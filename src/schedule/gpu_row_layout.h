@@ -46,7 +46,7 @@ struct RowLayout {
 };
 
 /// May reorder the group's rows, and rewrite its sizes to show their alignment.
-RowLayout choose_row_layout(Writer& w, Group& group);
+RowLayout choose_row_layout(Writer& w, Fusion& group);
 
 std::string to_string(const RowLayout& layout);
 

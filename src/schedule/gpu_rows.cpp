@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "core/integers.h"
-#include "graph/indexing.h"
 #include "schedule/accesses.h"
 #include "schedule/gpu_teams.h"
 #include "schedule/strategies.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::schedule {
 namespace {
@@ -28,7 +28,7 @@ struct Parked {
 
 class GpuRows {
  public:
-  GpuRows(Writer& w, Group group)
+  GpuRows(Writer& w, Fusion group)
       : w_(w),
         group_(std::move(group)),
         layout_(choose_row_layout(w, group_)),
@@ -39,7 +39,8 @@ class GpuRows {
     w_.kernel().group_size = layout_.group_size();
     w_.kernel().cluster_size = layout_.cluster;
     const Expr row_vectors = count_of(group_, group_.rows) / layout_.row_lanes();
-    const Expr row_sets = graph::divide_up(row_vectors, std::int64_t{layout_.stacked} * layout_.side_by_side);
+    const Expr row_sets =
+        symbolic::divide_up(row_vectors, std::int64_t{layout_.stacked} * layout_.side_by_side);
     const Expr groups = row_sets * layout_.cluster;
 
     const Exprs thread =
@@ -78,7 +79,7 @@ class GpuRows {
  private:
   /// Each digit as a variable of its own, so that the algebra knows its range.
   Exprs digits(const Expr& number, const Exprs& bases) {
-    Exprs result = graph::unflatten(number, bases);
+    Exprs result = symbolic::unflatten(number, bases);
     for (std::size_t i = 0; i < result.size(); ++i) result[i] = w_.bind(w_.index(result[i]), bases[i]);
     return result;
   }
@@ -244,7 +245,7 @@ class GpuRows {
   }
 
   Writer& w_;
-  Group group_;
+  Fusion group_;
   RowLayout layout_;
   std::vector<Pass> passes_;
   Expr column_vectors_;
@@ -256,6 +257,6 @@ class GpuRows {
 
 }  // namespace
 
-Scheduled gpu_rows(Writer& w, Group group) { return GpuRows(w, std::move(group)).run(); }
+Scheduled gpu_rows(Writer& w, Fusion group) { return GpuRows(w, std::move(group)).run(); }
 
 }  // namespace samebits::schedule

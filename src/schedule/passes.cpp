@@ -25,7 +25,7 @@ std::vector<TermId> Pass::targets() const {
   return all;
 }
 
-std::vector<bool> varying_terms(const Group& group, std::span<const int> loops) {
+std::vector<bool> varying_terms(const Fusion& group, std::span<const int> loops) {
   std::vector<bool> varies;
   for (const Term& term : group.terms) {
     const bool by_needs = std::ranges::any_of(group.needs(term), [&](TermId need) { return varies[need]; });
@@ -34,7 +34,7 @@ std::vector<bool> varying_terms(const Group& group, std::span<const int> loops) 
   return varies;
 }
 
-std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<const int> columns) {
+std::vector<Pass> plan_passes(Writer& writer, const Fusion& group, std::span<const int> columns) {
   const std::vector<bool> varies = varying_terms(group, columns);
   std::vector<Pass> passes(1);
   std::vector<std::size_t> first_pass;
@@ -63,7 +63,7 @@ int sweeps_of(std::span<const Pass> passes) {
   return static_cast<int>(std::ranges::count_if(passes, &Pass::visits_elements));
 }
 
-std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes, int worth_keeping) {
+std::vector<Carried> carried_values(const Fusion& group, std::span<const Pass> passes, int worth_keeping) {
   const std::vector<bool> varies = varying_terms(group, group.columns);
   std::vector<Carried> values;
   values.reserve(group.terms.size());

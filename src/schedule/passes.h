@@ -39,10 +39,10 @@ struct Pass {
 };
 
 /// Which terms change along these loops. A reduction does not.
-std::vector<bool> varying_terms(const Group& group, std::span<const int> loops);
+std::vector<bool> varying_terms(const Fusion& group, std::span<const int> loops);
 
 /// Each term and store goes in the first pass that can do it. The last pass has no reduction.
-std::vector<Pass> plan_passes(Writer& writer, const Group& group, std::span<const int> columns);
+std::vector<Pass> plan_passes(Writer& writer, const Fusion& group, std::span<const int> columns);
 
 /// How many of the passes visit the elements.
 int sweeps_of(std::span<const Pass> passes);
@@ -59,6 +59,6 @@ struct Carried {
 
 /// What crosses from pass to pass, if a value is worked out again only where that costs less than
 /// `worth_keeping` operations.
-std::vector<Carried> carried_values(const Group& group, std::span<const Pass> passes, int worth_keeping = 0);
+std::vector<Carried> carried_values(const Fusion& group, std::span<const Pass> passes, int worth_keeping = 0);
 
 }  // namespace samebits::schedule

@@ -24,11 +24,11 @@ class Scanner {
   Scheduled one_thread_to_a_row() {
     const int threads = w_.target().is_gpu() ? 64 : 1;
     w_.kernel().group_size = threads;
-    const Expr groups = graph::divide_up(step_.rows, threads);
+    const Expr groups = symbolic::divide_up(step_.rows, threads);
     const Expr row = w_.group(groups) * threads + w_.thread();
     w_.only_if(w_.below(row, step_.rows), [&] {
       const Value tiles = w_.variable(sum_.identity());
-      w_.loop(graph::divide_up(step_.length, kScanTile), [&](const Expr& tile) {
+      w_.loop(symbolic::divide_up(step_.length, kScanTile), [&](const Expr& tile) {
         const Value runs = w_.variable(sum_.identity());
         w_.loop(Piece{step_.length, kScanTile, tile}.length(w_, kRun), kRun, [&](const Expr& run) {
           const Piece piece{step_.length, kRun, tile * kRun + run};
@@ -65,7 +65,7 @@ class Scanner {
     const Expr row = w_.group(step_.rows) * step_.length;
     const Expr thread = w_.thread();
     const Value carry = w_.variable(sum_.identity());
-    w_.loop(graph::divide_up(step_.length, std::int64_t{tiles} * kScanTile), [&](const Expr& round) {
+    w_.loop(symbolic::divide_up(step_.length, std::int64_t{tiles} * kScanTile), [&](const Expr& round) {
       const Expr start = round * (std::int64_t{tiles} * kScanTile);
       w_.loop(kRun, [&](const Expr& i) {
         const Expr place = i * threads + thread;

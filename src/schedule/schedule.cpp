@@ -2,14 +2,13 @@
 
 #include "core/overloaded.h"
 #include "core/text.h"
-#include "language/custom_kernel.h"
 #include "schedule/accesses.h"
 #include "schedule/strategies.h"
 
 namespace samebits::schedule {
 namespace {
 
-Scheduled choose(Writer& w, const Group& group) {
+Scheduled choose(Writer& w, const Fusion& group) {
   if (group.columns.empty()) {
     if (auto transposing = transposing_map(w, group)) return std::move(*transposing);
     return w.target().is_gpu() ? gpu_map(w, group) : cpu_map(w, group);
@@ -22,9 +21,9 @@ Scheduled choose(Writer& w, const Group& group) {
 }
 
 Scheduled hand_written(const fusion::CallStep& step, const Target& target) {
-  const graph::CustomKernel& custom = *step.call.kernel;
+  const kernel::CustomKernel& custom = *step.call.kernel;
   LaunchRecipe launch{.groups = step.call.groups, .work_per_element = custom.work_per_group()};
-  for (const graph::CustomKernel::Buffer& buffer : custom.buffers) {
+  for (const kernel::CustomKernel::Buffer& buffer : custom.buffers) {
     launch.buffers.push_back((buffer.is_output ? step.outputs : step.inputs)[buffer.position]);
   }
   for (const auto& [dtype, number] : step.call.parameters) launch.arguments.push_back({dtype, number});
@@ -35,10 +34,10 @@ Scheduled hand_written(const fusion::CallStep& step, const Target& target) {
 }  // namespace
 
 Scheduled schedule(const fusion::Step& step, std::span<const fusion::Buffer> buffers, const Target& target,
-                   graph::Assumptions& assumptions) {
+                   symbolic::Assumptions& assumptions) {
   Scheduled scheduled =
       std::visit(Overloaded{
-                     [&](const Group& group) {
+                     [&](const Fusion& group) {
                        Writer writer(buffers, group.magnitudes, target, assumptions);
                        Scheduled result = choose(writer, group);
                        result.launch.work_per_element = cost_of(group);

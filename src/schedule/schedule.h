@@ -6,8 +6,8 @@
 
 #include "core/target.h"
 #include "fusion/plan.h"
-#include "graph/guards.h"
 #include "kernel/ir.h"
+#include "symbolic/guards.h"
 
 /// From a step of a plan to kernel IR. Schedules see loops, reductions, strides and sizes, and never which
 /// operations make up a group. Whichever is chosen, the bits are the same.
@@ -16,7 +16,7 @@ namespace samebits::schedule {
 /// A scalar argument that the host works out for each launch.
 struct Argument {
   DType dtype = DType::Int32;
-  graph::Number number;
+  symbolic::Number number;
   /// Index arithmetic wraps, where a user's number that does not fit is an error.
   bool is_index = false;
 
@@ -27,10 +27,10 @@ struct Argument {
 struct LaunchRecipe {
   std::vector<fusion::BufferId> buffers{};
   std::vector<Argument> arguments{};
-  graph::Expr groups{};
-  graph::Expr scratch_elements{};
+  symbolic::Expr groups{};
+  symbolic::Expr scratch_elements{};
   /// The launch is skipped if there are none.
-  graph::Expr elements{};
+  symbolic::Expr elements{};
   int work_per_element = 1;
 };
 
@@ -43,6 +43,6 @@ struct Scheduled {
 
 /// A choice that depends on a symbolic size is recorded in `assumptions`.
 Scheduled schedule(const fusion::Step& step, std::span<const fusion::Buffer> buffers, const Target& target,
-                   graph::Assumptions& assumptions);
+                   symbolic::Assumptions& assumptions);
 
 }  // namespace samebits::schedule

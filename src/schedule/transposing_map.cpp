@@ -5,10 +5,10 @@
 #include <array>
 
 #include "core/text.h"
-#include "graph/indexing.h"
 #include "schedule/cpu_vectors.h"
 #include "schedule/passes.h"
 #include "schedule/strategies.h"
+#include "symbolic/indexing.h"
 
 namespace samebits::schedule {
 namespace {
@@ -17,7 +17,7 @@ constexpr int kSmallestSide = 16;
 constexpr std::size_t kMostStaged = 4;
 
 /// The loads that are consecutive along `across` and not along `along`.
-std::vector<TermId> crossing_loads(const Group& group, int along, int across) {
+std::vector<TermId> crossing_loads(const Fusion& group, int along, int across) {
   std::vector<TermId> loads;
   for (const Access& access : accesses_of(group)) {
     if (access.load == fusion::kNoTerm || !group.needs(group.terms[access.load]).empty()) continue;
@@ -49,7 +49,7 @@ void transpose(Writer& w, std::vector<Value>& vectors) {
 
 class TransposingMap {
  public:
-  TransposingMap(Writer& w, Group group, int across, std::vector<TermId> loads)
+  TransposingMap(Writer& w, Fusion group, int across, std::vector<TermId> loads)
       : w_(w),
         group_(std::move(group)),
         along_(group_.rows.back()),
@@ -155,10 +155,10 @@ class TransposingMap {
   }
 
   void begin(int width, int height, int unit, kernel::Space space, std::int64_t tile_size) {
-    const Exprs tiles{count_of(group_, batch_), graph::divide_up(extent(across_), height),
-                      graph::divide_up(extent(along_), width)};
-    groups_ = graph::product(tiles);
-    const Exprs tile = graph::unflatten(w_.group(groups_), tiles);
+    const Exprs tiles{count_of(group_, batch_), symbolic::divide_up(extent(across_), height),
+                      symbolic::divide_up(extent(along_), width)};
+    groups_ = symbolic::product(tiles);
+    const Exprs tile = symbolic::unflatten(w_.group(groups_), tiles);
     top_ = corner(across_, tile[1], height, unit);
     left_ = corner(along_, tile[2], width, unit);
     for (const TermId load : loads_)
@@ -173,7 +173,7 @@ class TransposingMap {
   }
 
   Writer& w_;
-  Group group_;
+  Fusion group_;
   int along_;
   int across_;
   std::vector<TermId> loads_;
@@ -188,7 +188,7 @@ class TransposingMap {
 
 }  // namespace
 
-std::optional<Scheduled> transposing_map(Writer& w, Group group) {
+std::optional<Scheduled> transposing_map(Writer& w, Fusion group) {
   if (group.rows.size() < 2) return std::nullopt;
   const auto is_long = [&](int loop) {
     return w.assumptions().at_most(kSmallestSide, group.variables[loop].extent);

@@ -7,7 +7,7 @@
 namespace samebits::schedule {
 namespace {
 
-using graph::Atom;
+using symbolic::Atom;
 
 // Variable ids. Those of a fused group are below both.
 constexpr int kFirstLaneId = 1 << 20;
@@ -19,7 +19,7 @@ constexpr std::int64_t kLargest32BitMagnitude = std::int64_t{1} << 30;
 }  // namespace
 
 Writer::Writer(std::span<const fusion::Buffer> buffers, Exprs magnitudes, const Target& target,
-               graph::Assumptions& assumptions)
+               symbolic::Assumptions& assumptions)
     : buffers_(buffers), magnitudes_(std::move(magnitudes)), target_(target), assumptions_(assumptions) {}
 
 MemoryId Writer::memory_of(fusion::BufferId buffer) {
@@ -120,9 +120,9 @@ Value Writer::index_as(const Expr& expr, DType dtype) {
     Expr coefficient;
   };
   std::vector<Part> parts;
-  for (const graph::Monomial& monomial : expr.monomials()) {
+  for (const symbolic::Monomial& monomial : expr.monomials()) {
     Part part{1, monomial.coefficient};
-    for (const graph::AtomRef& atom : monomial.factors) {
+    for (const symbolic::AtomRef& atom : monomial.factors) {
       Expr& side = atom->variables.empty() ? part.coefficient : part.varying;
       side = side * Expr(atom);
     }
@@ -137,8 +137,8 @@ Value Writer::index_as(const Expr& expr, DType dtype) {
   Value offset = integer({dtype}, expr.constant_term());
   for (const auto& [varying, coefficient] : parts) {
     Value term = invariant(coefficient, dtype);
-    for (const graph::Monomial& monomial : varying.monomials()) {
-      for (const graph::AtomRef& atom : monomial.factors)
+    for (const symbolic::Monomial& monomial : varying.monomials()) {
+      for (const symbolic::AtomRef& atom : monomial.factors)
         term = map(Op::Multiply, {atom_value(*atom, dtype), term});
     }
     Value& sum = type(term).lanes > 1 ? offset : shared;

@@ -12,11 +12,11 @@
 
 namespace samebits::schedule {
 
-using graph::Expr;
-using graph::Exprs;
 using kernel::MemoryId;
 using kernel::Type;
 using kernel::Value;
+using symbolic::Expr;
+using symbolic::Exprs;
 
 /// A kernel builder that also speaks index expressions. An IR value can be bound as a variable, so that
 /// schedules do their index arithmetic in the algebra, where it simplifies, and only the result becomes
@@ -24,10 +24,10 @@ using kernel::Value;
 class Writer : public kernel::Builder {
  public:
   Writer(std::span<const fusion::Buffer> buffers, Exprs magnitudes, const Target& target,
-         graph::Assumptions& assumptions);
+         symbolic::Assumptions& assumptions);
 
   [[nodiscard]] const Target& target() const { return target_; }
-  [[nodiscard]] graph::Assumptions& assumptions() const { return assumptions_; }
+  [[nodiscard]] symbolic::Assumptions& assumptions() const { return assumptions_; }
   [[nodiscard]] const fusion::Buffer& buffer(fusion::BufferId id) const { return buffers_[id]; }
   /// The bytes of shared memory that a group can take and still leave room for others on its processor.
   [[nodiscard]] int shared_budget() const { return std::min(target_.max_shared_bytes, 48 << 10); }
@@ -95,12 +95,12 @@ class Writer : public kernel::Builder {
  private:
   Value index_as(const Expr& expr, DType dtype);
   Value invariant(const Expr& expr, DType dtype);
-  Value atom_value(const graph::Atom& atom, DType dtype);
+  Value atom_value(const symbolic::Atom& atom, DType dtype);
 
   std::span<const fusion::Buffer> buffers_;
   Exprs magnitudes_;
   const Target& target_;
-  graph::Assumptions& assumptions_;
+  symbolic::Assumptions& assumptions_;
   std::optional<bool> fits_32_bits_;
   std::optional<MemoryId> fault_record_;
   std::vector<MemoryId> memories_;  // beside launch_.buffers

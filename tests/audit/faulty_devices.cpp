@@ -1,13 +1,13 @@
 #include "audit/faulty_devices.h"
 
-#include "runtime/access.h"
+#include "array/access.h"
 #include "support/devices.h"
 
 namespace samebits::test {
 namespace {
 
 Device tampered(std::string_view real, const std::string& name, TamperedBackend::Tamper tamper) {
-  return runtime::register_device(
+  return registry::register_device(
       name, std::make_unique<TamperedBackend>(*backend_named(real), name, std::move(tamper)));
 }
 

@@ -1,12 +1,12 @@
-#include "runtime/probe.h"
+#include "probe/probe.h"
 
 #include <gmock/gmock.h>
 
 #include <bit>
 
 #include "audit/faulty_devices.h"
-#include "runtime/deviation.h"
-#include "runtime/devices.h"
+#include "probe/deviation.h"
+#include "registry/devices.h"
 #include "samebits/audit.h"
 #include "samebits/compile.h"
 #include "samebits/ops.h"
@@ -28,14 +28,14 @@ std::string current_test() { return testing::UnitTest::GetInstance()->current_te
 
 Target probe(std::string_view real, TamperedBackend::Tamper tamper) {
   TamperedBackend backend(*backend_named(real), current_test(), std::move(tamper));
-  return runtime::probed_target(backend);
+  return probe::probed_target(backend);
 }
 
 void expect_emulated_and_right(std::string_view real, DType dtype, TamperedBackend::Tamper tamper) {
   if (backend_named(real)->claimed_target().support(dtype).conversion != Support::Native) {
     GTEST_SKIP() << real << " claims no native " << name(dtype) << " here";
   }
-  const Device device = runtime::register_device(
+  const Device device = registry::register_device(
       current_test(),
       std::make_unique<TamperedBackend>(*backend_named(real), current_test(), std::move(tamper)));
   EXPECT_EQ(device.support(dtype).conversion, Support::Emulated);
@@ -74,7 +74,7 @@ TEST(Probe, CostsOneKernelAndThenNone) {
   EXPECT_EQ(compiles, 1);
 
   TamperedBackend newer_driver(*backend_named("cpu"), "a newer driver", count);
-  runtime::probed_target(newer_driver);
+  probe::probed_target(newer_driver);
   EXPECT_EQ(compiles, 2);
 }
 
@@ -139,7 +139,7 @@ TEST(Probe, WebGpuWithout64BitTypesRunsTheRestAndNamesWhatItLacks) {
   const auto reject = [](std::string& text) {
     if (has(text, "u64") || has(text, "i64")) throw KernelError("no 64-bit types");
   };
-  const Device device = runtime::register_device(
+  const Device device = registry::register_device(
       current_test(), std::make_unique<TamperedBackend>(*backend_named("webgpu"), current_test(), reject));
   const auto f = compile([](const Array& x, const Array& rows) { return softmax(take(x, rows, 0)); },
                          {.shapeless = true});
@@ -164,7 +164,7 @@ TEST(Deviation, ExcusesOnlyTheResultsThatItCanChange) {
   const auto is_excused = [&](Op op, std::vector<float> values, DType dtype = DType::Float32) {
     std::vector<std::uint64_t> bits(values.size());
     std::ranges::transform(values, bits.begin(), [](float x) { return std::bit_cast<std::uint32_t>(x); });
-    return !runtime::excuse_for(declared, op, dtype, result_of(op, dtype), bits).empty();
+    return !probe::excuse_for(declared, op, dtype, result_of(op, dtype), bits).empty();
   };
   EXPECT_TRUE(is_excused(Op::Add, {0x1p-140F, 0}));
   EXPECT_TRUE(is_excused(Op::Subtract, {0x1.8p-126F, 0x1p-126F}));

@@ -1,7 +1,7 @@
 // Whole compiled functions, with the schedules that other CPUs get.
 
 #include "cpu/machines.h"
-#include "runtime/devices.h"
+#include "registry/devices.h"
 #include "samebits/samebits.hpp"
 #include "support/arrays.h"
 
@@ -24,7 +24,7 @@ Arrays workloads(const Array& x, const Array& y) {
 }
 
 TEST_P(OnEachMachine, CompiledFunctionsGiveTheReferenceBits) {
-  const Device device = runtime::register_device("cpu-" + GetParam(), open_machine(GetParam()));
+  const Device device = registry::register_device("cpu-" + GetParam(), open_machine(GetParam()));
   EXPECT_EQ(device.deviations(), std::vector<std::string>{});
   const Array x = random_array(DType::Float32, {19, 1100}, Mix::Ordinary, 1);
   const Array y = random_array(DType::Float32, {1100, 19}, Mix::FewSpecial, 2);

@@ -10,9 +10,9 @@
 #include "core/fail.h"
 #include "cpu/aarch64.h"
 #include "emit/emit.h"
+#include "host/scalar.h"
 #include "kernel/structure.h"
 #include "reference/kernel_interpreter.h"
-#include "reference/scalar.h"
 #include "support/values.h"
 
 namespace samebits::test {
@@ -61,7 +61,7 @@ std::vector<std::uint64_t> sample_bits(DType dtype, std::size_t count, unsigned 
                                    bit_mask(dtype) / 2 + 1};
   for (const double number : {1.0, -1.0, 2.0, 0.5, -2.5, 7.0, 31.0, 64.0, -128.0, 255.5, 257.0, 65520.0,
                               0x1p31, -0x1p31, 0x1p32, 0x1p63, 0x1p64, 0x1.0100000001p0, 0x1.0100000001p30}) {
-    edges.push_back(reference::cast(std::bit_cast<std::uint64_t>(number), DType::Float64, dtype));
+    edges.push_back(host::cast(std::bit_cast<std::uint64_t>(number), DType::Float64, dtype));
   }
   std::mt19937_64 random(seed);
   std::vector<std::uint64_t> samples(count);

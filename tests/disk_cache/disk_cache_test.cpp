@@ -1,4 +1,4 @@
-#include "runtime/disk_cache.h"
+#include "cache/disk_cache.h"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>
@@ -13,7 +13,7 @@
 
 #include "core/text.h"
 
-namespace samebits::runtime {
+namespace samebits::cache {
 namespace {
 
 namespace fs = std::filesystem;
@@ -235,4 +235,4 @@ TEST_F(DiskCache, RacingProcessesOnlySeeWholeValues) {
 }
 
 }  // namespace
-}  // namespace samebits::runtime
+}  // namespace samebits::cache

@@ -6,8 +6,8 @@
 #include "core/float_mode.h"
 #include "core/text.h"
 #include "emit/emit.h"
+#include "host/scalar.h"
 #include "kernel/builder.h"
-#include "reference/scalar.h"
 
 namespace samebits::test {
 namespace {
@@ -88,7 +88,7 @@ Sample operations(const Target& target, DType dtype) {
     k.store(output, k.plus(k.index(), k.number(static_cast<int>(expected.size()))), value);
     for (int i = 0; i < k.threads; ++i) {
       const std::array arguments{inputs[0][i], inputs[1][i], inputs[2][i]};
-      expected.push_back(reference::evaluate(op, dtype, result, std::span(arguments).first(arity)));
+      expected.push_back(host::evaluate(op, dtype, result, std::span(arguments).first(arity)));
     }
     k.sample.before[output.id].resize(expected.size());
   };
@@ -141,15 +141,14 @@ Sample vector_arithmetic(DType dtype) {
   const Value result = k.apply(Op::Subtract, {sum, k.cast(load(DType::Float32, f), dtype)});
 
   const auto apply = [&](Op op, std::uint64_t x, std::uint64_t y) {
-    return reference::evaluate(op, dtype, dtype, std::array{x, y});
+    return host::evaluate(op, dtype, dtype, std::array{x, y});
   };
   const Bits expected = tabulate(count, [&](int i) {
     return apply(Op::Subtract, apply(Op::Add, apply(Op::Multiply, a[i], b[i]), c[i]),
-                 reference::cast(f[i], DType::Float32, dtype));
+                 host::cast(f[i], DType::Float32, dtype));
   });
   k.store(k.output(dtype, expected), at, result);
-  const Bits widened =
-      tabulate(count, [&](int i) { return reference::cast(expected[i], dtype, DType::Float32); });
+  const Bits widened = tabulate(count, [&](int i) { return host::cast(expected[i], dtype, DType::Float32); });
   k.store(k.output(DType::Float32, widened), at, k.cast(result, DType::Float32));
   return k.done();
 }
@@ -244,7 +243,7 @@ Sample atomics() {
       const Bits before = k.random(dtype, 64);
       Bits after = before;
       for (int i = 0; i < k.threads; ++i) {
-        after[i % 64] = reference::evaluate(op, dtype, dtype, std::array{after[i % 64], x[i]});
+        after[i % 64] = host::evaluate(op, dtype, dtype, std::array{after[i % 64], x[i]});
       }
       k.atomic(op, k.buffer(dtype, before, after), k.apply(Op::And, {k.index(), k.number(63)}), value);
     }

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/dtypes.h"
-#include "reference/scalar.h"
+#include "host/scalar.h"
 #include "samebits/error.h"
 
 namespace samebits::kernel {
@@ -47,7 +47,7 @@ TEST(Builder, FoldsConstantsAsTheReferenceComputesThem) {
         const auto bits = b.constant_bits(b.apply(row.op, operands));
         if (!bits) continue;
         ++folded;
-        EXPECT_EQ(*bits, reference::evaluate(row.op, dtype, result_of(row.op, dtype), arguments))
+        EXPECT_EQ(*bits, host::evaluate(row.op, dtype, result_of(row.op, dtype), arguments))
             << row.name << ' ' << name(dtype) << ' ' << i;
       }
     }

@@ -5,9 +5,9 @@
 
 #include "core/dtypes.h"
 #include "core/text.h"
-#include "reference/lanes.h"
-#include "reference/scalar.h"
-#include "reference/tensor.h"
+#include "host/lanes.h"
+#include "host/scalar.h"
+#include "host/tensor.h"
 #include "samebits/audit.h"
 
 namespace samebits {
@@ -24,20 +24,20 @@ namespace {
 
 std::string describe(std::uint64_t bits, DType dtype) {
   testing::Message text;
-  text << reference::to_float<double>(reference::cast(bits, dtype, DType::Float64)) << " (0x" << std::hex
-       << bits << ")";
+  text << host::to_float<double>(host::cast(bits, dtype, DType::Float64)) << " (0x" << std::hex << bits
+       << ")";
   return text.GetString();
 }
 
 bool is_flushed(std::uint64_t actual, std::uint64_t expected, DType dtype) {
-  return is_flushable(expected, dtype) && reference::cast(actual, dtype, DType::Bool) == 0;
+  return is_flushable(expected, dtype) && host::cast(actual, dtype, DType::Bool) == 0;
 }
 
 }  // namespace
 
 Array from_bits(const Bits& bits, DType dtype, const Shape& shape, Device device) {
-  reference::Tensor tensor = reference::allocate(dtype, reference::Sizes{std::ssize(bits)});
-  reference::store(bits, tensor, 0);
+  host::Tensor tensor = host::allocate(dtype, host::Sizes{std::ssize(bits)});
+  host::store(bits, tensor, 0);
   return Array::from_bytes(tensor.bytes, dtype, shape, device);
 }
 
@@ -45,7 +45,7 @@ Array from_bits(const Bits& bits, DType dtype) { return from_bits(bits, dtype, {
 
 Array vector_of(const std::vector<double>& values, DType dtype) {
   Bits bits;
-  for (const double value : values) bits.push_back(reference::bits_of(value, dtype));
+  for (const double value : values) bits.push_back(host::bits_of(value, dtype));
   return from_bits(bits, dtype);
 }
 
@@ -58,11 +58,10 @@ Array random_array(DType dtype, const Shape& shape, Mix mix, std::uint64_t seed,
 
 Bits bits_of(const Array& array) {
   // Read as unsigned, so that a bool that is neither 0 nor 1 shows.
-  reference::Tensor tensor =
-      reference::allocate(unsigned_twin(array.dtype()), reference::Sizes{array.size().value()});
+  host::Tensor tensor = host::allocate(unsigned_twin(array.dtype()), host::Sizes{array.size().value()});
   array.copy_to(tensor.bytes);
   Bits bits(array.size().value());
-  reference::load(tensor, 0, bits);
+  host::load(tensor, 0, bits);
   return bits;
 }
 

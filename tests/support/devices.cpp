@@ -8,7 +8,7 @@
 
 #include "core/dtypes.h"
 #include "core/text.h"
-#include "runtime/devices.h"
+#include "registry/devices.h"
 #include "samebits/error.h"
 #include "support/host_gpus.h"
 
@@ -22,7 +22,7 @@ struct Driver {
 };
 
 std::vector<Driver> test_drivers() {
-  using runtime::register_device;
+  using registry::register_device;
   return {{"metal-on-host", [] { return register_device("metal-on-host", open_metal_on_host()); }},
           {"hip-on-host", [] { return register_device("hip-on-host", open_hip_on_host()); }},
           {"cuda-on-host", [] { return register_device("cuda-on-host", open_cuda_on_host()); }}};

@@ -5,24 +5,22 @@
 #include <numbers>
 
 #include "core/dtypes.h"
-#include "reference/scalar.h"
+#include "host/scalar.h"
 
 namespace samebits::test {
 namespace {
 
 std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (bit_width(dtype) - 1); }
 
-std::uint64_t smallest_normal(DType dtype) {
-  return reference::bits_of(2.0, dtype) - reference::bits_of(1.0, dtype);
-}
+std::uint64_t smallest_normal(DType dtype) { return host::bits_of(2.0, dtype) - host::bits_of(1.0, dtype); }
 
 Bits special_floats(DType dtype) {
-  const std::uint64_t one = reference::bits_of(1.0, dtype);
+  const std::uint64_t one = host::bits_of(1.0, dtype);
   Bits magnitudes{0,   1,       smallest_normal(dtype) - 1, smallest_normal(dtype), one - 1,
                   one, one + 1, highest_bits(dtype) - 1,    highest_bits(dtype),    sign_bit(dtype) - 1};
   for (const double value : {1e-5, 0.5, 1.5, 2.0, 2.5, 3.0, std::numbers::pi, 20.625, 88.75, 104.0, 255.5,
                              465.0, 65520.0, 0x1p31, 0x1p63}) {
-    magnitudes.push_back(reference::bits_of(value, dtype));
+    magnitudes.push_back(host::bits_of(value, dtype));
   }
   Bits values = magnitudes;
   for (const std::uint64_t magnitude : magnitudes) values.push_back(magnitude | sign_bit(dtype));
@@ -59,7 +57,7 @@ Bits special_integers(DType dtype) {
 }
 
 std::uint64_t ordinary_value(DType dtype, Random& random) {
-  if (is_float(dtype)) return reference::bits_of(2 * random.bell(), dtype);
+  if (is_float(dtype)) return host::bits_of(2 * random.bell(), dtype);
   if (dtype == DType::Bool) return random.next() & 1;
   return random.between(is_signed_integer(dtype) ? -9 : 0, 12) & bit_mask(dtype);
 }

@@ -7,9 +7,9 @@
 #include <random>
 
 #include "core/text.h"
-#include "runtime/deviation.h"
-#include "runtime/probe_trials.h"
-#include "runtime/samples.h"
+#include "probe/deviation.h"
+#include "probe/samples.h"
+#include "probe/trials.h"
 #include "webgpu/webgpu_fixture.h"
 
 namespace samebits::test {
@@ -17,8 +17,8 @@ namespace {
 
 using kernel::Builder;
 using kernel::Value;
-using runtime::Trial;
-using runtime::Verdict;
+using probe::Trial;
+using probe::Verdict;
 
 class WebGpuArithmetic : public WebGpuTest {
  protected:
@@ -34,12 +34,12 @@ class WebGpuArithmetic : public WebGpuTest {
 
   static bool flushes(DType dtype) {
     return std::ranges::count(target().deviations,
-                              deviation_name(runtime::Deviation::FlushedSubnormals, dtype)) > 0;
+                              deviation_name(probe::Deviation::FlushedSubnormals, dtype)) > 0;
   }
 
   static void expect_exact(std::vector<Trial> trials, const Target& on) {
     std::erase_if(trials, [](const Trial& trial) { return !has(trial.operand) || !has(trial.result); });
-    const std::vector<Verdict> verdicts = runtime::TrialBatch(trials, on, 30'000).run(backend());
+    const std::vector<Verdict> verdicts = probe::TrialBatch(trials, on, 30'000).run(backend());
     for (std::size_t i = 0; i < trials.size(); ++i) {
       const Trial& trial = trials[i];
       if (trial.op == Op::Fma && verdicts[i] == Verdict::Flushes && flushes(trial.operand)) continue;
@@ -105,7 +105,7 @@ TEST_F(WebGpuArithmetic, BuildsExactFmaDivisionAndSquareRoot) {
 
 TEST_F(WebGpuArithmetic, NeedsNo64BitTypeForThem) {
   expect_exact({{Op::Fma}, {Op::Divide}, {Op::Sqrt}, {Op::MultiplyHigh, DType::UInt32}}, distrusting(false));
-  const std::string text = runtime::TrialBatch({{Op::Fma}, {Op::Exp}}, distrusting(false), 1).text();
+  const std::string text = probe::TrialBatch({{Op::Fma}, {Op::Exp}}, distrusting(false), 1).text();
   EXPECT_THAT(text, testing::Not(testing::ContainsRegex("[iuf]64")));
 }
 
@@ -161,7 +161,7 @@ TEST_F(WebGpuArithmetic, SurvivesTheDriversRewrites) {
   const std::vector<std::uint32_t> results = download<std::uint32_t>(output);
   for (std::size_t i = 0; i < cases.size(); ++i) {
     EXPECT_TRUE(
-        runtime::is_same_value(DType::Float32, results[i], std::bit_cast<std::uint32_t>(cases[i].second)))
+        probe::is_same_value(DType::Float32, results[i], std::bit_cast<std::uint32_t>(cases[i].second)))
         << "case " << i << " gave " << std::bit_cast<float>(results[i]);
   }
 }

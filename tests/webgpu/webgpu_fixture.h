@@ -10,7 +10,7 @@
 #include "device/backend.h"
 #include "emit/emit.h"
 #include "kernel/builder.h"
-#include "runtime/probe.h"
+#include "probe/probe.h"
 #include "samebits/error.h"
 
 namespace samebits::test {
@@ -26,7 +26,7 @@ class WebGpuTest : public testing::Test {
 
   static device::Backend& backend() { return *opened().backend; }
   static const Target& target() {
-    static const Target probed = runtime::probed_target(backend());
+    static const Target probed = probe::probed_target(backend());
     return probed;
   }
 

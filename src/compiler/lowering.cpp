@@ -1,0 +1,104 @@
+#include "compiler/lowering.h"
+
+#include <algorithm>
+
+#include "core/float_mode.h"
+#include "core/text.h"
+#include "fusion/fuse.h"
+#include "graph/passes/simplify.h"
+#include "graph/passes/split_reductions.h"
+#include "graph/passes/tabulate.h"
+
+namespace samebits::compiler {
+namespace {
+
+/// Such as "exp, 3 x add, sum", in order of first appearance.
+std::string tally(const std::vector<std::string>& names) {
+  std::vector<std::string> distinct;
+  for (const std::string& name : names) {
+    if (std::ranges::count(distinct, name) == 0) distinct.push_back(name);
+  }
+  for (std::string& name : distinct) {
+    if (const auto count = std::ranges::count(names, name); count > 1) name = cat(count, " x ", name);
+  }
+  return distinct.empty() ? "a copy" : join(distinct);
+}
+
+/// Only an argument that the function returns as it is may come back in its own memory. Any other result may
+/// be donated later, which must not change a captured array, or an argument that it only happens to equal.
+void copy_borrowed_results(graph::Graph& simplified, const dispatch::Traced& traced,
+                           const executor::CallFrame& frame) {
+  const auto argument_count = std::ssize(frame.inputs()) - std::ssize(traced.captures);
+  for (std::size_t i = 0; i < simplified.outputs.size(); ++i) {
+    const auto* returned = traced.graph[traced.graph.outputs[i]].as<graph::Input>();
+    graph::NodeId& result = simplified.outputs[i];
+    const graph::Node& node = simplified[result];
+    if (node.is<graph::Input>() && (returned == nullptr || returned->index >= argument_count)) {
+      result = simplified.add({graph::Reshape{}, node.dtype, node.shape, {result}});
+    }
+  }
+}
+
+/// CUDA, HIP and Metal take 512 arguments, of which a backend needs a few.
+bool has_too_many_arguments(const schedule::Scheduled& kernel) {
+  constexpr std::size_t kMaxGpuArguments = 500;
+  return kernel.launch.buffers.size() + kernel.launch.arguments.size() > kMaxGpuArguments;
+}
+
+/// Each buffer brings its symbolic offset and strides as arguments, but only a schedule can tell how many. In
+/// the rare case that they do not fit, fusion runs again with fewer buffers to a kernel.
+Lowered make_kernels(const graph::Graph& graph, const fusion::Boundary& boundary, const Target& target,
+                     symbolic::Assumptions& assumptions) {
+  constexpr int kFewestBuffers = 7;
+  for (Target budget = target;; budget.max_buffers /= 2) {
+    Lowered lowered{.plan = fusion::fuse(graph, boundary, assumptions, budget), .tables = {}};
+    std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
+    for (const fusion::Step& step : lowered.plan.steps) {
+      lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
+    }
+    const bool fits = !target.is_gpu() || std::ranges::none_of(lowered.kernels, has_too_many_arguments);
+    if (fits || budget.max_buffers / 2 < kFewestBuffers) return lowered;
+  }
+}
+
+}  // namespace
+
+Lowered lower(const dispatch::Traced& traced, const executor::CallFrame& frame, const Target& target) {
+  const StandardFloatMode mode;
+  symbolic::Assumptions assumptions(frame.bindings());
+  assumptions.inherit_equalities(traced.assumptions);
+
+  graph::Graph graph = graph::simplify(traced.graph, traced.assumptions);
+  copy_borrowed_results(graph, traced, frame);
+  graph = graph::split_long_reductions(graph, target, assumptions);
+
+  fusion::Boundary boundary = frame.boundary();
+  auto [with_lookups, tables] =
+      graph::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
+  boundary.inputs.resize(boundary.inputs.size() + tables.size());
+
+  Lowered lowered = make_kernels(with_lookups, boundary, target, assumptions);
+  lowered.tables = std::move(tables);
+  lowered.guards = assumptions.guards();
+  return lowered;
+}
+
+std::string describe(const Lowered& lowered) {
+  std::string text;
+  for (const graph::Graph& table : lowered.tables) {
+    std::vector<std::string> operations;
+    for (const graph::Node& node : std::span(table.nodes).subspan(graph::kTableArgumentNodes)) {
+      if (node.is<graph::Elementwise>()) operations.push_back(name_of(node));
+    }
+    text += cat("a table, filled once, for take to look up: ", tally(operations), '\n');
+  }
+  for (std::size_t i = 0; i < lowered.kernels.size(); ++i) {
+    const fusion::Step& step = lowered.plan.steps[i];
+    text +=
+        cat("kernel ", i + 1, ": ", lowered.kernels[i].strategy, "\n  fuses: ", tally(step.operations), '\n');
+    for (const std::string& boundary : step.boundaries) text += cat("  writes ", boundary, '\n');
+  }
+  return text;
+}
+
+}  // namespace samebits::compiler

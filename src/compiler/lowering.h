@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dispatch/traced.h"
+#include "executor/call_frame.h"
+#include "schedule/schedule.h"
+
+namespace samebits::compiler {
+
+/// A trace, taken as far as kernel IR.
+struct Lowered {
+  fusion::Plan plan;
+  /// What fills the inputs that follow the call's own.
+  std::vector<graph::Graph> tables;
+  /// One for each step of the plan.
+  std::vector<schedule::Scheduled> kernels{};
+  symbolic::Guards guards{};
+};
+
+/// The pipeline: simplify, rewrite for the target, fuse, schedule. It needs no device.
+Lowered lower(const dispatch::Traced& traced, const executor::CallFrame& frame, const Target& target);
+
+/// The steps for people: what each fuses, how it runs, and why its results go through memory.
+std::string describe(const Lowered& lowered);
+
+}  // namespace samebits::compiler

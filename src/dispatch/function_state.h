@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "dispatch/traced.h"
+#include "executor/call_frame.h"
+#include "registry/kernels.h"
+#include "samebits/function.h"
+
+namespace samebits::detail {
+
+/// What a Function stands for: its body and the traces made of it.
+class FunctionState {
+ public:
+  FunctionState(Function::Body body, CompileOptions options, std::size_t capacity)
+      : body_(std::move(body)), options_(std::move(options)), traces_(capacity) {}
+
+  Function::Results run(const Function::Call& call);
+
+  /// The trace that serves this call, made now if need be. Leaves the frame with its layouts bound.
+  std::shared_ptr<dispatch::Traced> prepare(const Function::Call& call, executor::CallFrame& frame);
+
+  [[nodiscard]] const Function::Body& body_for(const Function::Call& call) const;
+  [[nodiscard]] const CompileOptions& options() const { return options_; }
+  [[nodiscard]] Stats stats() const { return {trace_count_, counters_.compiles, counters_.disk_hits}; }
+
+ private:
+  std::shared_ptr<dispatch::Traced> trace(const Function::Call& call, const executor::CallFrame& frame);
+
+  Function::Body body_;
+  CompileOptions options_;
+  cache::BoundedCache<dispatch::Traced> traces_;
+  std::atomic<std::int64_t> trace_count_ = 0;
+  registry::CompileCounters counters_;
+};
+
+}  // namespace samebits::detail

@@ -1,0 +1,74 @@
+#include "samebits/function.h"
+
+#include "audit/audit_call.h"
+#include "compiler/lowering.h"
+#include "core/fail.h"
+#include "core/float_mode.h"
+#include "core/targets.h"
+#include "dispatch/function_state.h"
+#include "emit/emit.h"
+#include "trace/trace.h"
+
+namespace samebits {
+namespace {
+
+constexpr std::size_t kTraceCapacity = 256;
+
+struct Inspection {
+  std::string device;
+  Target target;
+  compiler::Lowered lowered;
+};
+
+/// Lowers the call for the named target, or else for its own device. The reference device stands for a CPU.
+Inspection inspect(detail::FunctionState& state, const Function::Call& call,
+                   std::optional<Target> target = {}) {
+  executor::CallFrame frame(call, state.options());
+  const auto traced = state.prepare(call, frame);
+  detail::DeviceState& device = *traced->device;
+  if (!target) target = device.is_reference() ? llvm_target() : device.target();
+  return {device.name(), *target, compiler::lower(*traced, frame, *target)};
+}
+
+}  // namespace
+
+Function::Function(Body body, CompileOptions options)
+    : state_(std::make_shared<detail::FunctionState>(std::move(body), std::move(options), kTraceCapacity)) {}
+
+Function::Results Function::operator()(const Call& call) const {
+  if (trace::Trace::current() == nullptr) {
+    return auditing::is_always_on() ? auditing::run_audited(*state_, call) : state_->run(call);
+  }
+  // Called from another compiled function, this one becomes part of it.
+  if (!call.outputs.empty()) fail<TraceError>("a call inside a compiled function cannot write into outputs");
+  return state_->body_for(call)(call.arguments);
+}
+
+std::string Function::explain(const Call& call) const {
+  const Inspection inspection = inspect(*state_, call);
+  const std::size_t count = inspection.lowered.kernels.size();
+  return cat(options().name, " on ", inspection.device, ": ", count, count == 1 ? " kernel\n" : " kernels\n",
+             compiler::describe(inspection.lowered));
+}
+
+int Function::kernel_count(const Call& call) const {
+  return static_cast<int>(inspect(*state_, call).lowered.kernels.size());
+}
+
+std::string Function::source(std::string_view target, const Call& call) const {
+  const StandardFloatMode mode;
+  Inspection inspection = inspect(*state_, call, target_named(target));
+  std::vector<std::string> texts;
+  texts.reserve(inspection.lowered.kernels.size());
+  for (schedule::Scheduled& scheduled : inspection.lowered.kernels) {
+    texts.push_back(emit::source(std::move(scheduled.kernel), inspection.target).text);
+  }
+  return join(texts, "\n");
+}
+
+Stats Function::stats() const { return state_->stats(); }
+const CompileOptions& Function::options() const { return state_->options(); }
+
+bool is_tracing() { return trace::Trace::current() != nullptr; }
+
+}  // namespace samebits

@@ -1,0 +1,65 @@
+#include "fusion/analysis.h"
+
+#include <algorithm>
+
+#include "fusion/expand.h"
+
+namespace samebits::fusion {
+namespace {
+
+constexpr int kCostCap = 1000;
+
+void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    NodeFacts& known = facts[id];
+    if (node.is<graph::Input, graph::Reduce, graph::Update, graph::Scan, graph::Result>()) {
+      known.recompute_cost = 1;  // a load, wherever a second kernel needs it
+      known.full_loads = 1;
+      if (node.is<graph::Reduce>()) known.row_length = graph[node.inputs[0]].shape.back();
+      continue;
+    }
+    known.recompute_cost = cost_of(node);
+    for (const graph::NodeId input : node.inputs) {
+      known.recompute_cost = std::min(known.recompute_cost + facts[input].recompute_cost, kCostCap);
+      if (!node.is<graph::Broadcast>())
+        known.full_loads = std::min(known.full_loads + facts[input].full_loads, kCostCap);
+      if (!known.row_length && node.is<graph::Elementwise, graph::Reshape>())
+        known.row_length = facts[input].row_length;
+    }
+  }
+}
+
+/// An Update is made in place if its base is in donated memory and nothing needs the base afterwards.
+void add_donors(const graph::Graph& graph, const Boundary& boundary, std::vector<NodeFacts>& facts) {
+  std::vector<graph::NodeId> last_user(facts.size());
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    for (const graph::NodeId input : graph[id].inputs) last_user[input] = id;
+  }
+  for (const graph::NodeId output : graph.outputs) last_user[output] = graph.size();
+
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    if (const auto* input = node.as<graph::Input>();
+        input != nullptr && boundary.inputs[input->index].is_donated) {
+      facts[id].donor = input->index;
+    }
+    if (node.is<graph::Update>() && last_user[node.inputs[0]] == id && node.inputs[0] != node.inputs[1]) {
+      facts[id].donor = facts[node.inputs[0]].donor;
+    }
+    for (const graph::NodeId input : node.inputs) {
+      if (facts[input].donor && last_user[input] != id) facts[input].earlier_readers.push_back(id);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<NodeFacts> analyse(const graph::Graph& graph, const Boundary& boundary) {
+  std::vector<NodeFacts> facts(graph.nodes.size());
+  add_costs(graph, facts);
+  add_donors(graph, boundary, facts);
+  return facts;
+}
+
+}  // namespace samebits::fusion

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "fusion/fuse.h"
+
+namespace samebits::fusion {
+
+/// What a node's ancestors and users say about it. Fusion runs backwards, so it learns these beforehand.
+struct NodeFacts {
+  /// The instructions and loads that working out one element from memory takes, up to a cap.
+  int recompute_cost = 0;
+  /// How many of those loads are of arrays as large as the node, up to the same cap.
+  int full_loads = 0;
+  /// If the node holds one value for each row of a reduction, the length of those rows.
+  std::optional<Expr> row_length{};
+  /// The donated input whose memory holds this node: the input itself, or an Update made in place.
+  std::optional<int> donor{};
+  /// The users that come before an Update of this node in place, and so must read it first.
+  std::vector<graph::NodeId> earlier_readers{};
+};
+
+std::vector<NodeFacts> analyse(const graph::Graph& graph, const Boundary& boundary);
+
+}  // namespace samebits::fusion

@@ -1,0 +1,205 @@
+#include "fusion/fusion_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "symbolic/indexing.h"
+
+namespace samebits::fusion {
+namespace {
+
+// Backend compilers are worse than linear in the size of one kernel.
+constexpr int kMaxCost = 1200;
+constexpr int kMaxTerms = 600;
+
+std::vector<int> variables_of(const Exprs& index) {
+  std::vector<int> ids;
+  for (const Expr& expr : index) std::ranges::copy(expr.variables(), std::back_inserter(ids));
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
+}  // namespace
+
+FusionBuilder::FusionBuilder(const Exprs& shape, const symbolic::Assumptions& assumptions)
+    : assumptions_(&assumptions) {
+  for (const Expr& extent : shape) {
+    if (extent == 1) continue;
+    fusion_.rows.push_back(static_cast<int>(fusion_.variables.size()));
+    fusion_.variables.push_back({extent});
+  }
+}
+
+Exprs FusionBuilder::index_of(std::span<const int> loops) const {
+  Exprs index;
+  for (const int loop : loops) index.push_back(Expr::variable(loop, fusion_.variables[loop].extent));
+  return index;
+}
+
+Expr FusionBuilder::count(std::span<const int> loops) const {
+  return symbolic::product(fusion_.extents(loops));
+}
+
+Expr FusionBuilder::column() const {
+  return symbolic::flatten(index_of(fusion_.columns), fusion_.extents(fusion_.columns));
+}
+
+std::vector<int> FusionBuilder::loops_outside(std::span<const int> used) const {
+  std::vector<int> rest;
+  std::ranges::set_difference(fusion_.rows, used, std::back_inserter(rest));
+  return rest;
+}
+
+void FusionBuilder::make_columns(std::vector<int> loops) {
+  fusion_.rows = loops_outside(loops);
+  fusion_.columns = std::move(loops);
+}
+
+std::optional<Exprs> FusionBuilder::index_over(const Exprs& shape, bool by_rows) const {
+  std::vector<int> loops;
+  std::ranges::merge(fusion_.rows, by_rows ? std::vector<int>() : fusion_.columns, std::back_inserter(loops));
+  const Exprs variables = index_of(loops);
+  Exprs index;
+  std::size_t next = 0;
+  for (const Expr& extent : shape) {
+    if (extent == 1) {
+      index.emplace_back(0);
+    } else if (next < loops.size() &&
+               assumptions_->known_equal(extent, fusion_.variables[loops[next]].extent)) {
+      index.push_back(variables[next++]);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return next == loops.size() ? std::optional(index) : std::nullopt;
+}
+
+bool FusionBuilder::accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length) {
+  const std::vector<int> used = variables_of(index);
+  if (!std::ranges::includes(fusion_.rows, used)) return false;
+  if (!assumptions_->known_equal(count(used), symbolic::product(shape))) return false;
+  std::vector<int> others = loops_outside(used);
+  if (!fusion_.columns.empty())
+    return others.empty() && assumptions_->known_equal(count(fusion_.columns), length);
+  if (others.empty()) {
+    others.push_back(static_cast<int>(fusion_.variables.size()));
+    fusion_.variables.push_back({length});
+  }
+  if (!assumptions_->known_equal(count(others), length)) return false;
+  make_columns(std::move(others));
+  return true;
+}
+
+/// True if the loops, in some order, are the digits of the flat position.
+bool FusionBuilder::is_one_to_one(const Exprs& index, const Exprs& shape, std::vector<int> loops) const {
+  Expr rest = symbolic::flatten(index, shape);
+  Expr place_value = 1;
+  while (!loops.empty()) {
+    const auto next =
+        std::ranges::find_if(loops, [&](int loop) { return rest.stride_in(loop) == place_value; });
+    if (next == loops.end()) return false;
+    const Expr& extent = fusion_.variables[*next].extent;
+    rest = rest - Expr::variable(*next, extent) * place_value;
+    place_value = place_value * extent;
+    loops.erase(next);
+  }
+  return rest == 0 && assumptions_->known_equal(place_value, symbolic::product(shape));
+}
+
+bool FusionBuilder::accept_store(const Exprs& index, const Exprs& shape,
+                                 const std::optional<Expr>& row_length) {
+  const std::vector<int> used = variables_of(index);
+  const auto is_loop = [&](int id) { return fusion_.variables[id].source == kNoTerm; };
+  if (!std::ranges::all_of(used, is_loop) || !is_one_to_one(index, shape, used)) return false;
+  if (used == fusion_.rows || used.size() == fusion_.rows.size() + fusion_.columns.size()) return true;
+  return row_length && fusion_.columns.empty() && accept_reduction(index, shape, *row_length);
+}
+
+bool FusionBuilder::repeats_across_rows(const Exprs& index) const {
+  const std::vector<int> used = variables_of(index);
+  return !fusion_.columns.empty() && std::ranges::includes(used, fusion_.columns) &&
+         !loops_outside(used).empty();
+}
+
+TermId FusionBuilder::reserve() { return add({}); }
+
+TermId FusionBuilder::add(Term term) {
+  fusion_.terms.push_back(std::move(term));
+  return originals_.emplace_back(static_cast<TermId>(originals_.size()));
+}
+
+void FusionBuilder::define(TermId id, Term term) { fusion_.terms[id] = std::move(term); }
+void FusionBuilder::alias(TermId id, TermId original) { originals_[id] = original; }
+
+TermId FusionBuilder::resolve(TermId id) const {
+  while (id != kNoTerm && originals_[id] != id) id = originals_[id];
+  return id;
+}
+
+Expr FusionBuilder::add_variable(TermId bound, const Expr& extent) {
+  fusion_.variables.push_back({extent, bound});
+  return Expr::variable(static_cast<int>(fusion_.variables.size()) - 1, extent);
+}
+
+void FusionBuilder::add_store(TermId term, const Placement& placement, const Exprs& index) {
+  fusion_.stores.push_back({term, placement.buffer, placement.layout.address(index)});
+}
+
+void FusionBuilder::add_magnitude(const Expr& magnitude) {
+  if (std::ranges::count(fusion_.magnitudes, magnitude) == 0) fusion_.magnitudes.push_back(magnitude);
+}
+
+bool FusionBuilder::has_room(int cost, int new_buffers, int max_buffers) const {
+  const auto buffers = std::ssize(awaited_) + std::ssize(fusion_.stores);
+  return cost_ + cost <= kMaxCost && fusion_.terms.size() < kMaxTerms && buffers + new_buffers <= max_buffers;
+}
+
+/// For a fusion whose reduction was promised a place here, but then had to be written to memory.
+void FusionBuilder::drop_columns() {
+  for (const int column : std::exchange(fusion_.columns, {})) {
+    const auto uses_it = [&](const Store& store) { return store.index.uses(column); };
+    if (std::ranges::any_of(fusion_.stores, uses_it)) fusion_.rows.push_back(column);
+  }
+  std::ranges::sort(fusion_.rows);
+}
+
+Fusion FusionBuilder::finish() {
+  for (Term& term : fusion_.terms) {
+    for (TermId& operand : term.operands) operand = resolve(operand);
+  }
+  // Terms were made consumers first. List them operands first, and only those that a store needs.
+  std::vector<TermId> position(fusion_.terms.size(), kNoTerm);
+  std::vector<TermId> order;
+  std::vector<TermId> stack = fusion_.checks;
+  for (Store& store : fusion_.stores) stack.push_back(store.term = resolve(store.term));
+  while (!stack.empty()) {
+    const TermId id = stack.back();
+    const std::size_t depth = stack.size();
+    if (position[id] == kNoTerm) {
+      const std::vector<TermId> needs = fusion_.needs(fusion_.terms[id]);
+      std::copy_if(needs.rbegin(), needs.rend(), std::back_inserter(stack),
+                   [&](TermId n) { return position[n] == kNoTerm; });
+      if (stack.size() > depth) continue;
+      position[id] = static_cast<TermId>(order.size());
+      order.push_back(id);
+    }
+    stack.pop_back();
+  }
+
+  const auto renumber = [&](TermId& id) { id = id == kNoTerm ? id : position[id]; };
+  std::vector<Term> terms;
+  for (const TermId id : order) {
+    Term& term = terms.emplace_back(std::move(fusion_.terms[id]));
+    std::ranges::for_each(term.operands, renumber);
+    renumber(term.mask);
+  }
+  for (Store& store : fusion_.stores) renumber(store.term);
+  std::ranges::for_each(fusion_.checks, renumber);
+  for (Variable& variable : fusion_.variables) renumber(variable.source);
+  fusion_.terms = std::move(terms);
+  if (std::ranges::count(fusion_.terms, Term::Kind::Reduce, &Term::kind) == 0) drop_columns();
+  return std::move(fusion_);
+}
+
+}  // namespace samebits::fusion

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+#include <vector>
+
+#include "fusion/plan.h"
+#include "symbolic/guards.h"
+
+namespace samebits::fusion {
+
+/// A fusion's need for one element of a node. `term` stands for the value until the node is reached.
+struct Use {
+  int step = 0;
+  Exprs index{};
+  /// Where this is false the index may be out of range, and the value goes unused.
+  TermId mask = kNoTerm;
+  TermId term = kNoTerm;
+};
+
+/// Grows a fusion backwards, from its stores to its loads.
+class FusionBuilder {
+ public:
+  /// Starts with a loop for each axis of `shape`.
+  FusionBuilder(const Exprs& shape, const symbolic::Assumptions& assumptions);
+
+  /// An index that visits each element of `shape` once as the loops run, or once as the rows do.
+  [[nodiscard]] std::optional<Exprs> index_over(const Exprs& shape, bool by_rows) const;
+
+  /// Whether a reduction of this shape and length, needed at `index`, is one that happens once for each row.
+  /// The first to be accepted decides which loops are the columns.
+  bool accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length);
+  /// Whether `index` visits each element of `shape` once, as the loops run or as the rows do. If the value
+  /// comes from a reduction of `row_length`, this too may decide the columns.
+  bool accept_store(const Exprs& index, const Exprs& shape, const std::optional<Expr>& row_length);
+  /// Whether a value at `index` would be worked out again in many rows of a reduction.
+  [[nodiscard]] bool repeats_across_rows(const Exprs& index) const;
+  /// The position in the row.
+  [[nodiscard]] Expr column() const;
+
+  TermId reserve();
+  void define(TermId id, Term term);
+  /// Makes `id` another name for `original`.
+  void alias(TermId id, TermId original);
+  TermId add(Term term);
+  /// A variable whose value is that of a Bound term.
+  Expr add_variable(TermId bound, const Expr& extent);
+  void add_store(TermId term, const Placement& placement, const Exprs& index);
+  void add_check(TermId bound) { fusion_.checks.push_back(bound); }
+  void add_magnitude(const Expr& magnitude);
+
+  // The budget. A kernel is cut where it would take too long to compile, or bind too many buffers.
+  [[nodiscard]] bool has_room(int cost, int new_buffers, int max_buffers) const;
+  void spend(int cost) { cost_ += cost; }
+  /// A node that will be loaded, unless it is fused first.
+  void await(graph::NodeId node) { awaited_.insert(node); }
+  void stop_awaiting(graph::NodeId node) { awaited_.erase(node); }
+  [[nodiscard]] bool awaits(graph::NodeId node) const { return awaited_.contains(node); }
+
+  Fusion finish();
+
+ private:
+  [[nodiscard]] Exprs index_of(std::span<const int> loops) const;
+  [[nodiscard]] Expr count(std::span<const int> loops) const;
+  [[nodiscard]] std::vector<int> loops_outside(std::span<const int> used) const;
+  [[nodiscard]] bool is_one_to_one(const Exprs& index, const Exprs& shape, std::vector<int> loops) const;
+  void make_columns(std::vector<int> loops);
+  void drop_columns();
+  [[nodiscard]] TermId resolve(TermId id) const;
+
+  const symbolic::Assumptions* assumptions_;
+  Fusion fusion_;
+  std::vector<TermId> originals_;  // by term; itself unless it is an alias
+  std::unordered_set<graph::NodeId> awaited_;
+  int cost_ = 0;
+};
+
+}  // namespace samebits::fusion

@@ -1,0 +1,144 @@
+#include "graph/passes/simplify.h"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_map>
+
+#include "core/dtypes.h"
+#include "core/hash.h"
+#include "graph/rewrite.h"
+#include "host/scalar.h"
+
+namespace samebits::graph {
+namespace {
+
+std::size_t hash_of(const Node& node) {
+  std::size_t seed = hash_all(node.operation.index(), static_cast<int>(node.dtype));
+  for (const NodeId input : node.inputs) seed = hash_all(seed, input);
+  for (const Expr& size : node.shape) seed = hash_all(seed, size.hash());
+  if (const auto* input = node.as<Input>()) return hash_all(seed, input->index);
+  if (const auto* constant = node.as<Constant>()) return hash_all(seed, constant->bits);
+  if (const auto* parameter = node.as<Parameter>()) {
+    return hash_all(seed, std::hash<std::string>()(to_string(parameter->number)));
+  }
+  if (const auto* slice = node.as<Slice>()) {
+    for (const Expr& start : slice->window.starts) seed = hash_all(seed, start.hash());
+  } else if (const auto* update = node.as<Update>()) {
+    for (const Expr& start : update->window.starts) seed = hash_all(seed, start.hash());
+  }
+  return seed;
+}
+
+/// Whether every value of `from` survives the trip through `to`.
+bool round_trips(DType from, DType to) {
+  if (is_float(from)) return is_float(to) && !is_narrow_float(to) && item_size(to) > item_size(from);
+  return from == DType::Bool || (is_integer(to) && item_size(to) >= item_size(from));
+}
+
+/// The bits of 1 / c, if c is a power of two and both are normal: `x / c` and `x * (1 / c)` then round the
+/// same real number.
+std::optional<std::uint64_t> exact_reciprocal(std::uint64_t bits, DType dtype) {
+  if (!is_float(dtype) || is_float8(dtype)) return std::nullopt;
+  const std::uint64_t infinity = highest_bits(dtype);
+  const std::uint64_t unit = std::uint64_t{1} << std::countr_zero(infinity);
+  const std::uint64_t sign = bits & lowest_bits(dtype) & ~infinity;
+  const std::uint64_t magnitude = bits ^ sign;
+  if (magnitude % unit != 0 || magnitude == 0 || magnitude >= infinity - unit) return std::nullopt;
+  return sign | (infinity - unit - magnitude);
+}
+
+class Simplifier {
+ public:
+  explicit Simplifier(const symbolic::Assumptions& assumptions) : assumptions_(assumptions) {}
+
+  NodeId add(Graph& graph, Node node) {
+    unify_sizes(node);
+    if (node.is<Reduce, Scan>() && graph[node.inputs[0]].shape.back() == 1) node.operation = Reshape{};
+    if (node.is<Reshape>() && graph[node.inputs[0]].is<Reshape>()) node.inputs = graph[node.inputs[0]].inputs;
+    if (const auto same = equal_input(graph, node)) return *same;
+    fold_constants(graph, node);
+    multiply_by_reciprocal(graph, node);
+    return intern(graph, std::move(node));
+  }
+
+ private:
+  void unify_sizes(Node& node) const {
+    const auto unify = [&](Exprs& exprs) {
+      for (Expr& expr : exprs) expr = assumptions_.unify(expr);
+    };
+    unify(node.shape);
+    if (auto* slice = std::get_if<Slice>(&node.operation)) unify(slice->window.starts);
+    if (auto* update = std::get_if<Update>(&node.operation)) unify(update->window.starts);
+  }
+
+  /// An earlier node that has this one's value.
+  static std::optional<NodeId> equal_input(const Graph& graph, const Node& node) {
+    if (node.inputs.empty()) return std::nullopt;
+    const NodeId first = node.inputs[0];
+    const Node& input = graph[first];
+    if (const auto* elementwise = node.as<Elementwise>()) {
+      if (elementwise->op == Op::Where && input.is<Constant>()) {
+        return node.inputs[input.as<Constant>()->bits != 0 ? 1 : 2];
+      }
+      const auto* inner = input.as<Elementwise>();
+      if (elementwise->op != Op::Cast || inner == nullptr || inner->op != Op::Cast) return std::nullopt;
+      const bool undoes = graph[input.inputs[0]].dtype == node.dtype && round_trips(node.dtype, input.dtype);
+      return undoes ? std::optional(input.inputs[0]) : std::nullopt;
+    }
+    const auto* permute = node.as<Permute>();
+    const auto* slice = node.as<Slice>();
+    const bool keeps_order =
+        node.is<Reshape, Broadcast>() || (node.is<Concat>() && node.inputs.size() == 1) ||
+        (permute != nullptr && std::ranges::is_sorted(permute->axes)) ||
+        (slice != nullptr &&
+         std::ranges::all_of(slice->window.steps, [](std::int64_t step) { return step == 1; }));
+    return keeps_order && node.shape == input.shape ? std::optional(first) : std::nullopt;
+  }
+
+  static void fold_constants(const Graph& graph, Node& node) {
+    if (node.is<Reshape, Permute, Broadcast, Slice>() && graph[node.inputs[0]].is<Constant, Parameter>()) {
+      node.operation = graph[node.inputs[0]].operation;
+      node.inputs.clear();
+    } else if (const auto* elementwise = node.as<Elementwise>()) {
+      std::vector<std::uint64_t> arguments;
+      for (const NodeId input : node.inputs) {
+        const auto* constant = graph[input].as<Constant>();
+        if (constant == nullptr) return;
+        arguments.push_back(constant->bits);
+      }
+      node.operation =
+          Constant{host::evaluate(elementwise->op, graph[node.inputs.back()].dtype, node.dtype, arguments)};
+      node.inputs.clear();
+    }
+  }
+
+  void multiply_by_reciprocal(Graph& graph, Node& node) {
+    if (node.operation != Operation(Elementwise{Op::Divide})) return;
+    const auto* divisor = graph[node.inputs[1]].as<Constant>();
+    if (const auto bits = divisor != nullptr ? exact_reciprocal(divisor->bits, node.dtype) : std::nullopt) {
+      node.operation = Elementwise{Op::Multiply};
+      node.inputs[1] = intern(graph, {Constant{*bits}, node.dtype, node.shape});
+    }
+  }
+
+  NodeId intern(Graph& graph, Node node) {
+    const std::size_t hash = hash_of(node);
+    const auto [first, last] = seen_.equal_range(hash);
+    const auto twin =
+        std::find_if(first, last, [&](const auto& entry) { return graph[entry.second] == node; });
+    return (twin != last ? twin : seen_.emplace(hash, graph.add(std::move(node))))->second;
+  }
+
+  const symbolic::Assumptions& assumptions_;
+  std::unordered_multimap<std::size_t, NodeId> seen_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph, const symbolic::Assumptions& assumptions) {
+  Simplifier simplifier(assumptions);
+  return remove_dead_nodes(rewrite(
+      graph, [&](Graph& result, Node node, NodeId) { return simplifier.add(result, std::move(node)); }));
+}
+
+}  // namespace samebits::graph

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/target.h"
+#include "kernel/ir.h"
+
+namespace samebits::kernel {
+
+/// A recorded hand-written kernel: what a graph::Call runs.
+class CustomKernel {
+ public:
+  /// A parameter of the body that the caller supplies.
+  struct Argument {
+    DType dtype = DType::Float32;
+    bool is_array = false;
+  };
+
+  struct Buffer {
+    DType dtype = DType::Float32;
+    bool is_output = false;
+    bool is_zeroed = false;
+    /// Among the inputs, or among the outputs.
+    int position = 0;
+  };
+
+  /// Where a scalar parameter of the IR comes from.
+  struct Parameter {
+    enum class Source : std::uint8_t { Argument, BufferSize };
+    Source source = Source::Argument;
+    int index = 0;  ///< into `arguments` or `buffers`
+  };
+
+  /// The IR, with its warps of 32 fitted to the target's.
+  [[nodiscard]] Kernel for_target(const Target& target) const;
+  /// Roughly what a group costs a CPU, in the units of device::Launch::work.
+  [[nodiscard]] int work_per_group() const;
+
+  /// Whether the kernel adds to this output, which must then start as zeros.
+  [[nodiscard]] bool zeroes_output(int position) const;
+
+  std::string name;
+  Kernel code;
+  std::vector<Argument> arguments;
+  std::vector<Buffer> buffers;  ///< in the order that the IR binds them
+  std::vector<Parameter> parameters;
+};
+
+inline constexpr int kClearingGroupSize = 256;
+
+/// Fills its one output with zeros, a thread to an element. Its one parameter is the output's size.
+std::shared_ptr<const CustomKernel> clearing_kernel(DType dtype);
+
+}  // namespace samebits::kernel

@@ -1,0 +1,141 @@
+// The primitives that compute. Those that only make views are in views.cpp, and `concat` has its own file.
+
+#include "primitive/primitives.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/dtypes.h"
+#include "core/fail.h"
+#include "dispatch/eager.h"
+
+namespace samebits::primitive {
+namespace {
+
+using detail::Access;
+using dispatch::dispatch;
+using trace::Trace;
+using Operands = std::span<const Operand>;
+
+Array add_uniform(Trace& trace, const Scalar& value, DType dtype, const Shape& shape) {
+  const std::uint64_t bits = trace::bits_of(value, dtype);  // throws now if this call's value does not fit
+  if (value.is_symbolic()) return trace.add(graph::Parameter{trace::number_of(value)}, dtype, shape);
+  return trace.add(graph::Constant{bits}, dtype, shape);
+}
+
+/// Sizes travel as scalar operands, so that an eager operation compiles once for all of them.
+std::vector<Operand> with_dims(std::vector<Operand> operands, const Shape& dims) {
+  operands.insert(operands.end(), dims.begin(), dims.end());
+  return operands;
+}
+
+Shape dims_of(Operands operands) {
+  Shape dims;
+  for (const Operand& operand : operands) dims.push_back(operand.scalar().to_dim());
+  return dims;
+}
+
+template <class Record>
+Array create(std::string_view variant, Operands operands, std::optional<Device> device,
+             const Record& record) {
+  return dispatch(cat(variant, " on ", device ? device->name() : ""), operands,
+                  [&](Trace& trace, Operands traced) {
+                    const Array result = record(trace, traced);
+                    return device ? trace.place(result, *device) : result;
+                  });
+}
+
+DType operand_type(Op op, Operands operands) {
+  const DType common = common_type(op == Op::Where ? operands.subspan(1) : operands);
+  if (accepts(op, common)) return common;
+  const TypeRule rule = info(op).rule;
+  if (rule == TypeRule::Floating || rule == TypeRule::FloatTest) return DType::Float32;
+  fail<TypeError>(op, " does not take ", common, " operands; cast them with astype");
+}
+
+}  // namespace
+
+Array elementwise(Op op, Operands operands) {
+  return dispatch(info(op).name, operands, [op](Trace& trace, Operands traced) {
+    const DType dtype = operand_type(op, traced);
+    Shape shape;
+    for (const Operand& operand : traced) {
+      if (operand.is_array()) shape = broadcast_shapes(shape, operand.array().shape());
+    }
+    // The one place where operands are converted: to the operand type, never to the result's.
+    std::vector<Array> inputs;
+    for (const Operand& operand : traced) {
+      const DType wanted = op == Op::Where && inputs.empty() ? DType::Bool : dtype;
+      inputs.push_back(operand.is_array() ? broadcast(convert(Op::Cast, operand.array(), wanted), shape)
+                                          : add_uniform(trace, operand.scalar(), wanted, shape));
+    }
+    return trace.add(graph::Elementwise{op}, result_of(op, dtype), shape, inputs);
+  });
+}
+
+Array convert(Op op, const Array& x, DType dtype) {
+  if (x.dtype() == dtype && op != Op::SaturatingCast) return x;
+  if (!fits_signature(op, std::array{x.dtype()}, dtype)) {
+    fail<TypeError>("cannot ", op, ' ', x.dtype(), " to ", dtype,
+                    ": it takes two numeric types of one width");
+  }
+  return dispatch(cat(op, ' ', dtype), std::array<Operand, 1>{x}, [&](Trace& trace, Operands traced) {
+    const Array& input = traced[0].array();
+    return trace.add(graph::Elementwise{op}, dtype, input.shape(), {&input, 1});
+  });
+}
+
+Array fill(const Scalar& value, DType dtype, const Shape& shape, std::optional<Device> device) {
+  return create(cat("fill ", dtype), with_dims({value}, shape), device, [&](Trace& trace, Operands traced) {
+    return add_uniform(trace, traced[0].scalar(), dtype, dims_of(traced.subspan(1)));
+  });
+}
+
+Array iota(const Dim& count, DType dtype, std::optional<Device> device) {
+  return create(cat("iota ", dtype), with_dims({}, {count}), device, [&](Trace& trace, Operands traced) {
+    return trace.add(graph::Iota{}, dtype, dims_of(traced));
+  });
+}
+
+Array update(const Array& base, const Array& patch, const Shape& starts,
+             const std::vector<std::int64_t>& steps) {
+  return dispatch(cat("update ", join(steps)), with_dims({base, patch}, starts),
+                  [&](Trace& trace, Operands traced) {
+                    const std::array inputs{traced[0].array(), traced[1].array()};
+                    const graph::Window window{trace::exprs_of(dims_of(traced.subspan(2))), steps};
+                    return trace.add(graph::Update{window}, base.dtype(), inputs[0].shape(), inputs);
+                  });
+}
+
+Array gather(const Array& source, const Array& indices, int axis) {
+  return dispatch(
+      cat("gather ", axis), std::array<Operand, 2>{source, indices}, [&](Trace& trace, Operands traced) {
+        const std::array inputs{traced[0].array(), traced[1].array()};
+        // No element could stand in for a bad index here.
+        if (inputs[0].shape(axis) == 0 && inputs[1].size() != 0) {
+          fail<IndexError>("cannot take from axis ", axis, " of shape ", inputs[0].shape(), ": it is empty");
+        }
+        return trace.add(graph::Gather{axis}, source.dtype(), inputs[1].shape(), inputs);
+      });
+}
+
+Array reduce(Op op, const Array& x) {
+  return dispatch(cat("reduce ", op), std::array<Operand, 1>{x}, [&](Trace& trace, Operands traced) {
+    const Array& input = traced[0].array();
+    return trace.add(graph::Reduce{op}, x.dtype(), {input.shape().begin(), input.shape().end() - 1},
+                     {&input, 1});
+  });
+}
+
+Array scan(const Array& x) {
+  return dispatch("scan", std::array<Operand, 1>{x}, [&](Trace& trace, Operands traced) {
+    const Array& input = traced[0].array();
+    return trace.add(graph::Scan{}, x.dtype(), input.shape(), {&input, 1});
+  });
+}
+
+std::optional<Device> placement(const Array& x) {
+  return Access::data(x).is_placed ? std::optional(x.device()) : std::nullopt;
+}
+
+}  // namespace samebits::primitive

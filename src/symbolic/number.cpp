@@ -1,0 +1,86 @@
+#include "symbolic/number.h"
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/overloaded.h"
+
+namespace samebits::symbolic {
+
+struct Number::Combination {
+  Operator op;
+  Number a;
+  Number b;
+  int operation_count;
+};
+
+double apply(Number::Operator op, double a, double b) {
+  switch (op) {
+    case Number::Operator::Add: return a + b;
+    case Number::Operator::Subtract: return a - b;
+    case Number::Operator::Multiply: return a * b;
+    case Number::Operator::Divide: return a / b;
+    case Number::Operator::Pow: break;
+  }
+  return std::pow(a, b);
+}
+
+Number Number::combine(Operator op, const Number& a, const Number& b) {
+  const int count = a.operation_count() + b.operation_count() + 1;
+  return Number(Variant(std::make_shared<const Combination>(Combination{op, a, b, count})));
+}
+
+int Number::operation_count() const {
+  const auto* combination = std::get_if<std::shared_ptr<const Combination>>(&value_);
+  return combination != nullptr ? (*combination)->operation_count : 0;
+}
+
+double Number::evaluate(Bindings bindings) const {
+  return std::visit(Overloaded{
+                        [&](const Expr& integer) { return static_cast<double>(integer.evaluate(bindings)); },
+                        [](double real) { return real; },
+                        [&](Symbol symbol) { return std::bit_cast<double>(bindings[symbol.id]); },
+                        [&](const std::shared_ptr<const Combination>& c) {
+                          return apply(c->op, c->a.evaluate(bindings), c->b.evaluate(bindings));
+                        },
+                    },
+                    value_);
+}
+
+bool operator==(const Number& a, const Number& b) {
+  using Combination = std::shared_ptr<const Number::Combination>;
+  return std::visit(Overloaded{
+                        [](const Expr& x, const Expr& y) { return x == y; },
+                        [](const double& x, const double& y) {
+                          return std::bit_cast<std::int64_t>(x) == std::bit_cast<std::int64_t>(y);
+                        },
+                        [](const Number::Symbol& x, const Number::Symbol& y) { return x.id == y.id; },
+                        [](const Combination& x, const Combination& y) {
+                          return x->op == y->op && x->a == y->a && x->b == y->b;
+                        },
+                        [](const auto&, const auto&) { return false; },
+                    },
+                    a.value_, b.value_);
+}
+
+std::string to_string(const Number& number) {
+  return std::visit(Overloaded{
+                        [](const Expr& integer) { return to_string(integer); },
+                        [](double real) {
+                          std::array<char, 32> digits{};
+                          return std::string(digits.data(),
+                                             std::to_chars(digits.begin(), digits.end(), real).ptr);
+                        },
+                        [](Number::Symbol symbol) { return cat('s', symbol.id); },
+                        [](const std::shared_ptr<const Number::Combination>& c) {
+                          constexpr std::array kSigns{" + ", " - ", " * ", " / ", " ** "};
+                          return cat('(', c->a, kSigns[static_cast<int>(c->op)], c->b, ')');
+                        },
+                    },
+                    number.value_);
+}
+
+}  // namespace samebits::symbolic

@@ -1,0 +1,145 @@
+#include "trace/trace.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/fail.h"
+#include "core/float_mode.h"
+#include "host/scalar.h"
+
+namespace samebits::trace {
+namespace {
+
+using detail::Access;
+
+thread_local Trace* current_trace = nullptr;
+std::atomic<std::uint64_t> last_serial = 0;
+
+/// Strides and counts are products of sizes, and multiplying sums out takes time exponential in the rank. A
+/// size that would make the product too long is guarded on its value.
+Shape with_short_product(Shape shape) {
+  constexpr std::size_t kMaxTerms = 256;
+  std::size_t terms = 1;
+  for (Dim& size : shape) {
+    if (!size.is_symbolic()) continue;
+    const symbolic::Expr expr = expr_of(size);
+    const std::size_t multiplied = terms * (expr.monomials().size() + (expr.constant_term() != 0 ? 1 : 0));
+    if (multiplied > kMaxTerms) {
+      size = size.value();
+    } else {
+      terms = multiplied;
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+Trace::Trace(symbolic::Bindings bindings, detail::DeviceState* device)
+    : serial_(++last_serial), outer_(current_trace), device_(device), assumptions_(bindings) {
+  current_trace = this;
+}
+
+Trace::~Trace() { current_trace = outer_; }
+
+Trace* Trace::current() { return current_trace; }
+
+Trace& Trace::owner_of(std::uint64_t serial) {
+  if (current_trace == nullptr || current_trace->serial_ != serial) {
+    fail<TraceError>(
+        "a traced value was used outside the call that traced it; return it from the compiled function, and "
+        "do not keep it or hand it to another thread");
+  }
+  return *current_trace;
+}
+
+graph::NodeId Trace::add_node(graph::Node node) {
+  if (graph_.size() >= kMaxGraphSize) {
+    fail<ValueError>("a compiled function may hold at most ", kMaxGraphSize,
+                     " operations; compile the body of a long loop, not the loop");
+  }
+  return graph_.add(std::move(node));
+}
+
+Array Trace::handle(graph::NodeId node, const Shape& shape, bool is_placed) {
+  return Access::array({
+      .geometry = std::make_shared<const array::Geometry>(
+          array::Geometry{.dtype = graph_[node].dtype, .shape = shape}),
+      .device = device_ != nullptr ? device_ : Access::state(Device()),
+      .is_placed = is_placed,
+      .trace = serial_,
+      .node = node,
+  });
+}
+
+Array Trace::add(graph::Operation operation, DType dtype, const Shape& shape, std::span<const Array> inputs) {
+  array::check_rank(shape.size());
+  const Shape sizes = with_short_product(shape);
+  graph::Node node{std::move(operation), dtype, exprs_of(sizes)};
+  for (const Array& input : inputs) node.inputs.push_back(node_of(input));
+  const bool is_placed =
+      std::ranges::any_of(inputs, [](const Array& x) { return Access::data(x).is_placed; });
+  return handle(add_node(std::move(node)), sizes, is_placed);
+}
+
+Array Trace::add_argument(DType dtype, const Shape& shape, bool is_placed) {
+  return handle(add_node({graph::Input{input_count_++}, dtype, exprs_of(shape)}), shape, is_placed);
+}
+
+graph::NodeId Trace::node_of(const Array& array) {
+  const detail::ArrayData& data = Access::data(array);
+  if (array.is_traced()) {
+    owner_of(data.trace);
+    return data.node;
+  }
+  if (const auto found = captured_nodes_.find(&data); found != captured_nodes_.end()) return found->second;
+  if (data.is_placed) registry::require_device(device_, data.device);
+  captures_.push_back(array);
+  return captured_nodes_[&data] =
+             add_node({graph::Input{input_count_++}, array.dtype(), exprs_of(array.shape())});
+}
+
+Array Trace::place(const Array& value, Device device) {
+  registry::require_device(device_, Access::state(device));
+  return handle(node_of(value), value.shape(), true);
+}
+
+Dim Trace::dim(const symbolic::Expr& expr, std::int64_t value) const {
+  if (expr.constant()) return value;
+  return Access::with_traced(
+      Dim(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{expr, serial_}));
+}
+
+Scalar Trace::real(const symbolic::Number& number, double value) const {
+  return Access::with_traced(
+      Scalar(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{number, serial_}));
+}
+
+std::uint64_t bits_of(const Scalar& value, DType dtype) {
+  const StandardFloatMode mode;
+  const std::int64_t integer = Access::integer(value);
+  if (value.kind() == Scalar::Kind::Real) return host::bits_of(Access::real(value), dtype);
+  if (Access::is_above_int64(value)) return host::bits_of(static_cast<std::uint64_t>(integer), dtype);
+  return host::bits_of(integer, dtype);
+}
+
+symbolic::Expr expr_of(const Dim& dim) {
+  if (!dim.is_symbolic()) return Access::integer(dim);
+  Trace::owner_of(Access::traced(dim)->trace);
+  return *Access::traced(dim)->number.integer();
+}
+
+symbolic::Exprs exprs_of(const Shape& shape) {
+  symbolic::Exprs exprs;
+  exprs.reserve(shape.size());
+  for (const Dim& size : shape) exprs.push_back(expr_of(size));
+  return exprs;
+}
+
+symbolic::Number number_of(const Scalar& scalar) {
+  if (!scalar.is_symbolic()) return symbolic::Number::real(scalar.value());
+  Trace::owner_of(Access::traced(scalar)->trace);
+  return Access::traced(scalar)->number;
+}
+
+}  // namespace samebits::trace
