@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from releases import released_lines
 from support import ROOT, assert_same_bits, pretrained, require_compliance, run
 
 import samebits as sb
@@ -44,9 +45,12 @@ def test_every_way_gives_the_logits_of_the_reference(device, expected):
 
 
 @pytest.mark.parametrize("dtype", [sb.float32, sb.bfloat16], ids=str)
-def test_the_full_model_has_the_documented_hash(dtype):
+def test_the_full_model_has_the_documented_and_released_hash(dtype):
     digest = logits_hash(Decoder(Config(), seeded_weights(Config(), dtype, "cpu")))
     assert f"| `{dtype.name}` | `{digest}` |" in (ROOT / "docs/decoder.md").read_text()
+    assert {line for line in released_lines("decoder") if line.startswith(dtype.name)} == {
+        f"{dtype.name} {digest}"
+    }
 
 
 def test_one_trace_serves_every_batch_length_and_position(decoder):
