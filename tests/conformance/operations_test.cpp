@@ -1,9 +1,10 @@
-// Every operation in every dtype, against the reference and against the hashes in hashes.txt.
+// Every operation in every dtype, against the reference and against the hashes here and of each release.
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -33,21 +34,40 @@ std::string hash_of(const Array& array) {
   return text.data();
 }
 
+HashTable read_hashes(const std::filesystem::path& path) {
+  HashTable table;
+  std::ifstream file(path);
+  for (std::string line, operation; std::getline(file, line);) {
+    std::istringstream words(line);
+    if (!(words >> operation) || operation == "#") continue;
+    for (std::string& hash : table[operation]) {
+      words >> hash;
+      if (hash == "-") hash.clear();
+    }
+  }
+  return table;
+}
+
 const HashTable& recorded_hashes() {
-  static const HashTable* const table = [] {
-    auto* read = new HashTable;
-    std::ifstream file(SAMEBITS_HASHES_FILE);
-    for (std::string line, operation; std::getline(file, line);) {
-      std::istringstream words(line);
-      if (!(words >> operation) || operation == "#") continue;
-      for (std::string& hash : (*read)[operation]) {
-        words >> hash;
-        if (hash == "-") hash.clear();
+  static const auto* const table = new HashTable(read_hashes(SAMEBITS_HASHES_FILE));
+  return *table;
+}
+
+void expect_released_hashes_kept(const HashTable& table) {
+  int compared = 0;
+  for (const auto& release : std::filesystem::directory_iterator(SAMEBITS_RELEASES_DIR)) {
+    for (const auto& [operation, hashes] : read_hashes(release.path() / "hashes.txt")) {
+      ASSERT_TRUE(table.contains(operation)) << operation << " is in release " << release.path().filename();
+      for (const DType dtype : kAllDTypes) {
+        const auto column = static_cast<std::size_t>(dtype);
+        if (hashes[column].empty()) continue;
+        EXPECT_EQ(table.at(operation)[column], hashes[column])
+            << operation << " of " << name(dtype) << " differs from release " << release.path().filename();
+        ++compared;
       }
     }
-    return read;
-  }();
-  return *table;
+  }
+  EXPECT_GT(compared, 0);
 }
 
 void write_hashes(const HashTable& table) {
@@ -75,7 +95,8 @@ TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
         table[output.name][static_cast<int>(dtype)] = hash_of(output.value);
     }
   }
-  if (std::getenv("SAMEBITS_WRITE_HASHES") != nullptr) write_hashes(table);
+  expect_released_hashes_kept(table);
+  if (std::getenv("SAMEBITS_WRITE_HASHES") != nullptr && !HasFailure()) write_hashes(table);
   ASSERT_EQ(table.size(), recorded_hashes().size());
   for (const auto& [operation, hashes] : recorded_hashes()) EXPECT_EQ(table[operation], hashes) << operation;
 }
