@@ -26,6 +26,8 @@ if(SAMEBITS_SANITIZE)
   add_link_options(-fsanitize=${SAMEBITS_SANITIZE})
 endif()
 
+# Every search for a tool is NO_CACHE. Otherwise an old version that was found before set-up had finished would
+# stay in use after the right one is installed. A path given with -D still takes the place of the search.
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/QuickBuilds.cmake)
 endif()

@@ -19,6 +19,11 @@ def to_bfloat16(x: sb.Array) -> sb.Array:
     return x.astype(sb.bfloat16)
 
 
+def logits(device: sb.Device) -> sb.Array:
+    """A batch of 32, for a language model's vocabulary."""
+    return sb.asarray(2 * np.random.default_rng(0).standard_normal((32, 151936), np.float32), device=device)
+
+
 def milliseconds(function: Callable[[sb.Array], sb.Array], x: sb.Array) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -30,8 +35,7 @@ def milliseconds(function: Callable[[sb.Array], sb.Array], x: sb.Array) -> float
 
 def main() -> int:
     device = sb.Device(sys.argv[1] if len(sys.argv) > 1 else None)
-    values = 2 * np.random.default_rng(0).standard_normal((32, 151936), np.float32)
-    x = sb.asarray(values, device=device)
+    x = logits(device)
     print(f"float32{list(x.shape)} on {device}: {device.description}\n")
     print(f"{'':12}{'kernels':>8}{'eager ms':>10}{'compiled ms':>13}  bits of compiled, eager and reference")
 

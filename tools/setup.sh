@@ -42,8 +42,9 @@ install_python_packages() {
   [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
   local missing=()
   for package in "$@"; do
-    local name=${package%%[[=]*}
-    compgen -G "$venv/lib/python*/site-packages/${name//-/_}-*.dist-info" >/dev/null || missing+=("$package")
+    local name=${package%%[[=]*} version='*'
+    [[ $package != *==* ]] || version=${package#*==}
+    compgen -G "$venv/lib/python*/site-packages/${name//-/_}-$version.dist-info" >/dev/null || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   echo "Installing ${missing[*]} into $venv"

@@ -1,6 +1,8 @@
 // What inference engines write, and the benchmark's workloads: each is one kernel, and one trace serves all
 // sizes.
 
+#include <cmath>
+
 #include "conformance/suite.h"
 
 namespace samebits::test {
@@ -12,6 +14,7 @@ using Arrays = std::vector<Array>;
 /// What an argument looks like, for R rows and C columns.
 enum class Kind : std::uint8_t {
   Matrix,
+  NonNegative,
   Transposed,
   Row,
   HalfMatrix,
@@ -70,10 +73,17 @@ Arrays add_rmsnorm(Inputs in) {
   return {h, astype(f / sqrt(row_mean(f * f) + 1e-6), h.dtype()) * in[2]};
 }
 
+/// The tenth step, of parameters, gradients and the two moments.
 Arrays adamw(Inputs in) {
-  const Array m = 0.9 * in[2] + 0.1 * in[1];
-  const Array v = 0.999 * in[3] * in[3] + 0.001 * in[1] * in[1];
-  return {in[0] - 1e-3 * (m / (sqrt(v) + 1e-8) + 0.01 * in[0]), m, v};
+  constexpr double kRate = 1e-3;
+  constexpr double kBeta1 = 0.9;
+  constexpr double kBeta2 = 0.999;
+  constexpr double kDecay = 0.01;
+  constexpr int kStep = 10;
+  const Array m = kBeta1 * in[2] + (1 - kBeta1) * in[1];
+  const Array v = kBeta2 * in[3] + (1 - kBeta2) * in[1] * in[1];
+  const Array denominator = sqrt(v) / std::sqrt(1 - std::pow(kBeta2, kStep)) + 1e-8;
+  return {in[0] * (1 - kRate * kDecay) - kRate / (1 - std::pow(kBeta1, kStep)) * (m / denominator), m, v};
 }
 
 Arrays layernorm(Inputs in) {
@@ -110,7 +120,7 @@ std::vector<Workload> workloads() {
       {"swiglu", {Matrix, Matrix}, RETURNS(in[0] * (1 / (1 + exp(-in[0]))) * in[1])},
       {"gelu_tanh", {Matrix}, RETURNS(gelu_tanh(in[0]))},
       {"softcap", {Matrix}, RETURNS(tanh(in[0] / 30) * 30)},
-      {"adamw", {Matrix, Matrix, Matrix, Matrix}, adamw},
+      {"adamw", {Matrix, Matrix, Matrix, NonNegative}, adamw},
       {"add_rmsnorm", {Matrix, Matrix, Row}, add_rmsnorm},
       {"layernorm", {Matrix, Row, Row}, layernorm},
       {"softmax", {Matrix}, RETURNS(astype(softmax(f32(in[0])), in[0].dtype()))},
@@ -148,6 +158,7 @@ Operand make_argument(Kind kind, DType dtype, int rows, int columns, std::uint64
   const auto values = [&](const Shape& shape) { return random_array(dtype, shape, Mix::Ordinary, seed); };
   switch (kind) {
     case Matrix: return values({rows, columns});
+    case NonNegative: return abs(values({rows, columns}));
     case Transposed: return values({columns, rows});
     case Row: return values({columns});
     case HalfMatrix: return values({rows, columns / 2});

@@ -140,7 +140,7 @@ class EmulatedBackend final : public device::HostBackend {
 std::unique_ptr<device::Backend> open_emulated_aarch64() {
   for (const char* tool : {SAMEBITS_CLANG, SAMEBITS_LLD, SAMEBITS_QEMU_AARCH64}) {
     if (access(tool, X_OK) != 0)
-      fail<DeviceError>("running AArch64 code needs clang, ld.lld and qemu-aarch64: ", tool);
+      fail<DeviceError>("running AArch64 code needs clang 15 or later, ld.lld and qemu-aarch64: ", tool);
   }
   return std::make_unique<EmulatedBackend>();
 }

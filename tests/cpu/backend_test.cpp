@@ -15,6 +15,7 @@
 #include "emit/emit.h"
 #include "kernel/staged.h"
 #include "samebits/error.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -34,7 +35,7 @@ class CpuBackend : public testing::Test {
     try {
       cpu = &machine_named("host");
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      skip_for_lack_of("cpu", error.what());
     }
   }
   void TearDown() override { set_thread_count(usual_threads_); }

@@ -13,6 +13,7 @@
 #include "host/scalar.h"
 #include "kernel/structure.h"
 #include "reference/kernel_interpreter.h"
+#include "support/missing.h"
 #include "support/values.h"
 
 namespace samebits::test {
@@ -93,7 +94,7 @@ void OnEachMachine::SetUp() {
   try {
     backend_ = &machine_named(GetParam());
   } catch (const DeviceError& error) {
-    GTEST_SKIP() << error.what();
+    skip_for_lack_of(GetParam(), error.what());
   }
 }
 

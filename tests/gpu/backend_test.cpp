@@ -7,6 +7,7 @@
 #include "gpu/samples.h"
 #include "samebits/error.h"
 #include "support/host_gpus.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -38,7 +39,8 @@ class GpuBackend : public testing::TestWithParam<BackendCase> {
     try {
       if (!opened[GetParam().name]) opened[GetParam().name] = GetParam().open();
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      skip_for_lack_of(GetParam().name, error.what());
+      return;
     }
     backend = opened[GetParam().name].get();
   }

@@ -8,6 +8,7 @@
 #include "gpu/samples.h"
 #include "samebits/error.h"
 #include "support/gpu_compilers.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -20,13 +21,15 @@ constexpr std::string_view kElf = "\177ELF";
 
 /// Calls `check` with the source of each sample whose name contains `filter`.
 template <class Check>
-void for_each_source(const Target& target, std::string_view filter, const Check& check) {
+void for_each_source(const Target& target, std::string_view filter, const Check& check,
+                     std::string_view compiler = "gpu-compilers") {
   for (const SampleMaker& maker : sample_makers()) {
     if (!maker.fits(target) || maker.name.find(filter) == std::string::npos) continue;
     try {
       check(emit::source(maker.make(target).kernel, target).text);
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      skip_for_lack_of(compiler, error.what());
+      return;
     } catch (const KernelError& error) {
       ADD_FAILURE() << maker.name << " for " << target.architecture << ": " << error.what();
     }
@@ -76,10 +79,13 @@ TEST_P(AmdClang, KeepsEachRounding) {
 TEST_P(AmdClang, HiprtcAgrees) {
   for (const char* sample :
        {"warp_operations", "shared_memory", "atomics", "operations_float16", "operations_uint64"}) {
-    for_each_source(hip_target(GetParam()), sample, [](const std::string& source) {
-      EXPECT_THAT(device::hip::open_hiprtc(GetParam()).compile(source), StartsWith(kElf));
-    });
-    if (IsSkipped()) return;
+    for_each_source(
+        hip_target(GetParam()), sample,
+        [](const std::string& source) {
+          EXPECT_THAT(device::hip::open_hiprtc(GetParam()).compile(source), StartsWith(kElf));
+        },
+        "hiprtc");
+    if (IsSkipped() || HasFatalFailure()) return;
   }
 }
 

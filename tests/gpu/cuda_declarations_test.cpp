@@ -45,5 +45,9 @@ TEST(Declarations, MatchCuda) {
 }  // namespace
 }  // namespace samebits::test
 #else
-TEST(Declarations, MatchCuda) { GTEST_SKIP() << "cuda.h was not found when the build was configured"; }
+#include "support/missing.h"
+
+TEST(Declarations, MatchCuda) {
+  samebits::test::skip_for_lack_of("gpu-headers", "cuda.h was not found when the build was configured");
+}
 #endif

@@ -7,6 +7,7 @@
 #include "device/shared_library.h"
 #include "gpu/samples.h"
 #include "samebits/error.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -20,7 +21,8 @@ class Cuda : public testing::Test {
       static device::Backend* const opened = device::open_cuda(0).release();
       backend = opened;
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      skip_for_lack_of("cuda", error.what());
+      return;
     }
     Handle context = nullptr;
     call("cuDevicePrimaryCtxRetain", &context, 0);

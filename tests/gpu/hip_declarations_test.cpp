@@ -39,7 +39,10 @@ TEST(Declarations, MatchHip) {
 }  // namespace
 }  // namespace samebits::test
 #else
+#include "support/missing.h"
+
 TEST(Declarations, MatchHip) {
-  GTEST_SKIP() << "the headers of ROCm 6 or later were not found when the build was configured";
+  samebits::test::skip_for_lack_of(
+      "gpu-headers", "the headers of ROCm 6 or later were not found when the build was configured");
 }
 #endif

@@ -4,6 +4,7 @@
 #include "gpu/samples.h"
 #include "samebits/error.h"
 #include "support/host_gpus.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -14,7 +15,7 @@ class HostGpu : public testing::Test {
     try {
       backend = open_cuda_on_host();
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      skip_for_lack_of("cuda-on-host", error.what());
     }
   }
 

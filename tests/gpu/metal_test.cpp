@@ -6,6 +6,7 @@
 #include "kernel/builder.h"
 #include "samebits/error.h"
 #include "support/host_gpus.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -60,7 +61,7 @@ class Metal : public testing::Test {
       driver = watched.get();
       backend = metal::make_backend(std::move(watched));
     } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
+      skip_for_lack_of("metal-on-host", error.what());
     }
   }
 

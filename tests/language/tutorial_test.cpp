@@ -10,6 +10,7 @@
 #include "language/on_each_device.h"
 #include "samebits/samebits.hpp"
 #include "support/gpu_compilers.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -82,7 +83,7 @@ void compile_the_tutorial(const std::string& target,
       EXPECT_FALSE(compiler(source).empty());
     }
   } catch (const DeviceError& missing) {
-    GTEST_SKIP() << missing.what();
+    skip_for_lack_of("gpu-compilers", missing.what());
   }
 }
 

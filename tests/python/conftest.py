@@ -3,6 +3,7 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import require_device
 
 import samebits as sb
 
@@ -28,21 +29,19 @@ def _devices():
     wanted = os.environ.get("SAMEBITS_TEST_DEVICES")
     if wanted is not None:
         return [name for name in wanted.split(",") if "-on-" not in name]  # those drivers exist in C++ only
-    absent = [
-        pytest.param(name, marks=pytest.mark.skip(reason=why)) for name, why in sb.missing_devices().items()
-    ]
-    return [device.name for device in sb.devices()] + absent
+    return [device.name for device in sb.devices()] + list(sb.missing_devices())
 
 
 @pytest.fixture(scope="session", params=_devices())
 def device(request):
     """Every device of this machine, or those in SAMEBITS_TEST_DEVICES."""
+    if "SAMEBITS_TEST_DEVICES" not in os.environ:  # one that was asked for must open
+        require_device(request.param)
     return sb.Device(request.param)
 
 
 @pytest.fixture(params=["cpu", "cuda"])
 def place(request):
     """The devices of PyTorch on which the torch.compile backend runs."""
-    if request.param in sb.missing_devices():
-        pytest.skip(sb.missing_devices()[request.param])
+    require_device(request.param)
     return request.param

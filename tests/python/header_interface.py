@@ -5,7 +5,7 @@ import re
 import shutil
 from dataclasses import dataclass
 
-from support import run
+from support import run, skip_for_lack_of
 
 PRIVATE_NAMESPACES = ("detail", "recording")
 FUNCTIONS = ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl")
@@ -41,7 +41,9 @@ class Function:
 
 
 def find_clang():
-    return next(filter(None, map(shutil.which, ("clang++-19", "clang++-20", "clang++-21", "clang++"))), None)
+    """Not just any: how a type is spelled may change from version to version."""
+    found = next(filter(None, (shutil.which(f"clang++-{version}") for version in (19, 20, 21))), None)
+    return found or skip_for_lack_of("clang", "clang++-19 is not installed")
 
 
 def type_of(node):

@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -26,6 +27,26 @@ def assert_same_bits(actual, expected, what=""):
     )
 
 
+def skip_for_lack_of(name, reason):
+    """A test may go without any device or tool, unless SAMEBITS_TEST_MAY_LACK lists those that it may."""
+    names = os.environ.get("SAMEBITS_TEST_MAY_LACK")
+    if names is not None and name not in names.split(","):
+        pytest.fail(f"{name} is missing, and is not in SAMEBITS_TEST_MAY_LACK: {reason}", pytrace=False)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require_module(name):
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        skip_for_lack_of(name, str(error))
+
+
+def require_device(name):
+    if name in sb.missing_devices():
+        skip_for_lack_of(name, sb.missing_devices()[name])
+
+
 def require(device, *dtypes):
     for dtype in dtypes:
         if device.support(dtype).buffer == sb.Support.absent:
@@ -38,8 +59,7 @@ def require_compliance(device):
 
 
 def require_cuda():
-    if "cuda" in sb.missing_devices():
-        pytest.skip(sb.missing_devices()["cuda"])
+    require_device("cuda")
 
 
 def normal(*shape, dtype=np.float32, seed=0):
@@ -89,4 +109,4 @@ def pretrained(kind, name, **options):
     try:
         return kind.from_pretrained(name, **options)
     except OSError as error:
-        pytest.skip(f"{name} cannot be downloaded: {error}")
+        skip_for_lack_of("models", f"{name} cannot be downloaded: {error}")

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from releases import released_lines
-from support import ROOT, assert_same_bits, pretrained, require_compliance, run
+from support import ROOT, assert_same_bits, pretrained, require_compliance, require_module, run
 
 import samebits as sb
 from decoder import MODEL, Config, Decoder, chat, download, load
@@ -89,7 +89,7 @@ def test_bad_prompts_are_refused(decoder):
 
 
 def test_a_saved_model_gives_the_logits_of_transformers(tmp_path):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch, transformers = require_module("torch"), require_module("transformers")
     torch.manual_seed(0)
     settings = transformers.LlamaConfig(**dataclasses.asdict(SMALL), initializer_range=0.1)
     model = transformers.LlamaForCausalLM(settings)
@@ -107,7 +107,7 @@ def test_a_saved_model_gives_the_logits_of_transformers(tmp_path):
 
 
 def test_the_benchmark_decodes_the_same_tokens_on_both_sides(decoder, capsys):
-    pytest.importorskip("transformers")
+    require_module("transformers")
     from bench.decoder import compare
 
     compare(SMALL, decoder.weights, PROMPT, 5, 1)
@@ -116,7 +116,7 @@ def test_the_benchmark_decodes_the_same_tokens_on_both_sides(decoder, capsys):
 
 @pytest.mark.models
 def test_the_greedy_text_is_that_of_transformers():
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch, transformers = require_module("torch"), require_module("transformers")
     model = pretrained(transformers.AutoModelForCausalLM, MODEL, dtype=torch.float32)
     tokenizer = pretrained(transformers.AutoTokenizer, MODEL)
     for question in ("Why is the sky blue?", "Write a Python function that reverses a list."):
@@ -128,6 +128,6 @@ def test_the_greedy_text_is_that_of_transformers():
 
 @pytest.mark.models
 def test_the_pretrained_model_has_one_hash():
-    transformers = pytest.importorskip("transformers")
+    transformers = require_module("transformers")
     pretrained(transformers.AutoConfig, MODEL)
     assert len({digest for _, digest in every_way(*load(download(MODEL), sb.float32, "cpu"))}) == 1

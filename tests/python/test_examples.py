@@ -2,10 +2,15 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
-from support import ROOT, built_library, run
+from support import ROOT, built_library, pretrained, require_module, run, skip_for_lack_of
 
+import demo
 import samebits as sb
+from bench import workloads
+from bench.libraries import Samebits
+from bench.machine import Cpu
 
 
 def test_demo():
@@ -14,9 +19,23 @@ def test_demo():
     assert found == {"min_p": ("1", "same"), "to_bfloat16": ("1", "same")}
 
 
+@pytest.mark.parametrize(
+    ("function", "workload"), [(demo.min_p, workloads.min_p), (demo.to_bfloat16, workloads.cast)]
+)
+def test_the_demo_runs_the_kernels_that_the_benchmark_measures(function, workload):
+    x = demo.logits(sb.Device())
+    assert x.device == "cpu"
+    measured = next(each for each in workloads.all_workloads(4096) if each.name == "min_p_32")
+    (aligned,) = Cpu().inputs(measured)
+    for target in ("llvm", "cuda"):
+        assert sb.compile(function).source(target, x) == Samebits("cpu").compile(workload).source(
+            target, aligned
+        )
+
+
 def test_rust(tmp_path):
     if shutil.which("rustc") is None:
-        pytest.skip("rustc is not installed")
+        skip_for_lack_of("rustc", "rustc is not installed")
     library, program = built_library(), tmp_path / "min_p"
     linking = ["-L", library.parent, "-l", "samebits", "-C", f"link-arg=-Wl,-rpath,{library.parent}"]
     run("rustc", "--edition", "2021", "-D", "warnings", ROOT / "examples/min_p.rs", *linking, "-o", program)
@@ -27,11 +46,8 @@ def test_rust(tmp_path):
 
 @pytest.mark.models
 def test_min_p_keeps_the_tokens_that_pytorch_keeps():
-    transformers = pytest.importorskip("transformers")
-    try:
-        transformers.AutoConfig.from_pretrained("distilbert/distilgpt2")
-    except OSError as error:
-        pytest.skip(f"the model cannot be downloaded: {error}")
+    transformers = require_module("transformers")
+    pretrained(transformers.AutoConfig, "distilbert/distilgpt2")
     assert run(sys.executable, ROOT / "examples/min_p_logits.py").count(": the same as PyTorch") == 3
 
 
@@ -41,3 +57,18 @@ def test_the_benchmark_checks_all_its_workloads_against_the_reference(tmp_path):
     results = json.loads((tmp_path / "cpu-throughput.json").read_text())
     assert [row["bits"] for row in results["rows"][:-1]] == ["same"] * 17
     assert results["versions"] == {"samebits": sb.__version__}
+
+
+def test_the_adamw_workload_is_a_step_of_pytorchs_optimiser():
+    torch = require_module("torch")
+    workload = next(each for each in workloads.all_workloads(8) if each.name == "adamw")
+    inputs = Cpu().inputs(workload)
+    p, g, m, v = (torch.tensor(np.asarray(each), dtype=torch.float64) for each in inputs)
+    assert v.min() >= 0
+    p.grad = g
+    optimiser = torch.optim.AdamW([p])
+    optimiser.state[p] = {"step": torch.tensor(9.0), "exp_avg": m, "exp_avg_sq": v}
+    optimiser.step()
+    results = Samebits("cpu").compile(workload.graph)(*(each.astype(sb.float64) for each in inputs))
+    for ours, theirs in zip(results, (p, m, v), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-13)

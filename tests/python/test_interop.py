@@ -3,7 +3,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same_bits, normal, require_cuda
+from support import DTYPES, assert_same_bits, normal, require_cuda, require_module, skip_for_lack_of
 
 import samebits as sb
 
@@ -124,7 +124,7 @@ def test_dlpack_can_bring_an_array_to_the_host(device):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_torch_both_ways_without_a_copy(dtype):
-    torch = pytest.importorskip("torch")
+    torch = require_module("torch")
     tensor = torch.arange(6).reshape(2, 3).to(getattr(torch, dtype.name)).T
     x = sb.asarray(tensor)
     assert_same_bits(x, np.arange(6).reshape(2, 3).astype(dtype).T)
@@ -134,7 +134,7 @@ def test_torch_both_ways_without_a_copy(dtype):
 
 
 def test_torch_tensors_as_arguments_and_outputs():
-    torch = pytest.importorskip("torch")
+    torch = require_module("torch")
     tensor = torch.from_numpy(normal(2, 9))
     assert_same_bits(fused.into(torch.empty(2, 9), tensor).numpy(), fused(normal(2, 9)))
     assert torch.equal(torch.from_dlpack(sb.asarray(tensor)[::-1]), tensor.flip(0))
@@ -146,7 +146,7 @@ def test_torch_tensors_as_arguments_and_outputs():
 
 @pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype.itemsize < 8], ids=str)
 def test_jax_both_ways(dtype):
-    jax = pytest.importorskip("jax")
+    jax = require_module("jax")
     values = np.arange(6).astype(dtype)
     theirs = jax.numpy.asarray(values)
     ours = sb.asarray(theirs)
@@ -155,7 +155,7 @@ def test_jax_both_ways(dtype):
 
 
 def test_a_donated_jax_array_is_not_overwritten():
-    theirs = pytest.importorskip("jax").numpy.zeros(2)
+    theirs = require_module("jax").numpy.zeros(2)
     assert sb.compile(lambda x: sb.slice_update(x, 0, 1), donate=0)(theirs).tolist() == [1, 0]
     assert theirs.tolist() == [0, 0]
 
@@ -168,9 +168,9 @@ def test_a_device_without_streams_says_so():
 @pytest.fixture
 def torch_cuda():
     require_cuda()
-    torch = pytest.importorskip("torch")
+    torch = require_module("torch")
     if not torch.cuda.is_available():
-        pytest.skip("this PyTorch has no CUDA")
+        skip_for_lack_of("cuda", "this PyTorch has no CUDA")
     return torch
 
 

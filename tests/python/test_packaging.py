@@ -1,4 +1,4 @@
-"""Builds and uses each kind of package, as a user would. The wheel and FetchContent take the last commit."""
+"""Builds and uses each kind of package, as a user would. FetchContent takes the last commit."""
 
 import os
 import re
@@ -75,9 +75,9 @@ def test_fetch_content_and_a_build_without_llvm(tmp_path):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """Built by pip from a git URL, as `pip install git+file://...` does."""
+    """Built by pip from this folder, so that ccache has the library from `pip install .` or `./dev demo`."""
     folder = tmp_path_factory.mktemp("wheel")
-    run(ROOT / "tools/wheel.sh", folder, f"git+file://{ROOT}", env=CLEAN)
+    run(ROOT / "tools/wheel.sh", folder, env=CLEAN)
     return next(folder.glob("*.whl"))
 
 

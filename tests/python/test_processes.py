@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same_bits, finish, normal, run_python, start_python
+from support import assert_same_bits, finish, normal, require_module, run_python, start_python
 
 import samebits as sb
 
@@ -97,7 +97,7 @@ def test_exit_is_quiet_with_live_objects_and_busy_daemon_threads(device):
 
 
 def test_flush_to_zero_set_by_the_caller_changes_no_result_and_stays_set():
-    torch = pytest.importorskip("torch")
+    torch = require_module("torch")
     tiny = np.arange(1, 1 << 20, dtype=np.uint32).view(np.float32)
     doubled = (2 * tiny.view(np.uint32)).view(np.float32)
     if not torch.set_flush_denormal(True):
@@ -153,7 +153,7 @@ def test_sixteen_processes_race_into_one_empty_cache(tmp_path):
 
 
 def test_two_ranks_share_a_cache_and_give_the_bits_of_one_process(tmp_path):
-    pytest.importorskip("torch")
+    require_module("torch")
     program = f"""
         import hashlib, os, torch, torch.distributed as dist
         rank = int(os.environ["RANK"])

@@ -6,6 +6,7 @@ import header_interface
 import pytest
 import python_interface
 from releases import PARTS, RECORDS, digest_of, record_release, released_lines
+from support import require_module
 
 import samebits as sb
 
@@ -20,9 +21,7 @@ def test_no_record_has_changed():
 @pytest.mark.parametrize("part", PARTS)
 def test_what_was_released_is_kept(part):
     if part == "torch":
-        pytest.importorskip("torch")
-    if part in ("c", "cpp") and header_interface.find_clang() is None:
-        pytest.skip("clang++ is not installed")
+        require_module("torch")
     current, broken_lines = PARTS[part]
     released = released_lines(part)
     assert released
@@ -91,9 +90,6 @@ namespace detail { void helper(); }
     ],
 )
 def test_which_changes_break_a_header(before, after, broken, tmp_path):
-    if header_interface.find_clang() is None:
-        pytest.skip("clang++ is not installed")
-
     def declarations(text):
         (tmp_path / "header.h").write_text(text)
         return list(header_interface.declarations(tmp_path, "header.h"))

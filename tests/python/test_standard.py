@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import require_module
 
 import samebits as sb
 
-strict = pytest.importorskip("array_api_strict")
+strict = require_module("array_api_strict")
 
 # docs/operations.md gives the reasons.
 ABSENT = {

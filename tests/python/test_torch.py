@@ -4,11 +4,11 @@ import importlib.metadata
 import warnings
 
 import pytest
-from support import ROOT, pretrained, require_cuda
+from support import ROOT, pretrained, require_cuda, require_module
 
 import samebits as sb
 
-torch = pytest.importorskip("torch")
+torch = require_module("torch")
 from torch_support import agree, assert_identical, compiled, randn  # noqa: E402
 
 from samebits.torch import Backend, GradientWarning, backend  # noqa: E402
@@ -234,7 +234,7 @@ def test_the_current_stream_is_used_and_can_be_captured():
 
 
 def small_model(name):
-    transformers = pytest.importorskip("transformers")
+    transformers = require_module("transformers")
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     torch.manual_seed(0)
     if name == "vit":
@@ -261,7 +261,7 @@ def test_small_models(name, dtype, exact, place):
 
 @pytest.mark.models
 def test_distilgpt2_gives_the_tokens_of_eager():
-    transformers = pytest.importorskip("transformers")
+    transformers = require_module("transformers")
     model = pretrained(transformers.AutoModelForCausalLM, "distilbert/distilgpt2")
     inputs = pretrained(transformers.AutoTokenizer, "distilbert/distilgpt2")(
         "A compiler is a program that", return_tensors="pt"
@@ -274,7 +274,7 @@ def test_distilgpt2_gives_the_tokens_of_eager():
 
 @pytest.mark.models
 def test_vit_gives_the_labels_of_eager():
-    transformers = pytest.importorskip("transformers")
+    transformers = require_module("transformers")
     model = pretrained(transformers.AutoModelForImageClassification, "google/vit-base-patch16-224")
     images = torch.cat(
         [F.interpolate(randn(1, 3, n, n), 224, mode="bicubic").tanh() for n in (2, 5, 20, 100)]

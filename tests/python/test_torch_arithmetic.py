@@ -4,8 +4,9 @@ import operator
 import random
 
 import pytest
+from support import require_module
 
-torch = pytest.importorskip("torch")
+torch = require_module("torch")
 from torch_support import agree, randn  # noqa: E402
 
 F = torch.nn.functional

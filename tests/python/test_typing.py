@@ -3,8 +3,7 @@ import os
 import sys
 from pathlib import Path
 
-import pytest
-from support import run
+from support import require_module, run
 
 import samebits as sb
 
@@ -43,7 +42,7 @@ def test_the_stub_repeats_no_none():
 
 
 def test_mypy_understands_a_users_program(tmp_path):
-    pytest.importorskip("mypy")
+    require_module("mypy")
     (tmp_path / "user.py").write_text(USER_CODE)
     environment = os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
     output = run(sys.executable, "-m", "mypy", "--strict", "user.py", cwd=tmp_path, env=environment)

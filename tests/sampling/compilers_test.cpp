@@ -2,6 +2,7 @@
 
 #include "sampling/kernels.h"
 #include "support/gpu_compilers.h"
+#include "support/missing.h"
 
 namespace samebits::sampling {
 namespace {
@@ -13,7 +14,7 @@ void compile_the_kernels(std::string_view target, std::string (*compiler)(const 
       EXPECT_FALSE(compiler(kernel.source(target)).empty());
     }
   } catch (const DeviceError& missing) {
-    GTEST_SKIP() << missing.what();
+    test::skip_for_lack_of("gpu-compilers", missing.what());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "registry/devices.h"
 #include "samebits/error.h"
 #include "support/host_gpus.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 namespace {
@@ -46,6 +47,10 @@ std::vector<Device> open_devices() {
     try {
       opened.push_back(open());
     } catch (const DeviceError& error) {
+      if (!may_lack(name)) {
+        std::puts(cat(name, " is missing, and is not in SAMEBITS_TEST_MAY_LACK: ", error.what()).c_str());
+        std::exit(1);
+      }
       report_skipped(name, error.what());
     }
   };

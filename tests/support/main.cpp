@@ -37,7 +37,11 @@ int main(int argc, char** argv) {
   }
 
   testing::InitGoogleTest(&argc, argv);
-  const int status = RUN_ALL_TESTS();
+  int status = RUN_ALL_TESTS();
+  if (GTEST_FLAG_GET(filter) != "*" && testing::UnitTest::GetInstance()->test_to_run_count() == 0) {
+    std::puts("the filter matches no test");
+    status = 1;
+  }
 
   std::error_code ignored;
   if (!cache.empty()) std::filesystem::remove_all(cache, ignored);

@@ -12,6 +12,7 @@
 #include "kernel/builder.h"
 #include "probe/probe.h"
 #include "samebits/error.h"
+#include "support/missing.h"
 
 namespace samebits::test {
 
@@ -21,7 +22,7 @@ class WebGpuTest : public testing::Test {
   using Buffer = std::shared_ptr<device::Storage>;
 
   void SetUp() override {
-    if (opened().backend == nullptr) GTEST_SKIP() << opened().reason;
+    if (opened().backend == nullptr) skip_for_lack_of("webgpu", opened().reason);
   }
 
   static device::Backend& backend() { return *opened().backend; }

@@ -11,7 +11,7 @@ endif()
 find_program(SAMEBITS_LLVM_CONFIG
   NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config-18 llvm-config-17 llvm-config-16
         llvm-config-15 llvm-config
-  PATHS /opt/homebrew/opt/llvm/bin /usr/local/opt/llvm/bin)
+  PATHS /opt/homebrew/opt/llvm/bin /usr/local/opt/llvm/bin NO_CACHE)
 if(NOT SAMEBITS_LLVM_CONFIG)
   message(FATAL_ERROR "The CPU backend needs LLVM 15 or later. Install it, point SAMEBITS_LLVM_CONFIG at its "
                       "llvm-config, or configure with -DSAMEBITS_WITH_LLVM=OFF.")
