@@ -16,7 +16,7 @@ pip_build=(nanobind numpy ml_dtypes)
 pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*"
           "array-api-strict==2.6.*")
 pip_lint=(ruff mypy)
-pip_package=(auditwheel patchelf)
+pip_package=(scikit-build-core auditwheel patchelf)
 pip_bench=(matplotlib torch jax "mlx[cpu]")
 
 as_root() {

@@ -4,5 +4,7 @@
 set -euo pipefail
 raw=$(mktemp -d)
 trap 'rm -r "$raw"' EXIT
-python -m pip wheel --quiet --no-deps --wheel-dir "$raw" "${2:-$(cd "$(dirname "$0")/.." && pwd)}"
+# With the nanobind of this environment, and not a temporary copy, ccache can reuse the release build's objects.
+python -m pip wheel --quiet --no-deps --no-build-isolation --check-build-dependencies --wheel-dir "$raw" \
+  "${2:-$(cd "$(dirname "$0")/.." && pwd)}"
 python -m auditwheel repair --wheel-dir "$1" "$raw"/*.whl

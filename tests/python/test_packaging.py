@@ -75,7 +75,7 @@ def test_fetch_content_and_a_build_without_llvm(tmp_path):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """Built by pip from this folder, so that ccache has the library from `pip install .` or `./dev demo`."""
+    """Built by pip from this folder, so that ccache can reuse the objects of the release build."""
     folder = tmp_path_factory.mktemp("wheel")
     run(ROOT / "tools/wheel.sh", folder, env=CLEAN)
     return next(folder.glob("*.whl"))
