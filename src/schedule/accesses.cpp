@@ -1,75 +1,115 @@
 #include "schedule/accesses.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "core/integers.h"
+#include "core/reduction_order.h"
 
 namespace samebits::schedule {
 namespace {
 
 using symbolic::Atom;
 
-/// A variable to stand for a position while a schedule is only being weighed.
+/// A variable to stand for a position before anything is emitted.
 constexpr int kProbeId = 1 << 19;
+/// A size that is divided by more than this is rarely a multiple of still more, so it is not worth a guard.
+constexpr int kLargestExposedDivisor = 1024;
 
-void substitute_symbol(Fusion& group, const Atom& symbol, const Expr& value) {
+void substitute_symbol(Fusion& fusion, const Atom& symbol, const Expr& value) {
   const Expr::Replacement replacement = [&](const Atom& atom) {
     return atom.kind != Atom::Kind::Variable && atom.id == symbol.id ? std::optional(value) : std::nullopt;
   };
   const auto update = [&](Expr& expr) { expr = expr.substitute(replacement); };
-  for (fusion::Variable& variable : group.variables) update(variable.extent);
-  for (Store& store : group.stores) update(store.index);
-  for (Term& term : group.terms) {
+  for (fusion::Variable& variable : fusion.variables) update(variable.extent);
+  for (Store& store : fusion.stores) update(store.index);
+  for (Term& term : fusion.terms) {
     update(term.index);
     update(term.extent);
   }
 }
 
 /// If the symbol is a multiple of `factor`, writes it as `factor * (symbol / factor)` throughout.
-bool expose_multiple(Fusion& group, const symbolic::AtomRef& symbol, int factor,
+bool expose_multiple(Fusion& fusion, const symbolic::AtomRef& symbol, int factor,
                      symbolic::Assumptions& assumptions) {
   const Expr whole(symbol);
   if (!assumptions.divides(factor, whole)) return false;
-  substitute_symbol(group, *symbol, whole / factor * factor);
+  substitute_symbol(fusion, *symbol, whole / factor * factor);
   return true;
 }
 
-/// Tries to make each lone symbol of the sum, bare or divided by a constant, show itself a multiple of
-/// `factor`.
-void expose_terms(Fusion& group, const Expr& sum, int factor, symbolic::Assumptions& assumptions) {
+/// Tries `expose_multiple` on each term of the sum whose only size is a symbol, or a symbol over a constant.
+void expose_terms(Fusion& fusion, const Expr& sum, int factor, symbolic::Assumptions& assumptions) {
   for (const symbolic::Monomial& monomial : sum.monomials()) {
     std::vector<symbolic::AtomRef> sizes = monomial.factors;
     std::erase_if(sizes, [](const symbolic::AtomRef& atom) { return !atom->variables.empty(); });
     if (monomial.coefficient % factor == 0 || sizes.size() != 1) continue;
     const Atom& size = *sizes.front();
     if (size.kind != Atom::Kind::Quotient) {
-      expose_multiple(group, sizes.front(), factor, assumptions);
+      expose_multiple(fusion, sizes.front(), factor, assumptions);
     } else if (size.dividend.as_symbol() != nullptr) {
       const std::int64_t divisor = size.divisor.constant().value_or(INT32_MAX);
-      if (divisor > 1024) continue;
-      expose_multiple(group, size.dividend.monomials().front().factors.front(),
+      if (divisor > kLargestExposedDivisor) continue;
+      expose_multiple(fusion, size.dividend.monomials().front().factors.front(),
                       factor * static_cast<int>(divisor), assumptions);
     }
   }
 }
 
-}  // namespace
-
-std::vector<Access> accesses_of(const Fusion& group) {
-  const auto bytes_of = [&](TermId id) { return static_cast<int>(item_size(group.terms[id].dtype)); };
-  std::vector<Access> accesses;
-  for (TermId id = 0; id < std::ssize(group.terms); ++id) {
-    if (group.terms[id].kind == Term::Kind::Load)
-      accesses.push_back({group.terms[id].index, bytes_of(id), id});
-  }
-  for (const Store& store : group.stores) accesses.push_back({store.index, bytes_of(store.term)});
+/// The accesses that are consecutive along `loop`.
+std::vector<Access> accesses_along(const Fusion& fusion, int loop) {
+  std::vector<Access> accesses = accesses_of(fusion);
+  std::erase_if(accesses, [&](const Access& access) { return access.index.stride_in(loop) != Expr(1); });
   return accesses;
 }
 
-int cost_of(const Fusion& group) {
-  int cost = static_cast<int>(group.stores.size());
-  for (const Term& term : group.terms) {
+/// The most lanes, up to `most`, at which at least half of the consecutive bytes move as aligned vectors.
+int align_for_vectors(Fusion& fusion, std::span<const int> loops, int most, bool allows_tail,
+                      symbolic::Assumptions& assumptions) {
+  std::vector<Access> accesses = accesses_along(fusion, loops.back());
+  // Loops that run as one need no alignment of their own.
+  const bool is_flat = allows_tail && mergeable_loops(fusion, loops) == loops.size();
+  if (!is_flat) expose_multiples(fusion, loops.back(), most, assumptions);
+  if (is_flat || fusion.variables[loops.back()].extent.is_multiple_of(most)) {
+    for (std::size_t i = 0; i < accesses.size(); ++i, accesses = accesses_along(fusion, loops.back())) {
+      const Expr start =
+          is_flat ? Coordinates(fusion).move(loops, 0).locate(accesses[i].index) : accesses[i].index;
+      expose_terms(fusion, start, most, assumptions);
+    }
+  }
+
+  for (int lanes = most; lanes > 1; lanes /= 2) {
+    const Expr count = count_of(fusion, loops);
+    if (!allows_tail && !count.is_multiple_of(lanes)) continue;
+    const Expr lane = Writer::lane(lanes);
+    Coordinates point(fusion);
+    point.move(loops, Expr::variable(kProbeId, symbolic::divide_up(count, lanes)) * lanes + lane);
+    int balance = 0;  // the bytes that move as vectors, less those that cannot
+    for (const Access& access : accesses) {
+      const Expr first = point.locate(access.index) - lane;
+      const bool is_vector = !first.uses(lane.variables().front()) && first.is_multiple_of(lanes);
+      balance += is_vector ? access.bytes : -access.bytes;
+    }
+    if (balance >= 0) return lanes;
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::vector<Access> accesses_of(const Fusion& fusion) {
+  const auto bytes_of = [&](TermId id) { return static_cast<int>(item_size(fusion.terms[id].dtype)); };
+  std::vector<Access> accesses;
+  for (TermId id = 0; id < std::ssize(fusion.terms); ++id) {
+    if (fusion.terms[id].kind == Term::Kind::Load)
+      accesses.push_back({fusion.terms[id].index, bytes_of(id), id});
+  }
+  for (const Store& store : fusion.stores) accesses.push_back({store.index, bytes_of(store.term)});
+  return accesses;
+}
+
+int cost_of(const Fusion& fusion) {
+  int cost = static_cast<int>(fusion.stores.size());
+  for (const Term& term : fusion.terms) {
     if (term.kind == Term::Kind::Constant || term.kind == Term::Kind::Parameter) continue;
     cost +=
         term.kind == Term::Kind::Elementwise ? info(term.op).cost + (is_narrow_float(term.dtype) ? 2 : 0) : 1;
@@ -77,26 +117,26 @@ int cost_of(const Fusion& group) {
   return cost;
 }
 
-std::size_t mergeable_loops(const Fusion& group, std::span<const int> loops) {
+std::size_t mergeable_loops(const Fusion& fusion, std::span<const int> loops) {
   std::size_t count = std::min<std::size_t>(loops.size(), 1);
   for (; count < loops.size(); ++count) {
     const int inner = loops[loops.size() - count];
     const int outer = loops[loops.size() - count - 1];
     const auto continues = [&](const Expr& index) {
       const auto stride = index.stride_in(inner);
-      return stride && index.stride_in(outer) == *stride * group.variables[inner].extent;
+      return stride && index.stride_in(outer) == *stride * fusion.variables[inner].extent;
     };
     const auto term_continues = [&](const Term& term) { return continues(term.index); };
     const auto store_continues = [&](const Store& store) { return continues(store.index); };
-    if (!std::ranges::all_of(group.terms, term_continues) ||
-        !std::ranges::all_of(group.stores, store_continues))
+    if (!std::ranges::all_of(fusion.terms, term_continues) ||
+        !std::ranges::all_of(fusion.stores, store_continues))
       break;
   }
   return count;
 }
 
-std::optional<int> consecutive_across(const Fusion& group, int inner, std::span<const int> others) {
-  const std::vector<Access> accesses = accesses_of(group);
+std::optional<int> consecutive_across(const Fusion& fusion, int inner, std::span<const int> others) {
+  const std::vector<Access> accesses = accesses_of(fusion);
   const auto bytes_along = [&](int loop) {
     int bytes = 0;
     for (const Access& access : accesses) {
@@ -114,61 +154,55 @@ std::optional<int> consecutive_across(const Fusion& group, int inner, std::span<
   return bytes_along(*best) > along_inner ? std::optional(*best) : std::nullopt;
 }
 
-void expose_multiples(Fusion& group, int loop, int factor, symbolic::Assumptions& assumptions) {
-  expose_terms(group, Expr(group.variables[loop].extent), factor, assumptions);
+void expose_multiples(Fusion& fusion, int loop, int factor, symbolic::Assumptions& assumptions) {
+  expose_terms(fusion, Expr(fusion.variables[loop].extent), factor, assumptions);
 }
 
-bool expose_extent(Fusion& group, int loop, int extent, symbolic::Assumptions& assumptions) {
-  const Expr size = group.variables[loop].extent;
+bool expose_extent(Fusion& fusion, int loop, int extent, symbolic::Assumptions& assumptions) {
+  const Expr size = fusion.variables[loop].extent;
   if (!assumptions.equal(size, extent)) return false;
-  group.variables[loop].extent = extent;
-  if (const Atom* symbol = size.as_symbol()) substitute_symbol(group, *symbol, extent);
+  fusion.variables[loop].extent = extent;
+  if (const Atom* symbol = size.as_symbol()) substitute_symbol(fusion, *symbol, extent);
   return true;
 }
 
-int align_for_vectors(Fusion& group, std::span<const int> loops, int widest, bool allows_tail,
-                      Writer& writer) {
-  if (loops.empty()) return 1;
-  const auto is_consecutive = [&](const Access& access) {
-    return access.index.stride_in(loops.back()) == Expr(1);
-  };
-  const auto consecutive_accesses = [&] {
-    std::vector<Access> accesses = accesses_of(group);
-    std::erase_if(accesses, std::not_fn(is_consecutive));
-    return accesses;
-  };
-  std::vector<Access> accesses = consecutive_accesses();
-  if (accesses.empty()) return 1;
-  const int vector_bytes = writer.target().vector_bytes;
+bool choose_loop_across_rows(Fusion& fusion, int fewest_rows, Planner& p) {
+  if (fusion.rows.empty() || fusion.columns.empty()) return false;
+  const auto consecutive = consecutive_across(fusion, fusion.columns.back(), fusion.rows);
+  if (p.declines_if([&] {
+        return !consecutive || p.assumptions().less(fusion.variables[*consecutive].extent, fewest_rows);
+      })) {
+    return false;
+  }
+  const int across = p.choose("loop", consecutive.value_or(fusion.rows.back()), fusion.rows);
+  std::ranges::stable_partition(fusion.rows, [&](int loop) { return loop != across; });
+  return true;
+}
+
+int choose_gpu_lanes(Fusion& fusion, std::span<const int> loops, int widest, bool allows_tail, Planner& p) {
+  const std::vector<Access> accesses =
+      loops.empty() ? std::vector<Access>() : accesses_along(fusion, loops.back());
+  if (accesses.empty()) return p.choose("lanes", 1, {});
+  // The narrowest elements fill one access, unless the broadest would then take more than two.
+  const int vector_bytes = p.target().vector_bytes;
   const auto [narrowest, broadest] = std::ranges::minmax(accesses, {}, &Access::bytes);
-  const int most =
-      std::clamp(std::min(vector_bytes / narrowest.bytes, 2 * vector_bytes / broadest.bytes), 1, widest);
+  const int most = std::max(std::min(vector_bytes / narrowest.bytes, 2 * vector_bytes / broadest.bytes), 1);
+  const int preferred =
+      align_for_vectors(fusion, loops, std::min(most, widest), allows_tail, p.assumptions());
+  return p.choose("lanes", preferred, powers_of_two(1, most),
+                  [&](int lanes) { return allows_tail || count_of(fusion, loops).is_multiple_of(lanes); });
+}
 
-  // Loops that run as one need no alignment of their own.
-  const bool is_flat = allows_tail && mergeable_loops(group, loops) == loops.size();
-  if (!is_flat) expose_multiples(group, loops.back(), most, writer.assumptions());
-  if (is_flat || group.variables[loops.back()].extent.is_multiple_of(most)) {
-    for (std::size_t i = 0; i < accesses.size(); ++i, accesses = consecutive_accesses()) {
-      const Expr start =
-          is_flat ? Evaluator(writer, group).at(loops, 0).locate(accesses[i].index) : accesses[i].index;
-      expose_terms(group, start, most, writer.assumptions());
-    }
+int choose_tile(const Expr& length, int smallest, std::span<const int> classes, Planner& p) {
+  const auto holds = [&](int tile) { return tile == kTile || p.assumptions().at_most(length, tile); };
+  int preferred = kTile;
+  if (const auto known = length.constant()) {
+    preferred = power_of_two_above(static_cast<int>(std::min<std::int64_t>(*known, kTile)));
+  } else if (const auto first = std::ranges::find_if(classes, holds); first != classes.end()) {
+    preferred = *first;
   }
-
-  for (int lanes = most; lanes > 1; lanes /= 2) {
-    const Expr count = count_of(group, loops);
-    if (!allows_tail && !count.is_multiple_of(lanes)) continue;
-    const Expr position =
-        Expr::variable(kProbeId, symbolic::divide_up(count, lanes)) * lanes + Writer::lane(lanes);
-    const Evaluator point = Evaluator(writer, group).at(loops, position);
-    int balance = 0;  // the bytes that move as vectors, less those that cannot
-    for (const Access& access : accesses) {
-      const auto first = writer.first_lane(point.locate(access.index), lanes);
-      balance += first && first->is_multiple_of(lanes) ? access.bytes : -access.bytes;
-    }
-    if (balance >= 0) return lanes;
-  }
-  return 1;
+  return p.choose("tile", preferred, powers_of_two(smallest, kTile),
+                  [&](int tile) { return tile >= smallest && holds(tile); });
 }
 
 int lanes_within(const Expr& count, int limit, std::initializer_list<int> classes,

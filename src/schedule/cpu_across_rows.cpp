@@ -1,70 +1,65 @@
 // Reductions on a CPU with a vector's lanes across neighbouring rows, for rows that lie side by side in
-// memory (a sum down the columns of a matrix). A group takes a strip of rows.
+// memory (a sum down the columns of a matrix). A workgroup takes a strip of rows.
 //
 // Halving a tile again and again is a tree of neighbours over its elements in bit-reversed order. The whole
-// row is therefore one such tree, whose leaves are a few columns folded in registers.
+// row is therefore one such tree, whose leaves are a few columns reduced in registers.
 
 #include <algorithm>
+#include <array>
 
-#include "core/integers.h"
 #include "core/text.h"
 #include "schedule/cpu_vectors.h"
-#include "schedule/passes.h"
-#include "schedule/strategies.h"
+#include "schedule/schedules.h"
+#include "schedule/stages.h"
 
 namespace samebits::schedule {
 namespace {
 
-constexpr int kWidestLeaf = 8;
+struct AcrossRowsLayout {
+  int lanes = 1;
+  int tile = kTile;
+  /// The columns of a leaf.
+  int leaf = 1;
+  /// Whether leaves that lie wholly inside the row get a second copy of the code, without masks.
+  bool peels = false;
+  /// The rows that a workgroup takes.
+  int strip = 0;
+};
 
 class AcrossRows {
  public:
-  /// The lanes lie along the last loop of the group's rows.
-  AcrossRows(Writer& w, const Fusion& group)
+  /// The lanes lie along the last loop of the fusion's rows.
+  AcrossRows(Writer& w, const Fusion& fusion, const AcrossRowsLayout& layout)
       : w_(w),
-        group_(group),
-        outer_(std::span(group.rows).first(group.rows.size() - 1)),
-        across_(std::span(group.rows).last(1)),
-        length_(count_of(group, group.columns)) {
-    const int cost = cost_of(group);
-    const int one = register_lanes(group, w.target());
-    // A leaf's columns can evict each other from the cache, so a cheap one takes whole lines at once.
-    const int widest = cost > 16 ? one : std::min(4 * one, 32);
-    lanes_ = cpu_lanes_within(group, count_of(group, across_), widest, w);
-    if (const auto known = length_.constant(); known && *known <= kTile) {
-      tile_ = power_of_two_above(static_cast<int>(*known));
-    } else if (!known) {
-      for (const int tile : {128, 16}) {
-        if (w.assumptions().at_most(length_, tile)) tile_ = tile;
-      }
-    }
-    leaf_ = std::min(tile_, cost <= 16 ? kWidestLeaf : (cost <= 64 ? 2 : 1));
-    leaves_ = (tile_ < kTile ? 1 : symbolic::divide_up(length_, kTile)) * (tile_ / leaf_);
-  }
+        fusion_(fusion),
+        outer_(std::span(fusion.rows).first(fusion.rows.size() - 1)),
+        across_(std::span(fusion.rows).last(1)),
+        length_(count_of(fusion, fusion.columns)),
+        layout_(layout),
+        leaves_((layout.tile < kTile ? 1 : symbolic::divide_up(length_, kTile)) *
+                (layout.tile / layout.leaf)) {}
 
   Scheduled run() {
-    const Expr rows = count_of(group_, across_);
-    const Expr strips = symbolic::divide_up(rows, kStrip);
-    const Expr groups = count_of(group_, outer_) * strips;
-    const Expr id = w_.group(groups);
+    const Expr rows = count_of(fusion_, across_);
+    const Expr strips = symbolic::divide_up(rows, layout_.strip);
+    const Expr workgroups = count_of(fusion_, outer_) * strips;
+    const Expr id = w_.workgroup(workgroups);
     const Expr outer = outer_.empty() ? 0 : id / strips;
-    const Piece strip{rows, kStrip, id - outer * strips};
-    const Evaluator base = Evaluator(w_, group_).at(outer_, outer);
+    const Piece strip{rows, layout_.strip, id - outer * strips};
+    const Evaluator base = Evaluator(w_, fusion_).at(outer_, outer);
 
-    for (const Pass& pass : plan_passes(w_, group_, group_.columns)) {
-      if (!pass.once.stores.empty() ||
-          std::ranges::any_of(pass.once.terms, [&](TermId term) { return is_check(term); })) {
-        for_each_rows(base, strip, [&](Evaluator& row, const Expr&) { pass.once.run(row); });
+    for (const Stage& stage : plan_stages(fusion_, fusion_.columns)) {
+      if (!stage.once.stores.empty() ||
+          std::ranges::any_of(stage.once.terms, [&](TermId term) { return is_check(term); })) {
+        for_each_rows(base, strip, [&](Evaluator& row, const Expr&) { stage.once.run(row); });
       }
-      if (pass.visits_elements()) run_pass(pass, base, strip);
+      if (stage.visits_elements()) run_stage(stage, base, strip);
     }
-    return w_.finish(groups, cat("strips of rows, ", lanes_, " rows at a time"),
-                     NeighbourStack::kLevels * kStrip);
+    return w_.finish(workgroups, cat("strips of rows, ", layout_.lanes, " rows at a time"),
+                     std::int64_t{NeighbourStack::kLevels} * layout_.strip);
   }
 
  private:
-  static constexpr int kStrip = 2048;
-
   struct Column {
     Expr number;
     Value is_inside;
@@ -75,56 +70,59 @@ class AcrossRows {
     MemoryId memory;
   };
 
-  [[nodiscard]] bool is_check(TermId term) const { return group_.terms[term].kind == Term::Kind::Bound; }
+  [[nodiscard]] bool is_check(TermId term) const { return fusion_.terms[term].kind == Term::Kind::Bound; }
 
   /// Calls `body(row, slot)` for each vector of rows, with the reductions so far at hand.
   template <class Body>
   void for_each_rows(const Evaluator& base, const Piece& strip, const Body& body) {
-    for_each_vector(w_, strip, lanes_, [&](const Expr& first, const Expr& number) {
-      Evaluator row = base.at(across_, first + Writer::lane(lanes_));
+    for_each_vector(w_, strip, layout_.lanes, [&](const Expr& first, const Expr& number) {
+      Evaluator row = base.at(across_, first + Writer::lane(layout_.lanes));
       for (const auto& [term, memory] : known_)
-        row.set(term, w_.load(memory, w_.index(number * lanes_), lanes_));
-      body(row, number * lanes_);
+        row.set(term, w_.load(memory, w_.index(number * layout_.lanes), layout_.lanes));
+      body(row, number * layout_.lanes);
     });
   }
 
-  /// The first column of a leaf.
+  /// The first column of a leaf: its tile's start, plus its number within the tile with the bits reversed.
   Expr column_of(const Expr& leaf) {
-    const int per_tile = tile_ / leaf_;
-    Expr column = leaf / per_tile * tile_;
+    const int per_tile = layout_.tile / layout_.leaf;
+    Expr column = leaf / per_tile * layout_.tile;
     for (int bit = 1; bit < per_tile; bit *= 2) column = column + leaf / bit % 2 * (per_tile / 2 / bit);
-    return w_.bind(w_.index(column), symbolic::divide_up(leaves_, per_tile) * tile_ - (tile_ - per_tile));
+    return w_.bind(w_.index(column),
+                   symbolic::divide_up(leaves_, per_tile) * layout_.tile - (layout_.tile - per_tile));
   }
 
-  /// One result for each of the pass's reductions.
-  std::vector<Value> fold_leaf(const Pass& pass, const Evaluator& row, std::span<const Column> columns) {
-    std::vector<std::vector<Value>> elements(pass.reductions.size());
+  /// One result for each of the stage's reductions.
+  std::vector<Value> reduce_leaf(const Stage& stage, const Evaluator& row, std::span<const Column> columns) {
+    std::vector<std::vector<Value>> elements(stage.reductions.size());
     for (const auto& [column, is_inside] : columns) {
-      Evaluator point = row.at(group_.columns, column);
+      Evaluator point = row.at(fusion_.columns, column);
       for (std::size_t i = 0; i < elements.size(); ++i) {
-        const auto& [term, operand, fold] = pass.reductions[i];
-        elements[i].push_back(w_.splat(fold.or_identity(is_inside, fold.enter(point.get(operand))), lanes_));
+        const Reducer reducer = stage.reductions[i].reducer(w_);
+        elements[i].push_back(
+            w_.splat(reducer.or_identity(is_inside, reducer.enter(point.get(stage.reductions[i].operand))),
+                     layout_.lanes));
       }
-      pass.each.run(point);
+      stage.each.run(point);
     }
     std::vector<Value> partials(elements.size());
     for (std::size_t i = 0; i < elements.size(); ++i)
-      partials[i] = pass.reductions[i].fold.halves(elements[i]);
+      partials[i] = stage.reductions[i].reducer(w_).halves(elements[i]);
     return partials;
   }
 
-  void run_pass(const Pass& pass, const Evaluator& base, const Piece& strip) {
+  void run_stage(const Stage& stage, const Evaluator& base, const Piece& strip) {
     std::vector<NeighbourStack> stacks;
-    stacks.reserve(pass.reductions.size());
-    for (const Reduction& reduction : pass.reductions) {
-      stacks.emplace_back(w_, reduction.fold, w_.declare({kernel::Space::Scratch, reduction.fold.dtype()}),
-                          kStrip);
+    stacks.reserve(stage.reductions.size());
+    for (const Reduction& reduction : stage.reductions) {
+      stacks.emplace_back(w_, reduction.reducer(w_),
+                          w_.declare({kernel::Space::Scratch, reduction.reducer(w_).dtype()}), layout_.strip);
     }
     if (stacks.empty()) {
       return w_.loop(length_, [&](const Expr& column) {
         for_each_rows(base, strip, [&](Evaluator& row, const Expr&) {
-          Evaluator point = row.at(group_.columns, column);
-          pass.each.run(point);
+          Evaluator point = row.at(fusion_.columns, column);
+          stage.each.run(point);
         });
       });
     }
@@ -133,61 +131,78 @@ class AcrossRows {
       const Expr first = column_of(leaf);
       std::vector<Column> whole;
       std::vector<Column> ragged;
-      for (int i = 0; i < leaf_; ++i) {
-        const Expr column = first + i * (tile_ / leaf_);
+      for (int i = 0; i < layout_.leaf; ++i) {
+        const Expr column = first + std::int64_t{i} * (layout_.tile / layout_.leaf);
         whole.push_back({column, {}});
         ragged.push_back({w_.clamp(column, length_), w_.below(column, length_)});
       }
-      const auto fold = [&](std::span<const Column> columns) {
+      const auto reduce = [&](std::span<const Column> columns) {
         for_each_rows(base, strip, [&](Evaluator& row, const Expr& slot) {
-          const std::vector<Value> partials = fold_leaf(pass, row, columns);
+          const std::vector<Value> partials = reduce_leaf(stage, row, columns);
           for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(leaf, partials[i], slot);
         });
       };
-      // Only in the last tile can a leaf reach past the end, and masking costs as much as a plain sum.
       const Value is_whole = ragged.back().is_inside;
-      if (!is_whole || leaf_ < kWidestLeaf || tile_ < kTile) return fold(ragged);
+      if (!is_whole || !layout_.peels) return reduce(ragged);
       w_.begin_if(is_whole);
-      fold(whole);
+      reduce(whole);
       w_.begin_else();
-      fold(ragged);
+      reduce(ragged);
       w_.end();
     });
 
     for (std::size_t i = 0; i < stacks.size(); ++i) {
-      const Reduction& reduction = pass.reductions[i];
+      const Reduction& reduction = stage.reductions[i];
       const MemoryId results =
-          w_.declare({kernel::Space::Private, group_.terms[reduction.term].dtype, kStrip});
-      w_.loop(strip.length(w_, lanes_), kStrip / lanes_, [&](const Expr& number) {
-        const Value result = reduction.fold.leave(stacks[i].total(leaves_, lanes_, number * lanes_));
-        w_.store(results, w_.index(number * lanes_), result);
+          w_.declare({kernel::Space::Private, fusion_.terms[reduction.term].dtype, layout_.strip});
+      w_.loop(strip.length(w_, layout_.lanes), layout_.strip / layout_.lanes, [&](const Expr& number) {
+        const Value result =
+            reduction.reducer(w_).leave(stacks[i].total(leaves_, layout_.lanes, number * layout_.lanes));
+        w_.store(results, w_.index(number * layout_.lanes), result);
       });
       known_.push_back({reduction.term, results});
     }
   }
 
   Writer& w_;
-  const Fusion& group_;
+  const Fusion& fusion_;
   std::span<const int> outer_;
   std::span<const int> across_;
   Expr length_;
-  int lanes_ = 1;
-  int tile_ = kTile;
-  int leaf_ = 1;
+  AcrossRowsLayout layout_;
   Expr leaves_;
   std::vector<Known> known_;
 };
 
 }  // namespace
 
-std::optional<Scheduled> cpu_across_rows(Writer& w, Fusion group) {
-  std::vector<int>& rows = group.rows;
-  const auto across = consecutive_across(group, group.columns.back(), rows);
-  // Only what is loaded for each element has to stay consecutive, and that is so of one loop alone.
-  if (!across || w.assumptions().less(group.variables[*across].extent, fewest_lanes(group, w.target())))
-    return std::nullopt;
-  std::ranges::stable_partition(rows, [&](int loop) { return loop != *across; });
-  return AcrossRows(w, group).run();
+Emitter cpu_across_rows(Fusion fusion, Planner& p) {
+  // A leaf repeats an element's code for each of its columns, so a costlier element gets a narrower leaf.
+  constexpr int kWidestLeaf = 8;
+  constexpr int kMostCostForWidestLeaf = 16;
+  constexpr int kMostCostForLeafOfTwo = 64;
+  // Long runs for the prefetcher, while a level of partial results still fits in the first cache.
+  constexpr int kStrip = 2048;
+  constexpr std::array kTileClasses{16, 128};
+
+  if (!choose_loop_across_rows(fusion, fewest_lanes(fusion, p.target()), p)) return {};
+  const int cost = cost_of(fusion);
+  const bool is_cheap = cost <= kMostCostForWidestLeaf;
+  const int one = register_lanes(fusion, p.target());
+  // The columns of a wide leaf can evict each other from the cache, so it takes whole lines at once.
+  const int widest = is_cheap ? std::min(4 * one, kMostCpuLanes) : one;
+  const Expr rows = fusion.variables[fusion.rows.back()].extent;
+
+  AcrossRowsLayout layout;
+  layout.lanes = choose_cpu_lanes(rows, cpu_lanes_within(fusion, rows, widest, p), p);
+  layout.tile = choose_tile(count_of(fusion, fusion.columns), 1, kTileClasses, p);
+  const int leaf = is_cheap ? kWidestLeaf : (cost <= kMostCostForLeafOfTwo ? 2 : 1);
+  layout.leaf =
+      p.choose("leaf", std::min(layout.tile, leaf), powers_of_two(1, std::min(layout.tile, kWidestLeaf)));
+  // Only in the last tile can a leaf reach past the end, and masking costs as much as a plain sum.
+  layout.peels = p.choose_whether("peels", layout.leaf == kWidestLeaf && layout.tile == kTile);
+  layout.strip = p.choose("strip", kStrip, {kMostCpuLanes, 256});
+  return [fusion = std::move(fusion), layout](Writer& w) { return AcrossRows(w, fusion, layout).run(); };
 }
 
 }  // namespace samebits::schedule

@@ -1,57 +1,86 @@
-// A map on a CPU, where a row is as many loops as run as one. Each group takes a piece of a long row, or a
-// few short rows.
+// A map on a CPU, where a row is as many loops as run as one. Each workgroup takes a piece of a long row, or
+// a strip of short rows.
 
 #include "core/text.h"
 #include "schedule/cpu_vectors.h"
-#include "schedule/passes.h"
-#include "schedule/strategies.h"
+#include "schedule/schedules.h"
+#include "schedule/stages.h"
 
 namespace samebits::schedule {
+namespace {
 
-Scheduled cpu_map(Writer& w, Fusion group) {
-  constexpr int kPiece = 4096;
-  constexpr int kShortRow = 256;
-  constexpr int kStrip = 32;
-  const std::span<const int> loops = group.rows;
-  std::size_t merged = mergeable_loops(group, loops);
-  if (merged < loops.size()) specialise_extent(group, loops.back(), {1, 2, 3}, w);
-  // Gathering from a few short rows at once beats leaving most lanes empty.
-  if (merged < loops.size() && w.assumptions().less(count_of(group, loops.last(merged)), 4))
-    merged = loops.size();
-  const auto rows = loops.first(loops.size() - merged);
-  const auto columns = loops.last(merged);
+struct CpuMap {
+  /// How many of the innermost loops make up a row.
+  std::size_t merged = 0;
+  int lanes = 1;
+  bool streams = false;
+  /// The elements of a row that a workgroup takes.
+  int piece = 0;
+  /// The rows that a workgroup takes, each a single piece; 0 if it takes just one piece.
+  int strip = 0;
+};
 
-  const int lanes = cpu_lanes(group, count_of(group, columns), w);
-  const bool streams = !columns.empty() && should_stream(group, columns.back(), lanes, w);
-  const Expr length = count_of(group, columns);
-  // Finding a row takes divisions, which short rows share.
-  const bool is_short = !rows.empty() && w.assumptions().at_most(length, kShortRow);
-  const auto strip = rows.last(is_short ? 1 : 0);
+Scheduled emit_cpu_map(Writer& w, const Fusion& fusion, const CpuMap& map) {
+  const auto rows = std::span(fusion.rows).first(fusion.rows.size() - map.merged);
+  const auto columns = std::span(fusion.rows).last(map.merged);
+  const Expr length = count_of(fusion, columns);
+  const auto strip = rows.last(map.strip > 0 ? 1 : 0);
   const auto outer = rows.first(rows.size() - strip.size());
-  const Expr pieces =
-      is_short ? symbolic::divide_up(count_of(group, strip), kStrip) : symbolic::divide_up(length, kPiece);
-  const Expr groups = count_of(group, outer) * pieces;
+  const Expr pieces = map.strip > 0 ? symbolic::divide_up(count_of(fusion, strip), map.strip)
+                                    : symbolic::divide_up(length, map.piece);
+  const Expr workgroups = count_of(fusion, outer) * pieces;
 
-  const Expr id = w.group(groups);
+  const Expr id = w.workgroup(workgroups);
   const Expr outer_number = outer.empty() ? 0 : id / pieces;
   const Expr piece = id - outer_number * pieces;
-  const Pass pass = plan_passes(w, group, columns).front();
+  const Stage stage = plan_stages(fusion, columns).front();
   const auto map_row = [&](Evaluator row, const Expr& piece_of_row) {
-    pass.once.run(row);
-    for_each_vector(w, {length, kPiece, piece_of_row}, lanes, [&](const Expr& first, const Expr&) {
-      Evaluator point = row.at(columns, first + Writer::lane(lanes));
-      pass.each.run(point, {}, streams);
+    stage.once.run(row);
+    for_each_vector(w, {length, map.piece, piece_of_row}, map.lanes, [&](const Expr& first, const Expr&) {
+      Evaluator point = row.at(columns, first + Writer::lane(map.lanes));
+      stage.each.run(point, {}, map.streams);
     });
   };
-  const Evaluator base = Evaluator(w, group).at(outer, outer_number);
-  if (is_short) {
-    const Piece some_rows{count_of(group, strip), kStrip, piece};
+  const Evaluator base = Evaluator(w, fusion).at(outer, outer_number);
+  if (map.strip > 0) {
+    const Piece some_rows{count_of(fusion, strip), map.strip, piece};
     for_each_vector(w, some_rows, 1, [&](const Expr& row, const Expr&) { map_row(base.at(strip, row), 0); });
   } else {
     map_row(base, piece);
   }
-  return w.finish(groups,
-                  cat("a map, ", lanes, " lanes at a time", streams ? ", with streaming stores" : ""));
+  return w.finish(workgroups, cat("a map, ", map.lanes, " lanes at a time",
+                                  map.streams ? ", with streaming stores" : ""));
+}
+
+}  // namespace
+
+Emitter cpu_map(Fusion fusion, Planner& p) {
+  // Enough elements to repay finding them, and few enough to share a modest array among threads.
+  constexpr int kPiece = 4096;
+  // Finding a row takes divisions. Rows up to this length share them, a strip at a time.
+  constexpr int kShortRow = 256;
+  constexpr int kStrip = 32;
+  // Below this length, gathering from several rows at once beats leaving most lanes empty.
+  constexpr int kShortestRow = 4;
+
+  if (!fusion.columns.empty()) return {};
+  const std::span<const int> loops = fusion.rows;
+  CpuMap map{.merged = mergeable_loops(fusion, loops)};
+  if (map.merged < loops.size()) {
+    specialise_extent(fusion, loops.back(), {1, 2, 3}, p);
+    const bool is_tiny = p.assumptions().less(count_of(fusion, loops.last(map.merged)), kShortestRow);
+    if (p.choose_whether("gathers", is_tiny)) map.merged = loops.size();
+  }
+  const auto columns = loops.last(map.merged);
+  map.lanes = choose_cpu_lanes(count_of(fusion, columns), cpu_lanes(fusion, count_of(fusion, columns), p), p);
+  map.streams = !columns.empty() && choose_streaming(fusion, columns.back(), map.lanes, p);
+  map.piece = p.choose("piece", kPiece, {64, 1024, 16384});
+  if (map.merged < loops.size()) {
+    const Expr length = count_of(fusion, columns);
+    map.strip = p.choose("strip", p.assumptions().at_most(length, kShortRow) ? kStrip : 0, {0, 4, kStrip},
+                         [&](int strip) { return strip == 0 || p.assumptions().at_most(length, map.piece); });
+  }
+  return [fusion = std::move(fusion), map](Writer& w) { return emit_cpu_map(w, fusion, map); };
 }
 
 }  // namespace samebits::schedule

@@ -1,99 +1,109 @@
 // Cheap sums on a CPU whose rows share their operands, as those of a matrix product do.
 //
-// A group takes one row of the largest operand, and with it every row that reads it, so that operand comes
-// from memory once. A tile's first three halvings happen in registers, and its padding is never visited.
+// A workgroup takes one row of the largest operand, and with it every row that reads it, so that operand
+// comes from memory once. A tile's first three halvings happen in registers, and its padding is never
+// visited.
 
 #include <algorithm>
 
 #include "core/integers.h"
 #include "core/text.h"
 #include "schedule/cpu_vectors.h"
-#include "schedule/passes.h"
-#include "schedule/strategies.h"
+#include "schedule/schedules.h"
+#include "schedule/stages.h"
 
 namespace samebits::schedule {
 namespace {
 
+/// The vectors that are combined in registers before anything is stored.
 constexpr int kWays = 8;
-/// An element's code is repeated up to four times `kWays`.
-constexpr int kMostCost = 16;
-constexpr int kCacheLine = 64;
-constexpr int kPrefetchBytes = 3072;
 
-/// The length of a row. Only its last tile's is built into the kernel.
-struct Length {
+struct SharedRowsLayout {
+  std::vector<Stage> stages;
+  Access largest;
+  /// A row has this many whole tiles, and then a tail, whose length is built into the kernel.
   Expr whole_tiles;
-  int rest;
+  int tail = 0;
+  int lanes = 1;
+  /// How far ahead of the loads to prefetch; 0 for not at all.
+  int prefetch_bytes = 0;
 
-  [[nodiscard]] Expr tiles() const { return whole_tiles + (rest != 0 ? 1 : 0); }
+  [[nodiscard]] Expr tiles() const { return whole_tiles + (tail != 0 ? 1 : 0); }
 };
 
 class SharedRows {
  public:
-  SharedRows(Writer& w, const Fusion& group, std::vector<Pass> passes, const Access& largest,
-             const Length& length)
-      : w_(w), group_(group), passes_(std::move(passes)), largest_(largest), length_(length) {
-    const int one = register_lanes(group, w.target());
-    const bool is_long = length.whole_tiles != 0 || length.rest > kWays * one;
-    lanes_ = is_long && length.rest % (2 * one) == 0 ? 2 * one : one;
-    for (const int loop : group.rows) (largest.index.uses(loop) ? outer_ : inner_).push_back(loop);
+  SharedRows(Writer& w, const Fusion& fusion, const SharedRowsLayout& layout)
+      : w_(w), fusion_(fusion), layout_(layout) {
+    for (const int loop : fusion.rows) (layout.largest.index.uses(loop) ? outer_ : inner_).push_back(loop);
     for (const Reduction& reduction : reductions()) {
-      buffers_.push_back(w.declare({kernel::Space::Private, reduction.fold.dtype(), kTile / kWays}));
-      if (length.tiles() == 1) continue;
-      const MemoryId levels =
-          w.declare({kernel::Space::Private, reduction.fold.dtype(), NeighbourStack::kLevels});
-      stacks_.emplace_back(w, reduction.fold, levels, 1);
+      const Reducer reducer = reduction.reducer(w);
+      buffers_.push_back(w.declare({kernel::Space::Private, reducer.dtype(), kTile / kWays}));
+      if (layout.tiles() == 1) continue;
+      const MemoryId levels = w.declare({kernel::Space::Private, reducer.dtype(), NeighbourStack::kLevels});
+      stacks_.emplace_back(w, reducer, levels, 1);
     }
   }
 
   Scheduled run() {
-    const Expr groups = count_of(group_, outer_);
-    run_rows(Evaluator(w_, group_).at(outer_, w_.group(groups)), inner_);
-    return w_.finish(groups, cat("rows that share an operand, ", lanes_, " lanes"));
+    const Expr workgroups = count_of(fusion_, outer_);
+    run_rows(Evaluator(w_, fusion_).at(outer_, w_.workgroup(workgroups)), inner_);
+    return w_.finish(workgroups, cat("rows that share an operand, ", layout_.lanes, " lanes"));
   }
 
  private:
   using Partials = std::vector<Value>;  // one for each reduction
 
-  [[nodiscard]] const std::vector<Reduction>& reductions() const { return passes_.front().reductions; }
+  [[nodiscard]] const std::vector<Reduction>& reductions() const { return layout_.stages.front().reductions; }
 
   void run_rows(Evaluator row, std::span<const int> loops) {
     if (!loops.empty()) {
-      return w_.loop(count_of(group_, loops.first(1)), [&](const Expr& position) {
+      return w_.loop(count_of(fusion_, loops.first(1)), [&](const Expr& position) {
         run_rows(row.at(loops.first(1), position), loops.subspan(1));
       });
     }
-    passes_.front().once.run(row);
-    const Partials totals =
-        length_.tiles() == 1 ? fold_tile(row, 0, length_.rest != 0 ? length_.rest : kTile) : fold_tiles(row);
+    layout_.stages.front().once.run(row);
+    const Partials totals = layout_.tiles() == 1
+                                ? reduce_tile(row, 0, layout_.tail != 0 ? layout_.tail : kTile)
+                                : reduce_tiles(row);
     for (std::size_t i = 0; i < totals.size(); ++i) row.set(reductions()[i].term, totals[i]);
-    passes_.back().once.run(row);
+    layout_.stages.back().once.run(row);
   }
 
-  Partials fold_tiles(const Evaluator& row) {
+  Partials reduce_tiles(const Evaluator& row) {
     const auto push = [&](const Expr& tile, int length) {
-      const Partials partials = fold_tile(row, tile * kTile, length);
+      const Partials partials = reduce_tile(row, tile * kTile, length);
       for (std::size_t i = 0; i < partials.size(); ++i) stacks_[i].push(tile, partials[i]);
     };
-    w_.loop(length_.whole_tiles, [&](const Expr& tile) { push(tile, kTile); });
-    if (length_.rest != 0) push(length_.whole_tiles, length_.rest);
+    w_.loop(layout_.whole_tiles, [&](const Expr& tile) { push(tile, kTile); });
+    if (layout_.tail != 0) push(layout_.whole_tiles, layout_.tail);
     Partials totals;
-    for (const NeighbourStack& stack : stacks_) totals.push_back(stack.total(length_.tiles(), 1));
+    for (const NeighbourStack& stack : stacks_) totals.push_back(stack.total(layout_.tiles(), 1));
     return totals;
   }
 
-  Partials fold_tile(const Evaluator& row, const Expr& start, int length) {
-    const int spacing = std::max(power_of_two_above(length) / kWays, lanes_);
-    // Places before `edge` have one more element than the others.
+  /// Picture the tile as up to kWays lines of `spacing` elements. Its first halvings combine the elements of
+  /// each column, which happens in registers. The one line that is left goes to a buffer, and is halved
+  /// there.
+  ///
+  ///     0        edge       spacing
+  ///     |x x x x  x x x x x x|
+  ///     |x x x x  x x x x x x|     x  an element
+  ///     |x x x x  . . . . . .|     .  padding, never visited
+  ///      v v v v  v v v v v v
+  ///     [       buffer       ]
+  Partials reduce_tile(const Evaluator& row, const Expr& start, int length) {
+    const int spacing = std::max(power_of_two_above(length) / kWays, layout_.lanes);
     const int edge = length % spacing;
     const auto fill = [&](int from, int to, int ways) {
       if (from == to) return;
-      w_.loop((to - from) / lanes_, [&](const Expr& vector) {
-        const Expr place = from + vector * lanes_;
-        const Expr done = (from == 0 ? 0 : edge * (ways + 1)) + vector * ways * lanes_;
-        prefetch(row.at(group_.columns, start + done), ways * lanes_);
-        const Partials partials = fold_spaced(row, start + place, spacing, ways);
-        for (std::size_t i = 0; i < partials.size(); ++i) w_.store(buffers_[i], w_.index(place), partials[i]);
+      w_.loop((to - from) / layout_.lanes, [&](const Expr& vector) {
+        const Expr column = from + vector * layout_.lanes;
+        const Expr done = (from == 0 ? 0 : edge * (ways + 1)) + vector * ways * layout_.lanes;
+        prefetch(row.at(fusion_.columns, start + done), ways * layout_.lanes);
+        const Partials partials = reduce_spaced(row, start + column, spacing, ways);
+        for (std::size_t i = 0; i < partials.size(); ++i)
+          w_.store(buffers_[i], w_.index(column), partials[i]);
       });
     };
     fill(0, edge, length / spacing + 1);
@@ -102,50 +112,50 @@ class SharedRows {
     Partials totals;
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       std::vector<Value> parts;
-      for (int place = 0; place < spacing; place += lanes_)
-        parts.push_back(w_.load(buffers_[i], w_.index(place), lanes_));
-      totals.push_back(reductions()[i].fold.lanes(reductions()[i].fold.halves(std::move(parts))));
+      for (int column = 0; column < spacing; column += layout_.lanes)
+        parts.push_back(w_.load(buffers_[i], w_.index(column), layout_.lanes));
+      totals.push_back(
+          reductions()[i].reducer(w_).lanes(reductions()[i].reducer(w_).halves(std::move(parts))));
     }
     return totals;
   }
 
-  /// Halving `count` vectors ends by combining the even ones with the odd. Depth first, it needs few
-  /// registers.
-  Partials fold_spaced(const Evaluator& row, const Expr& first, int spacing, int count) {
-    if (count == 1) return evaluate(row.at(group_.columns, first + Writer::lane(lanes_)));
-    Partials even = fold_spaced(row, first, 2 * spacing, (count + 1) / 2);
-    const Partials odd = fold_spaced(row, first + spacing, 2 * spacing, count / 2);
-    for (std::size_t i = 0; i < even.size(); ++i) even[i] = reductions()[i].fold.combine(even[i], odd[i]);
+  /// Halves `count` vectors that lie `spacing` apart. The last halving combines the result of the even ones
+  /// with that of the odd ones, and working in that order, depth first, needs few registers.
+  Partials reduce_spaced(const Evaluator& row, const Expr& first, int spacing, int count) {
+    if (count == 1) return evaluate(row.at(fusion_.columns, first + Writer::lane(layout_.lanes)));
+    Partials even = reduce_spaced(row, first, 2 * spacing, (count + 1) / 2);
+    const Partials odd = reduce_spaced(row, first + spacing, 2 * spacing, count / 2);
+    for (std::size_t i = 0; i < even.size(); ++i)
+      even[i] = reductions()[i].reducer(w_).combine(even[i], odd[i]);
     return even;
   }
 
   Partials evaluate(Evaluator point) {
     Partials elements;
     for (const Reduction& reduction : reductions())
-      elements.push_back(w_.splat(point.get(reduction.operand), lanes_));
+      elements.push_back(w_.splat(point.get(reduction.operand), layout_.lanes));
     return elements;
   }
 
-  /// Loads in a tile's order defeat the processor's prefetcher, so this runs ahead of them in memory's order.
+  /// Loads in a tile's order defeat the CPU's prefetcher, so this runs ahead of them in memory's order.
   void prefetch(const Evaluator& point, int count) {
-    for (const Access& access : accesses_of(group_)) {
-      if (access.load == fusion::kNoTerm || access.index.variables() != largest_.index.variables() ||
-          access.index.stride_in(group_.columns.back()) != Expr(1)) {
+    if (layout_.prefetch_bytes == 0) return;
+    for (const Access& access : accesses_of(fusion_)) {
+      if (access.load == fusion::kNoTerm || access.index.variables() != layout_.largest.index.variables() ||
+          access.index.stride_in(fusion_.columns.back()) != Expr(1)) {
         continue;
       }
-      const Expr first = point.locate(access.index) + kPrefetchBytes / access.bytes;
+      const Expr first = point.locate(access.index) + layout_.prefetch_bytes / access.bytes;
       for (int i = 0; i < count; i += kCacheLine / access.bytes) {
-        w_.prefetch(w_.memory_of(group_.terms[access.load].buffer), w_.index(first + i));
+        w_.prefetch(w_.memory_of(fusion_.terms[access.load].buffer), w_.index(first + i));
       }
     }
   }
 
   Writer& w_;
-  const Fusion& group_;
-  std::vector<Pass> passes_;
-  Access largest_;
-  Length length_;
-  int lanes_ = 1;
+  const Fusion& fusion_;
+  const SharedRowsLayout& layout_;
   std::vector<int> outer_;
   std::vector<int> inner_;
   std::vector<MemoryId> buffers_;
@@ -153,50 +163,79 @@ class SharedRows {
 };
 
 /// Among the loads along the row, the one with the most rows of its own. None unless rows share one of them.
-std::optional<Access> largest_operand(Writer& w, const Fusion& group) {
-  std::vector<Access> loads = accesses_of(group);
-  std::erase_if(loads, [&](const Access& load) { return !load.index.uses(group.columns.back()); });
+std::optional<Access> largest_operand(const Fusion& fusion, Planner& p) {
+  std::vector<Access> loads = accesses_of(fusion);
+  std::erase_if(loads, [&](const Access& load) { return !load.index.uses(fusion.columns.back()); });
   const auto rows_of = [&](const Access& load) {
-    std::vector<int> loops = group.rows;
+    std::vector<int> loops = fusion.rows;
     std::erase_if(loops, [&](int loop) { return !load.index.uses(loop); });
     return loops;
   };
-  if (std::ranges::all_of(loads, [&](const Access& load) { return rows_of(load) == group.rows; }))
+  if (std::ranges::all_of(loads, [&](const Access& load) { return rows_of(load) == fusion.rows; }))
     return std::nullopt;
   return std::ranges::max(loads, [&](const Access& a, const Access& b) {
-    return w.assumptions().less(count_of(group, rows_of(a)), count_of(group, rows_of(b)));
+    return p.assumptions().less(count_of(fusion, rows_of(a)), count_of(fusion, rows_of(b)));
   });
+}
+
+/// The operations for each element of a row.
+int element_cost(const Fusion& fusion) {
+  const std::vector<bool> varies = varying_terms(fusion, fusion.columns);
+  int cost = 0;
+  for (TermId id = 0; id < std::ssize(varies); ++id) {
+    const Term& term = fusion.terms[id];
+    if (varies[id]) cost += term.kind == Term::Kind::Elementwise ? info(term.op).cost : 1;
+  }
+  return cost;
+}
+
+/// Whether the elements are visited once, only to be summed or multiplied as floats.
+bool is_one_ordered_sweep(std::span<const Stage> stages) {
+  return stages.size() == 2 && stages.front().each.stores.empty() && !stages.back().visits_elements() &&
+         std::ranges::all_of(stages.front().reductions,
+                             [](const Reduction& each) { return is_ordered(each.op, each.dtype); });
 }
 
 }  // namespace
 
-std::optional<Scheduled> cpu_shared_rows(Writer& w, const Fusion& group) {
-  if (!group.checks.empty() || mergeable_loops(group, group.columns) < group.columns.size())
-    return std::nullopt;
+Emitter cpu_shared_rows(Fusion fusion, Planner& p) {
+  // An element's code is repeated up to four times kWays.
+  constexpr int kMostCost = 16;
+  // Each length of tail is a kernel, so a symbolic length is taken only in steps of this.
+  constexpr int kSymbolicStep = kTile / 8;
+  // Most of a tile of float32, since a tile's loads start all over it.
+  constexpr int kPrefetchBytes = 3072;
+  constexpr int kFewestLanes = 2;
 
-  const std::vector<bool> varies = varying_terms(group, group.columns);
-  int cost = 0;
-  for (TermId id = 0; id < std::ssize(varies); ++id) {
-    if (varies[id])
-      cost += group.terms[id].kind == Term::Kind::Elementwise ? info(group.terms[id].op).cost : 1;
+  if (fusion.columns.empty() || !fusion.checks.empty() ||
+      mergeable_loops(fusion, fusion.columns) < fusion.columns.size() ||
+      p.declines_if([&] { return element_cost(fusion) > kMostCost; })) {
+    return {};
   }
-  if (cost > kMostCost) return std::nullopt;
-
-  std::vector<Pass> passes = plan_passes(w, group, group.columns);
-  const auto is_ordered = [](const Reduction& reduction) { return reduction.fold.is_ordered(); };
-  if (passes.size() != 2 || !passes.front().each.stores.empty() || passes.back().visits_elements() ||
-      !std::ranges::all_of(passes.front().reductions, is_ordered)) {
-    return std::nullopt;
+  std::vector<Stage> stages = plan_stages(fusion, fusion.columns);
+  const Expr length = count_of(fusion, fusion.columns);
+  if (!is_one_ordered_sweep(stages) ||
+      p.declines_if([&] { return !length.constant() && !is_worth_specialising(fusion, p); })) {
+    return {};
+  }
+  const int one = register_lanes(fusion, p.target());
+  const auto largest = largest_operand(fusion, p);
+  if (!largest || p.declines_if([&] {
+        return !p.assumptions().divides(length.constant() ? one : kSymbolicStep, length);
+      })) {
+    return {};
   }
 
-  // The coarser step leaves a symbolic length only a few last tiles.
-  const Expr length = count_of(group, group.columns);
-  const int step = length.constant() ? register_lanes(group, w.target()) : kTile / 8;
-  if (!length.constant() && !is_worth_specialising(group, w)) return std::nullopt;
-  const auto largest = largest_operand(w, group);
-  if (!largest || !w.assumptions().divides(step, length)) return std::nullopt;
-  const auto rest = static_cast<int>(w.assumptions().value(length % kTile));
-  return SharedRows(w, group, std::move(passes), *largest, {length / kTile, rest}).run();
+  const auto tail = static_cast<int>(p.assumptions().value(length % kTile));
+  SharedRowsLayout layout{std::move(stages), *largest, length / kTile, tail};
+  const bool is_long = layout.whole_tiles != 0 || tail > kWays * one;
+  layout.lanes =
+      p.choose("lanes", is_long && tail % (2 * one) == 0 ? 2 * one : one,
+               powers_of_two(kFewestLanes, kMostCpuLanes), [&](int lanes) { return tail % lanes == 0; });
+  layout.prefetch_bytes = p.choose("prefetch_bytes", kPrefetchBytes, {0, 1024, 8192});
+  return [fusion = std::move(fusion), layout = std::move(layout)](Writer& w) {
+    return SharedRows(w, fusion, layout).run();
+  };
 }
 
 }  // namespace samebits::schedule

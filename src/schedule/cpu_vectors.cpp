@@ -4,57 +4,67 @@
 
 namespace samebits::schedule {
 
-int register_lanes(const Fusion& group, const Target& target) {
-  const bool has_doubles = std::ranges::count(group.terms, DType::Float64, &Term::dtype) != 0;
+int register_lanes(const Fusion& fusion, const Target& target) {
+  const bool has_doubles = std::ranges::count(fusion.terms, DType::Float64, &Term::dtype) != 0;
   return target.vector_bytes / (has_doubles ? 8 : 4);
 }
 
-int fewest_lanes(const Fusion& group, const Target& target) {
-  return register_lanes(group, target) / (target.vector_bytes >= 64 ? 2 : 1);
+int fewest_lanes(const Fusion& fusion, const Target& target) {
+  return register_lanes(fusion, target) / (target.vector_bytes >= 64 ? 2 : 1);
 }
 
-int cpu_lanes_within(const Fusion& group, const Expr& count, int widest, Writer& w) {
-  const int one = register_lanes(group, w.target());
-  return lanes_within(count, widest, {widest, one, fewest_lanes(group, w.target())}, w.assumptions());
+int cpu_lanes_within(const Fusion& fusion, const Expr& count, int widest, Planner& p) {
+  const int one = register_lanes(fusion, p.target());
+  return lanes_within(count, widest, {widest, one, fewest_lanes(fusion, p.target())}, p.assumptions());
 }
 
-int cpu_lanes(const Fusion& group, const Expr& count, Writer& w) {
+int cpu_lanes(const Fusion& fusion, const Expr& count, Planner& p) {
   // A long body has parallelism enough of its own, and takes longer to compile the wider it is.
-  const int cost = cost_of(group);
-  const int registers = cost > std::min(w.target().unroll_budget, 300) ? 1 : (cost > 120 ? 2 : 4);
-  // So has a map of simple operations, whose iterations the processor overlaps.
+  constexpr int kMostCostForFourRegisters = 120;
+  constexpr int kMostCostForTwoRegisters = 300;
+  const int cost = cost_of(fusion);
+  int registers = cost > kMostCostForFourRegisters ? 2 : 4;
+  if (cost > std::min(p.target().unroll_budget, kMostCostForTwoRegisters)) registers = 1;
+  // A map of simple operations needs few lanes too, since the CPU overlaps its iterations.
   const auto has_long_latency = [](const Term& term) {
     return term.kind == Term::Kind::Reduce ||
            (term.kind == Term::Kind::Elementwise && info(term.op).cost > info(Op::Divide).cost);
   };
-  // More lanes gain a few percent with AVX-512, but fewer row lengths could then use streaming stores.
-  const int most = std::ranges::any_of(group.terms, has_long_latency) ? 32 : 16;
-  return cpu_lanes_within(group, count, std::min(register_lanes(group, w.target()) * registers, most), w);
+  const int most = std::ranges::any_of(fusion.terms, has_long_latency) ? kMostCpuLanes : kLineLanes;
+  return cpu_lanes_within(fusion, count, std::min(register_lanes(fusion, p.target()) * registers, most), p);
 }
 
-bool should_stream(Fusion& group, int loop, int lanes, Writer& w) {
+int choose_cpu_lanes(const Expr& count, int preferred, Planner& p) {
+  return p.choose("lanes", preferred, powers_of_two(1, kMostCpuLanes),
+                  [&](int lanes) { return lanes == 1 || p.assumptions().at_most(lanes, count); });
+}
+
+bool choose_streaming(Fusion& fusion, int loop, int lanes, Planner& p) {
+  // About what a core can count on in the last level of cache.
   constexpr std::int64_t kCacheBytes = 12 << 20;
+  if (lanes < kLineLanes) return false;  // streaming a part of a cache line is very slow
   Expr bytes = 0;
-  for (const Store& store : group.stores) {
-    bytes = bytes +
-            w.buffer(store.buffer).size * static_cast<std::int64_t>(item_size(w.buffer(store.buffer).dtype));
+  for (const Store& store : fusion.stores) {
+    const fusion::Buffer& buffer = p.buffer(store.buffer);
+    bytes = bytes + buffer.size * static_cast<std::int64_t>(item_size(buffer.dtype));
   }
-  if (lanes < 16 || w.assumptions().less(bytes, kCacheBytes)) return false;
-  expose_multiples(group, loop, lanes, w.assumptions());
+  if (!p.choose_whether("streams", p.assumptions().at_most(kCacheBytes, bytes))) return false;
+  expose_multiples(fusion, loop, lanes, p.assumptions());
   return true;
 }
 
-bool is_worth_specialising(const Fusion& group, Writer& w) {
+bool is_worth_specialising(const Fusion& fusion, Planner& p) {
   constexpr std::int64_t kFewestPoints = 1 << 18;
-  return w.assumptions().at_most(kFewestPoints, count_of(group, group.rows) * count_of(group, group.columns));
+  return p.assumptions().at_most(kFewestPoints,
+                                 count_of(fusion, fusion.rows) * count_of(fusion, fusion.columns));
 }
 
-void specialise_extent(Fusion& group, int loop, std::initializer_list<int> common, Writer& w) {
-  const Expr extent = group.variables[loop].extent;
-  if (extent.constant() || w.assumptions().less(std::max(common), extent) || !is_worth_specialising(group, w))
-    return;
+void specialise_extent(Fusion& fusion, int loop, std::initializer_list<int> common, Planner& p) {
+  const Expr extent = fusion.variables[loop].extent;
+  if (extent.constant() || p.assumptions().less(std::max(common), extent)) return;
+  if (!p.choose_whether("specialises", is_worth_specialising(fusion, p))) return;
   for (const int candidate : common) {
-    if (expose_extent(group, loop, candidate, w.assumptions())) return;
+    if (expose_extent(fusion, loop, candidate, p.assumptions())) return;
   }
 }
 

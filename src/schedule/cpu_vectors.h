@@ -5,24 +5,31 @@
 /// What the CPU's schedules share.
 namespace samebits::schedule {
 
-/// The lanes of one register of the group's widest arithmetic.
-int register_lanes(const Fusion& group, const Target& target);
+/// More lanes gain a few percent with AVX-512, but fewer row lengths could then use streaming stores.
+inline constexpr int kMostCpuLanes = 32;
+/// The lanes of 32 bits that fill a cache line.
+inline constexpr int kLineLanes = kCacheLine / 4;
+
+/// The lanes of one register of the fusion's widest arithmetic.
+int register_lanes(const Fusion& fusion, const Target& target);
 /// The narrowest vector that is worth a loop of its own: a register, or half of one of 512 bits.
-int fewest_lanes(const Fusion& group, const Target& target);
+int fewest_lanes(const Fusion& fusion, const Target& target);
 /// At most `widest` lanes, and at most `count`. A symbolic count falls in one of a few size classes.
-int cpu_lanes_within(const Fusion& group, const Expr& count, int widest, Writer& w);
-/// The lanes for a loop over `count` elements: several registers, whose independent chains hide each other's
-/// latency, but never more than there are elements.
-int cpu_lanes(const Fusion& group, const Expr& count, Writer& w);
+int cpu_lanes_within(const Fusion& fusion, const Expr& count, int widest, Planner& p);
+/// The best lanes for a loop over `count` elements: several registers, whose independent chains hide each
+/// other's latency, but never more than there are elements.
+int cpu_lanes(const Fusion& fusion, const Expr& count, Planner& p);
+/// Chooses the lanes for a loop over `count` elements, which must fill a vector.
+int choose_cpu_lanes(const Expr& count, int preferred, Planner& p);
 
-/// Whether the group writes so much that it would only push its inputs out of the cache. If so, shows the
-/// alignment that streaming stores need along `loop`, where there is any.
-bool should_stream(Fusion& group, int loop, int lanes, Writer& w);
+/// Chooses whether stores bypass the cache, which pays if they would only push the inputs out of it. If so,
+/// shows the alignment that runs of `lanes` along `loop` need, where there is any.
+bool choose_streaming(Fusion& fusion, int loop, int lanes, Planner& p);
 
-/// Whether the group visits so many points that a kernel for a narrow class of sizes repays its compile.
-bool is_worth_specialising(const Fusion& group, Writer& w);
-/// If a symbolic extent is one of `common`, in rising order, and that is worth a kernel, makes it a constant.
-void specialise_extent(Fusion& group, int loop, std::initializer_list<int> common, Writer& w);
+/// Whether the fusion visits so many points that a kernel for a narrow class of sizes repays its compile.
+bool is_worth_specialising(const Fusion& fusion, Planner& p);
+/// If a symbolic extent is one of `common`, chooses whether to make it a constant.
+void specialise_extent(Fusion& fusion, int loop, std::initializer_list<int> common, Planner& p);
 
 /// A run of at most `size` elements: piece number `number` of the `count` along an axis.
 struct Piece {

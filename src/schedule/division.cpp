@@ -1,6 +1,8 @@
 #include "schedule/division.h"
 
-#include "schedule/folding.h"
+#include <algorithm>
+
+#include "schedule/reducer.h"
 
 namespace samebits::schedule {
 namespace {
@@ -14,13 +16,14 @@ Value is_in_safe_range(Writer& w, Value dividend, Value divisor) {
   const Value floor = w.apply(Op::Maximum, {scaled(0x1p-120), real(0x1p-100)});
   const Value ceiling = w.apply(Op::Minimum, {scaled(0x1p120), real(0x1p126)});
 
-  // Doubling the bits drops the sign, and taking one away makes a zero, which is safe, the largest of all.
+  // Doubling the bits drops the sign. Zero is a safe dividend, so the test against the floor subtracts one,
+  // which wraps zero round to the largest value.
   const auto doubled = [&](Value x) {
     return w.apply(Op::Add, {w.bitcast(x, DType::UInt32), w.bitcast(x, DType::UInt32)});
   };
   const auto rank = [&](Value x) { return w.map(Op::Subtract, {doubled(x), w.integer({DType::UInt32}, 1)}); };
-  const Value least = Fold(w, Op::Minimum, DType::UInt32).lanes(rank(dividend));
-  const Value greatest = Fold(w, Op::Maximum, DType::UInt32).lanes(doubled(dividend));
+  const Value least = Reducer(w, Op::Minimum, DType::UInt32).lanes(rank(dividend));
+  const Value greatest = Reducer(w, Op::Maximum, DType::UInt32).lanes(doubled(dividend));
   return w.both(is_tame, w.both(w.apply(Op::Greater, {least, rank(floor)}),
                                 w.apply(Op::Less, {greatest, doubled(ceiling)})));
 }
@@ -40,14 +43,26 @@ void divide_lane_by_lane(Writer& w, Value variable, Value divisor) {
 
 }  // namespace
 
+int choose_reciprocal_lanes(const fusion::Fusion& fusion, Planner& p) {
+  // With fewer, the reciprocal and the range check cost as much as the divisions that they save.
+  constexpr int kFewestLanes = 4;
+  const auto is_float_division = [](const fusion::Term& term) {
+    return term.kind == fusion::Term::Kind::Elementwise && term.op == Op::Divide &&
+           term.dtype == DType::Float32;
+  };
+  const Target& target = p.target();
+  const bool is_possible = target.is_gpu() && target.has_float_minimum && target.has_exact_fma;
+  if (!is_possible || std::ranges::none_of(fusion.terms, is_float_division)) return 0;
+  return p.choose("reciprocal_lanes", kFewestLanes, {0, 2});
+}
+
 // With r the correctly rounded 1/b and q the rounded a*r, one correction of q by its exact residual gives the
 // correctly rounded a/b (Brisebarre, Muller and Raina, "Accelerating correctly rounded floating-point
 // division when the divisor is known in advance", 2004).
 Value divide(Writer& w, Value dividend, Value divisor) {
   const Type type = w.type(dividend);
-  const Target& target = w.target();
-  const bool pays = target.is_gpu() && target.has_float_minimum && target.has_exact_fma && type.lanes >= 4;
-  if (!pays || type.dtype != DType::Float32 || w.type(divisor).lanes > 1)
+  const bool is_wide = w.reciprocal_lanes() != 0 && type.lanes >= w.reciprocal_lanes();
+  if (!is_wide || type.dtype != DType::Float32 || w.type(divisor).lanes > 1)
     return w.map(Op::Divide, {dividend, divisor});
 
   const Value reciprocal = w.apply(Op::Divide, {w.real({DType::Float32}, 1), divisor});

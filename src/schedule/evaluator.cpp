@@ -5,36 +5,43 @@
 
 #include "core/fail.h"
 #include "schedule/division.h"
-#include "schedule/folding.h"
+#include "schedule/reducer.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::schedule {
 
-Evaluator::Evaluator(Writer& writer, const Fusion& group)
-    : writer_(&writer), group_(&group), values_(group.terms.size()) {
-  for (int id = 0; id < std::ssize(group.variables); ++id)
-    coordinates_.push_back(Expr::variable(id, group.variables[id].extent));
+Coordinates::Coordinates(const Fusion& fusion) : fusion_(&fusion) {
+  for (int id = 0; id < std::ssize(fusion.variables); ++id)
+    values_.push_back(Expr::variable(id, fusion.variables[id].extent));
 }
+
+Coordinates& Coordinates::move(std::span<const int> loops, const Expr& position) {
+  const Exprs index = symbolic::unflatten(position, fusion_->extents(loops));
+  for (std::size_t i = 0; i < loops.size(); ++i) values_[loops[i]] = index[i];
+  return *this;
+}
+
+Expr Coordinates::locate(const Expr& index) const {
+  return index.substitute([&](const symbolic::Atom& atom) {
+    return atom.kind == symbolic::Atom::Kind::Variable ? std::optional(values_[atom.id]) : std::nullopt;
+  });
+}
+
+Evaluator::Evaluator(Writer& writer, const Fusion& fusion)
+    : writer_(&writer), fusion_(&fusion), coordinates_(fusion), values_(fusion.terms.size()) {}
 
 Evaluator Evaluator::at(std::span<const int> loops, const Expr& position) const {
   Evaluator moved = *this;
-  const Exprs index = symbolic::unflatten(position, group_->extents(loops));
-  for (std::size_t i = 0; i < loops.size(); ++i) moved.coordinates_[loops[i]] = index[i];
+  moved.coordinates_.move(loops, position);
   return moved;
-}
-
-Expr Evaluator::locate(const Expr& index) const {
-  return index.substitute([&](const symbolic::Atom& atom) {
-    return atom.kind == symbolic::Atom::Kind::Variable ? std::optional(coordinates_[atom.id]) : std::nullopt;
-  });
 }
 
 void Evaluator::set(TermId id, Value value) {
   values_[id] = value;
-  if (group_->terms[id].kind != Term::Kind::Bound) return;
-  for (std::size_t variable = 0; variable < coordinates_.size(); ++variable) {
-    const auto& [extent, source] = group_->variables[variable];
-    if (source == id) coordinates_[variable] = writer_->bind(value, extent);
+  if (fusion_->terms[id].kind != Term::Kind::Bound) return;
+  for (int variable = 0; variable < std::ssize(fusion_->variables); ++variable) {
+    const auto& [extent, source] = fusion_->variables[variable];
+    if (source == id) coordinates_.set(variable, writer_->bind(value, extent));
   }
 }
 
@@ -51,7 +58,7 @@ std::vector<TermId> Evaluator::missing(std::span<const TermId> targets) const {
   for (auto id = static_cast<TermId>(values_.size()); id-- > 0;) {
     if (!is_needed[id] || values_[id]) continue;
     ids.push_back(id);
-    for (const TermId need : group_->needs(group_->terms[id])) is_needed[need] = true;
+    for (const TermId need : fusion_->needs(fusion_->terms[id])) is_needed[need] = true;
   }
   std::ranges::reverse(ids);
   return ids;
@@ -59,14 +66,14 @@ std::vector<TermId> Evaluator::missing(std::span<const TermId> targets) const {
 
 Value Evaluator::get(TermId id) {
   if (values_[id]) return values_[id];
-  for (const TermId each : missing({&id, 1})) set(each, emit(group_->terms[each]));
+  for (const TermId each : missing({&id, 1})) set(each, emit(fusion_->terms[each]));
   return values_[id];
 }
 
 void Evaluator::load_for(std::span<const TermId> targets) {
   for (const TermId id : missing(targets)) {
-    const Term& term = group_->terms[id];
-    if (term.kind == Term::Kind::Load && group_->needs(term).empty()) set(id, emit(term));
+    const Term& term = fusion_->terms[id];
+    if (term.kind == Term::Kind::Load && fusion_->needs(term).empty()) set(id, emit(term));
   }
 }
 
@@ -79,7 +86,7 @@ Value Evaluator::emit(const Term& term) {
     case Term::Kind::InRange: return emit_in_range(term);
     case Term::Kind::Load: return emit_load(term);
     case Term::Kind::Bound: return emit_bound(term);
-    case Term::Kind::Reduce: fail<Error>("internal error: a reduction was needed before its pass");
+    case Term::Kind::Reduce: fail<Error>("internal error: a reduction was needed before its stage");
     case Term::Kind::Elementwise: break;
   }
   std::vector<Value> operands;
@@ -123,7 +130,7 @@ Value Evaluator::emit_in_range(const Term& term) {
   const auto first = w.first_lane(position, lanes);
   if (first && first->is_multiple_of(lanes) && term.extent.is_multiple_of(lanes)) position = *first;
 
-  // Without a sign, a negative position is a huge one.
+  // Taken as unsigned, a negative position is huge, so one comparison checks both ends.
   const Value value = w.index(position);
   const DType dtype = unsigned_twin(w.type(value).dtype);
   return w.map(Op::Less, {w.bitcast(value, dtype), w.cast(w.index(term.extent), dtype)});
@@ -132,9 +139,9 @@ Value Evaluator::emit_in_range(const Term& term) {
 Value Evaluator::emit_bound(const Term& term) {
   Writer& w = *writer_;
   const Value given = values_[term.operands[0]];
-  if (const Term& source = group_->terms[term.operands[0]];
+  if (const Term& source = fusion_->terms[term.operands[0]];
       source.kind == Term::Kind::Elementwise && source.op == Op::Cast) {
-    const DType narrow = group_->terms[source.operands[0]].dtype;
+    const DType narrow = fusion_->terms[source.operands[0]].dtype;
     const bool is_small = narrow == DType::UInt8 || narrow == DType::UInt16;
     if (is_small && term.extent.constant() > static_cast<std::int64_t>(highest_bits(narrow))) return given;
   }
@@ -158,7 +165,7 @@ void Evaluator::report_fault(Value is_bad, Value index, Value extent) {
       w.store(record, w.integer({DType::Int32}, slot), value);
     };
     const auto saturated = [&](Value value) { return w.convert(Op::SaturatingCast, value, DType::Int32); };
-    const Fold greatest(w, Op::Maximum, DType::Int32);
+    const Reducer greatest(w, Op::Maximum, DType::Int32);
     put(kFaultIndex, greatest.lanes(greatest.or_identity(is_bad, saturated(index))));
     put(kFaultExtent, saturated(extent));
     put(kFaultFlag, w.integer({DType::Int32}, 1));
@@ -166,10 +173,9 @@ void Evaluator::report_fault(Value is_bad, Value index, Value extent) {
 }
 
 void Evaluator::prefetch(int loop) const {
-  constexpr int kCacheLine = 64;
   Writer& w = *writer_;
-  for (const Term& term : group_->terms) {
-    if (term.kind != Term::Kind::Load || !term.index.uses(loop) || !group_->needs(term).empty()) continue;
+  for (const Term& term : fusion_->terms) {
+    if (term.kind != Term::Kind::Load || !term.index.uses(loop) || !fusion_->needs(term).empty()) continue;
     const Expr address = locate(term.index);
     const int lanes = w.lanes_of(address);
     const auto first = w.first_lane(address, lanes);

@@ -12,14 +12,33 @@ using fusion::Store;
 using fusion::Term;
 using fusion::TermId;
 
-/// Emits a group's terms at one point of its loops, each term once. A position may hold the lane variable,
+inline constexpr int kCacheLine = 64;
+
+/// A value for each of a fusion's variables.
+class Coordinates {
+ public:
+  /// Each variable stands for itself.
+  explicit Coordinates(const Fusion& fusion);
+
+  /// Puts these loops, taken as one row-major axis, at `position`.
+  Coordinates& move(std::span<const int> loops, const Expr& position);
+  void set(int variable, const Expr& value) { values_[variable] = value; }
+  /// An index of the fusion at these coordinates.
+  [[nodiscard]] Expr locate(const Expr& index) const;
+
+ private:
+  const Fusion* fusion_;
+  Exprs values_;
+};
+
+/// Emits a fusion's terms at one point of its loops, each term once. A position may hold the lane variable,
 /// and a term that depends on it is then a vector; the rest stay scalars. Every schedule is a way of choosing
 /// points.
 ///
 /// A copy starts from the values known so far, which is how a row's values reach its elements.
 class Evaluator {
  public:
-  Evaluator(Writer& writer, const Fusion& group);
+  Evaluator(Writer& writer, const Fusion& fusion);
 
   /// A copy in which these loops, taken as one row-major axis, are at `position`.
   [[nodiscard]] Evaluator at(std::span<const int> loops, const Expr& position) const;
@@ -37,8 +56,8 @@ class Evaluator {
   /// Asks for the cache lines of the plain loads that change along `loop`.
   void prefetch(int loop) const;
   void store(const Store& store, Value mask = {}, bool may_stream = false);
-  /// An index of the group at this point.
-  [[nodiscard]] Expr locate(const Expr& index) const;
+  /// An index of the fusion at this point.
+  [[nodiscard]] Expr locate(const Expr& index) const { return coordinates_.locate(index); }
 
  private:
   /// The terms that these need and that have no value yet, in order.
@@ -53,8 +72,8 @@ class Evaluator {
   [[nodiscard]] std::optional<Expr> consecutive(const Expr& address, int lanes) const;
 
   Writer* writer_;
-  const Fusion* group_;
-  Exprs coordinates_;
+  const Fusion* fusion_;
+  Coordinates coordinates_;
   std::vector<Value> values_;
   Value mask_;
 };

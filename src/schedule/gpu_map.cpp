@@ -4,68 +4,98 @@
 
 #include "core/text.h"
 #include "schedule/accesses.h"
-#include "schedule/passes.h"
-#include "schedule/strategies.h"
+#include "schedule/gpu_limits.h"
+#include "schedule/schedules.h"
+#include "schedule/stages.h"
 
 namespace samebits::schedule {
 namespace {
 
-/// Each lane is a copy of the arithmetic to compile, and a small array is done sooner by more threads.
-int widest_vector(const Fusion& group, int threads, const Target& target) {
-  const int cost = cost_of(group);
-  const auto count = count_of(group, group.rows).constant();
-  const bool is_small = count && *count <= std::int64_t{4} * threads * target.processor_count;
-  return cost > (is_small ? 32 : 300) ? 2 : (cost > 100 ? 4 : 16);
-}
+struct GpuMap {
+  int threads = 1;
+  int lanes = 1;
+  /// To each thread.
+  int vectors = 1;
+  /// Whether the last vector may reach past the end.
+  bool has_tail = false;
+};
 
-/// Enough loads in flight to keep memory busy, once there are threads to fill the device.
-int vectors_per_thread(const Fusion& group, const Expr& count, int lanes, Writer& w) {
-  constexpr int kThreadsPerProcessor = 4096;
-  int bytes = 0;
-  for (const Access& access : accesses_of(group)) {
-    if (access.load != fusion::kNoTerm && access.index.has_variables()) bytes += access.bytes * lanes;
-  }
-  // A thread that computes for long is loading for a smaller share of its time.
-  const int cost = cost_of(group) * lanes;
-  const int wanted = cost > 16 * bytes ? 64 : 16;
-  const int vectors =
-      std::clamp(std::min(wanted / std::max(bytes, 1), w.target().unroll_budget / cost), 1, 4);
-  if (vectors == 1) return 1;
-  return w.assumptions().less(count, std::int64_t{lanes} * kThreadsPerProcessor * w.target().processor_count)
-             ? 1
-             : vectors;
-}
+Scheduled emit_gpu_map(Writer& w, const Fusion& fusion, const GpuMap& map) {
+  const Expr count = count_of(fusion, fusion.rows);
+  const Expr vectors = symbolic::divide_up(count, map.lanes);
+  const std::int64_t per_workgroup = std::int64_t{map.threads} * map.vectors;
+  const Expr workgroups = symbolic::divide_up(vectors, per_workgroup);
 
-}  // namespace
-
-Scheduled gpu_map(Writer& w, Fusion group) {
-  const int threads = std::min(128, w.target().max_group_size);
-  const int lanes = align_for_vectors(group, group.rows, widest_vector(group, threads, w.target()), true, w);
-  const Expr count = count_of(group, group.rows);
-  const bool has_tail = !w.assumptions().divides(lanes, count);
-  const Expr vectors = symbolic::divide_up(count, lanes);
-  const int per_thread = vectors_per_thread(group, count, lanes, w);
-  const Expr groups = symbolic::divide_up(vectors, std::int64_t{threads} * per_thread);
-
-  w.kernel().group_size = threads;
-  const Expr first = w.group(groups) * (std::int64_t{threads} * per_thread) + w.thread();
-  const Pass pass = plan_passes(w, group, group.rows).front();
-  Evaluator everywhere(w, group);
-  pass.once.run(everywhere);
+  w.kernel().group_size = map.threads;
+  const Expr first = w.workgroup(workgroups) * per_workgroup + w.thread();
+  const Stage stage = plan_stages(fusion, fusion.rows).front();
+  Evaluator everywhere(w, fusion);
+  stage.once.run(everywhere);
 
   // Only the first vector is tested; the others are clamped, so that their loads need no branch between them.
   w.only_if(w.below(first, vectors), [&] {
     std::vector<Evaluator> points;
-    for (int i = 0; i < per_thread; ++i) {
-      const Expr vector = i == 0 ? first : w.clamp(first + std::int64_t{i} * threads, vectors);
-      const Expr position = vector * lanes + Writer::lane(lanes);
-      Evaluator& point = points.emplace_back(everywhere.at(group.rows, position));
-      if (has_tail) point.restrict_to(w.below(position, count));
-      point.load_for(pass.targets());
+    for (int i = 0; i < map.vectors; ++i) {
+      const Expr vector = i == 0 ? first : w.clamp(first + std::int64_t{i} * map.threads, vectors);
+      const Expr position = vector * map.lanes + Writer::lane(map.lanes);
+      Evaluator& point = points.emplace_back(everywhere.at(fusion.rows, position));
+      if (map.has_tail) point.restrict_to(w.below(position, count));
+      point.load_for(stage.targets());
     }
-    for (Evaluator& point : points) pass.each.run(point);
+    for (Evaluator& point : points) stage.each.run(point);
   });
-  return w.finish(groups, cat("a map, ", per_thread, " x ", lanes, " elements to a thread"));
+  return w.finish(workgroups, cat("a map, ", map.vectors, " x ", map.lanes, " elements to a thread"));
+}
+
+constexpr int kMostVectors = 4;
+
+/// Each lane is a copy of the arithmetic to compile, and a small array is done sooner by more threads.
+int widest_vector(const Fusion& fusion, int threads, const Target& target) {
+  constexpr int kWorkgroupsOfSmallArray = 4;  // to each multiprocessor
+  constexpr int kCostlyIfSmall = 32;
+  const int cost = cost_of(fusion);
+  const auto count = count_of(fusion, fusion.rows).constant();
+  const bool is_small =
+      count && *count <= std::int64_t{kWorkgroupsOfSmallArray} * threads * target.processor_count;
+  if (cost > (is_small ? kCostlyIfSmall : kVeryCostlyOnGpu)) return 2;
+  return cost > kCostlyOnGpu ? 4 : target.vector_bytes;
+}
+
+/// Enough loads in flight to keep memory busy, once there are threads to fill the device.
+int vectors_per_thread(const Fusion& fusion, const Expr& count, int lanes, Planner& p) {
+  constexpr int kThreadsToFillMultiprocessor = 4096;
+  constexpr int kBytesInFlight = 16;
+  // A thread that computes more than this for each byte spends little of its time loading, so it must load
+  // more at once.
+  constexpr int kHeavyCostPerByte = 16;
+  constexpr int kBytesInFlightIfHeavy = 64;
+  int bytes = 0;
+  for (const Access& access : accesses_of(fusion)) {
+    if (access.load != fusion::kNoTerm && access.index.has_variables()) bytes += access.bytes * lanes;
+  }
+  const int cost = cost_of(fusion) * lanes;
+  const int wanted = cost > kHeavyCostPerByte * bytes ? kBytesInFlightIfHeavy : kBytesInFlight;
+  const int vectors =
+      std::clamp(std::min(wanted / std::max(bytes, 1), p.target().unroll_budget / cost), 1, kMostVectors);
+  const std::int64_t filling =
+      std::int64_t{lanes} * kThreadsToFillMultiprocessor * p.target().processor_count;
+  return vectors == 1 || p.assumptions().less(count, filling) ? 1 : vectors;
+}
+
+}  // namespace
+
+Emitter gpu_map(Fusion fusion, Planner& p) {
+  if (!fusion.columns.empty()) return {};
+  const Target& target = p.target();
+  GpuMap map;
+  map.threads = p.choose("threads", std::min(kUsualWorkgroup, target.max_group_size),
+                         powers_of_two(target.warp_size, std::min(kLargestWorkgroup, target.max_group_size)));
+  map.lanes = choose_gpu_lanes(fusion, fusion.rows, widest_vector(fusion, map.threads, target), true, p);
+  const Expr count = count_of(fusion, fusion.rows);
+  map.has_tail = !p.assumptions().divides(map.lanes, count);
+  map.vectors =
+      p.choose("vectors", vectors_per_thread(fusion, count, map.lanes, p), powers_of_two(1, kMostVectors));
+  return [fusion = std::move(fusion), map](Writer& w) { return emit_gpu_map(w, fusion, map); };
 }
 
 }  // namespace samebits::schedule

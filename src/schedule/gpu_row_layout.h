@@ -1,52 +1,82 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "schedule/evaluator.h"
+#include "schedule/planner.h"
+#include "schedule/stages.h"
 
 namespace samebits::schedule {
 
-/// How a GPU's threads share the rows of a group. A thread's number is, from the fastest digit to the
-/// slowest: which of `side_by_side` vectors of rows, its place in the team that folds a tile, which of the
-/// row's `teams`, and which of the group's `stacked` sets of rows.
+/// How a GPU's threads share the rows of a fusion. A sub-warp is the threads of one warp that reduce a tile
+/// together. Along a row, with 2 lanes and sub-warps of 4 threads, a to d:
+///
+///     |<------------ tile ----------->|<------------ tile ----------->|<- tail ->|
+///     | aa bb cc dd  aa bb cc dd  ... | aa bb cc dd  aa bb cc dd  ... | aa bb .. |
+///       `-chunk 0-'  `-chunk 1-'
+///     `---------- sub-warp 0 ---------'---------- sub-warp 1 ---------'  each one
+///
+/// Across rows, a thread's vector is one column of several rows, and a warp takes `side_by_side` such
+/// vectors. A thread's number in its workgroup is, from the slowest digit to the fastest:
+///
+///     [ stacked ][ subwarps ][ subwarp_size ][ side_by_side ]
 struct RowLayout {
   /// Whether a vector's lanes are neighbouring rows, and not neighbouring columns.
   bool is_across = false;
   int lanes = 1;
   int side_by_side = 1;
-  /// Threads to a tile, all in one warp.
-  int team_size = 1;
-  /// Teams to a row in each group.
-  int teams = 1;
-  /// Whether those teams deal out the columns of a single tile, where otherwise each takes a tile of its own.
+  int subwarp_size = 1;
+  /// Sub-warps to a row in each workgroup.
+  int subwarps = 1;
+  /// Whether those take the columns of a single tile in turn, where otherwise each has a tile of its own.
   bool shares_tile = false;
+  /// Independent sets of rows in a workgroup.
   int stacked = 1;
-  /// Groups to a row.
+  /// Workgroups to a row.
   int cluster = 1;
   /// A power of two: kTile, or less for a short row.
   int tile = 1;
-  /// How many of a thread's vectors in a tile are unrolled; it loops over the rest.
+  /// How many of a thread's chunks are unrolled; it loops over the rest.
   int unrolled = 1;
-  /// Where rows are not aligned for wide accesses, this many of those far-apart elements make up a vector, so
-  /// that the arithmetic is still done on vectors.
+  /// Whether the device's compiler may unroll those loops too.
+  bool may_unroll_loops = false;
+  /// Where rows are not aligned for wide accesses, a thread packs this many chunks of one element into a
+  /// vector, so that the arithmetic is still done on vectors.
   int spread = 1;
-  /// The size of a last tile that is too short to deserve a team: every team folds it besides its own.
-  int overhang = 0;
-  /// How often all the teams move on to new tiles.
+  /// The size of a short last tile that every sub-warp computes, which saves the sub-warp that would own it.
+  int tail = 0;
+  /// How many times the sub-warps take new tiles, for a row that has more tiles than they are.
   Expr rounds = 1;
+  /// How many threads of a sub-warp share out reading all the sub-warps' results.
+  int readers = 1;
+
+  /// The workgroups that must fit on a multiprocessor, which caps their registers; 0 for no cap.
+  int occupancy = 0;
+  /// The values that wait in shared memory between sweeps, to stay under that cap.
+  std::vector<Carried> spilled{};
+  /// How many rows ahead to prefetch; 0 for not at all.
+  int rows_ahead = 0;
+
+  std::vector<Stage> stages{};
 
   [[nodiscard]] int column_lanes() const { return is_across ? 1 : lanes; }
   [[nodiscard]] int row_lanes() const { return is_across ? lanes : 1; }
   /// The vectors that a thread takes from a tile.
-  [[nodiscard]] int chunks() const { return tile / (column_lanes() * team_size * (shares_tile ? teams : 1)); }
-  /// Whether the whole row stays in registers from one pass to the next.
-  [[nodiscard]] bool is_resident() const { return rounds == 1 && unrolled == chunks(); }
-  [[nodiscard]] int team_count() const { return teams * cluster; }
-  [[nodiscard]] int group_size() const { return side_by_side * team_size * teams * stacked; }
+  [[nodiscard]] int chunks() const {
+    return tile / (column_lanes() * subwarp_size * (shares_tile ? subwarps : 1));
+  }
+  /// Whether the whole row stays in registers from one sweep to the next.
+  [[nodiscard]] bool is_in_registers() const { return rounds == 1 && unrolled == chunks(); }
+  [[nodiscard]] int subwarp_count() const { return subwarps * cluster; }
+  /// The partial results that meet in shared memory.
+  [[nodiscard]] int slot_count() const { return subwarp_count() + (tail > 0 ? 1 : 0); }
+  [[nodiscard]] int workgroup_size() const { return side_by_side * subwarp_size * subwarps * stacked; }
 };
 
-/// May reorder the group's rows, and rewrite its sizes to show their alignment.
-RowLayout choose_row_layout(Writer& w, Fusion& group);
+// These may reorder the fusion's rows, and rewrite its sizes to show their alignment.
+std::optional<RowLayout> choose_layout_along_rows(Fusion& fusion, Planner& p);
+std::optional<RowLayout> choose_layout_across_rows(Fusion& fusion, Planner& p);
 
 std::string to_string(const RowLayout& layout);
 

@@ -1,57 +1,191 @@
 #include "schedule/schedule.h"
 
-#include "core/overloaded.h"
-#include "core/text.h"
+#include <algorithm>
+#include <array>
+#include <random>
+#include <utility>
+
+#include "core/fail.h"
 #include "schedule/accesses.h"
-#include "schedule/strategies.h"
+#include "schedule/division.h"
+#include "schedule/schedules.h"
 
 namespace samebits::schedule {
 namespace {
 
-Scheduled choose(Writer& w, const Fusion& group) {
-  if (group.columns.empty()) {
-    if (auto transposing = transposing_map(w, group)) return std::move(*transposing);
-    return w.target().is_gpu() ? gpu_map(w, group) : cpu_map(w, group);
-  }
-  if (w.target().is_gpu()) return gpu_rows(w, group);
-  if (auto across = cpu_across_rows(w, group)) return std::move(*across);
-  if (auto shared = cpu_shared_rows(w, group)) return std::move(*shared);
-  if (auto short_rows = cpu_short_rows(w, group)) return std::move(*short_rows);
-  return cpu_along_rows(w, group);
+enum class RunsOn : std::uint8_t { Cpu, Gpu, Any };
+
+struct Schedule {
+  std::string_view name;
+  RunsOn devices;
+  Emitter (*plan)(const fusion::Step&, Planner&);
+};
+
+template <class Work, Emitter (*Plan)(Work, Planner&)>
+Emitter plan_if_holds(const fusion::Step& step, Planner& p) {
+  const Work* work = std::get_if<Work>(&step.work);
+  return work != nullptr ? Plan(*work, p) : Emitter();
 }
 
-Scheduled hand_written(const fusion::CallStep& step, const Target& target) {
-  const kernel::CustomKernel& custom = *step.call.kernel;
-  LaunchRecipe launch{.groups = step.call.groups, .work_per_element = custom.work_per_group()};
-  for (const kernel::CustomKernel::Buffer& buffer : custom.buffers) {
-    launch.buffers.push_back((buffer.is_output ? step.outputs : step.inputs)[buffer.position]);
+constexpr std::array kSchedules{
+#define SCHEDULE(name, Work, devices) Schedule{#name, RunsOn::devices, plan_if_holds<fusion::Work, name>},
+#include "schedule/schedules.def"
+#undef SCHEDULE
+};
+
+/// A step with every choice made.
+struct Planned {
+  Config config;
+  Emitter emitter;
+  int reciprocal_lanes = 0;
+};
+
+std::optional<Planned> plan(const Task& task, const Schedule& schedule, Planner::Decide decide) {
+  if (schedule.devices == (task.target.is_gpu() ? RunsOn::Cpu : RunsOn::Gpu)) return std::nullopt;
+  Planner p(task, schedule.name, std::move(decide));
+  try {
+    Emitter emitter = schedule.plan(task.step, p);
+    if (!emitter) return std::nullopt;
+    const Fusion* fusion = std::get_if<Fusion>(&task.step.work);
+    const int reciprocal_lanes = fusion != nullptr ? choose_reciprocal_lanes(*fusion, p) : 0;
+    return Planned{p.config(), std::move(emitter), reciprocal_lanes};
+  } catch (const Planner::DeadEnd&) {
+    return std::nullopt;
   }
-  for (const auto& [dtype, number] : step.call.parameters) launch.arguments.push_back({dtype, number});
-  return {custom.for_target(target), std::move(launch),
-          cat("hand-written, in groups of ", custom.code.group_size)};
 }
+
+Planned plan_by_heuristic(const Task& task) {
+  for (const Schedule& schedule : kSchedules) {
+    if (auto planned = plan(task, schedule, {})) return std::move(*planned);
+  }
+  fail<Error>("internal error: no schedule takes a step of ", join(task.step.operations));
+}
+
+/// Follows `wish` wherever it is valid, and the heuristic elsewhere.
+std::optional<Planned> plan_near(const Task& task, const Config& wish) {
+  const auto schedule = std::ranges::find(kSchedules, wish.schedule, &Schedule::name);
+  if (schedule == kSchedules.end()) return std::nullopt;
+  return plan(task, *schedule, [&](std::string_view name, std::span<const int> values, const auto& is_valid) {
+    const std::optional<int> wished = wish.find(name);
+    if (wished && std::ranges::count(values, *wished) != 0 && is_valid(*wished)) return wished;
+    const auto first = std::ranges::find_if(values, is_valid);
+    return first == values.end() ? std::nullopt : std::optional(*first);
+  });
+}
+
+/// No index arithmetic of the step exceeds the largest of these.
+Exprs magnitudes_of(const fusion::Step& step) {
+  return std::visit(
+      [&](const auto& work) -> Exprs {
+        if constexpr (requires { work.magnitudes; }) {
+          return work.magnitudes;
+        } else {
+          return {step.elements()};
+        }
+      },
+      step.work);
+}
+
+Scheduled carry_out(const Task& task, Planned planned) {
+  Writer writer(task, magnitudes_of(task.step), planned.reciprocal_lanes);
+  Scheduled scheduled = planned.emitter(writer);
+  if (const Fusion* fusion = std::get_if<Fusion>(&task.step.work))
+    scheduled.launch.work_per_element = cost_of(*fusion);
+  scheduled.launch.elements = task.step.elements();
+  scheduled.config = std::move(planned.config);
+  return scheduled;
+}
+
+/// A task with a copy of its assumptions, so that asking about sizes leaves no guard on the real one.
+class Rehearsal {
+ public:
+  explicit Rehearsal(const Task& real)
+      : assumptions_(real.assumptions), task_{real.step, real.buffers, real.target, assumptions_} {}
+
+  [[nodiscard]] const Task& task() const { return task_; }
+
+ private:
+  symbolic::Assumptions assumptions_;
+  Task task_;
+};
+
+std::vector<int> valid_among(std::span<const int> values, const Planner::IsValid& is_valid) {
+  std::vector<int> valid;
+  std::ranges::copy_if(values, std::back_inserter(valid), is_valid);
+  return valid;
+}
+
+/// Searches a schedule's tree of choices depth first, by planning once for each leaf.
+void list_configs(const Task& task, const Schedule& schedule, std::vector<Config>& configs) {
+  std::vector<std::vector<int>> untried;  // at each depth, with the current value first
+  do {
+    std::size_t depth = 0;
+    auto planned =
+        plan(task, schedule, [&](auto /*name*/, std::span<const int> values, const auto& is_valid) {
+          if (depth == untried.size()) untried.push_back(valid_among(values, is_valid));
+          const std::vector<int>& left = untried[depth++];
+          return left.empty() ? std::nullopt : std::optional(left.front());
+        });
+    if (planned) configs.push_back(std::move(planned->config));
+    while (!untried.empty() && untried.back().size() <= 1) untried.pop_back();
+    if (!untried.empty()) untried.back().erase(untried.back().begin());
+  } while (!untried.empty());
+}
+
+thread_local const ScopedPicker::Picker* current_picker = nullptr;
 
 }  // namespace
 
+Config pick(const Task& task) { return plan_by_heuristic(Rehearsal(task).task()).config; }
+
+std::vector<Config> candidates(const Task& task) {
+  const Rehearsal rehearsal(task);
+  std::vector<Config> configs;
+  for (const Schedule& schedule : kSchedules) list_configs(rehearsal.task(), schedule, configs);
+  const Config picked = pick(task);
+  const auto found = std::ranges::find(configs, picked);
+  if (found == configs.end()) fail<Error>("internal error: the heuristic's pick is not valid: ", picked);
+  std::rotate(configs.begin(), found, found + 1);
+  return configs;
+}
+
+std::optional<Config> nearest_candidate(const Task& task, const Config& wish) {
+  auto planned = plan_near(Rehearsal(task).task(), wish);
+  return planned ? std::optional(std::move(planned->config)) : std::nullopt;
+}
+
+Config random_candidate(const Task& task, std::uint64_t seed) {
+  constexpr int kAttempts = 256;  // most draws meet a schedule for another kind of step or device
+  const Rehearsal rehearsal(task);
+  std::mt19937_64 random(seed);
+  const auto draw = [&](auto /*name*/, std::span<const int> values, const auto& is_valid) {
+    const std::vector<int> valid = valid_among(values, is_valid);
+    return valid.empty() ? std::nullopt : std::optional(valid[random() % valid.size()]);
+  };
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (auto planned = plan(rehearsal.task(), kSchedules[random() % kSchedules.size()], draw))
+      return std::move(planned->config);
+  }
+  return pick(task);
+}
+
+Scheduled emit(const Task& task, const Config& config) {
+  auto planned = plan_near(task, config);
+  if (!planned || planned->config != config)
+    fail<ValueError>("the configuration \"", config, "\" is not valid for ", join(task.step.operations));
+  return carry_out(task, std::move(*planned));
+}
+
 Scheduled schedule(const fusion::Step& step, std::span<const fusion::Buffer> buffers, const Target& target,
                    symbolic::Assumptions& assumptions) {
-  Scheduled scheduled =
-      std::visit(Overloaded{
-                     [&](const Fusion& group) {
-                       Writer writer(buffers, group.magnitudes, target, assumptions);
-                       Scheduled result = choose(writer, group);
-                       result.launch.work_per_element = cost_of(group);
-                       return result;
-                     },
-                     [&](const fusion::ScanStep& running_sums) {
-                       Writer writer(buffers, {step.elements()}, target, assumptions);
-                       return scan(writer, running_sums);
-                     },
-                     [&](const fusion::CallStep& call) { return hand_written(call, target); },
-                 },
-                 step.work);
-  scheduled.launch.elements = step.elements();
-  return scheduled;
+  const Task task{step, buffers, target, assumptions};
+  if (current_picker != nullptr) return emit(task, (*current_picker)(task));
+  return carry_out(task, plan_by_heuristic(task));
 }
+
+ScopedPicker::ScopedPicker(Picker picker)
+    : picker_(std::move(picker)), outer_(std::exchange(current_picker, &picker_)) {}
+
+ScopedPicker::~ScopedPicker() { current_picker = outer_; }
 
 }  // namespace samebits::schedule

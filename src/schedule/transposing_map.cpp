@@ -1,26 +1,49 @@
-// A map some of whose loads run across the direction of its stores. Each group reads a tile of those along
-// memory, turns it over in a small array close by, and then runs the map on the tile as usual.
+// A map some of whose loads run across the direction of its stores. Each workgroup reads a tile of those
+// along memory, transposes it into scratch or shared memory, and then runs the map on the tile as usual.
 
 #include <algorithm>
 #include <array>
 
 #include "core/text.h"
 #include "schedule/cpu_vectors.h"
-#include "schedule/passes.h"
-#include "schedule/strategies.h"
+#include "schedule/schedules.h"
+#include "schedule/stages.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::schedule {
 namespace {
 
+/// Along a shorter loop, a plain map's strided loads stay within a few cache lines.
 constexpr int kSmallestSide = 16;
+constexpr int kSmallestValidSide = 4;
+/// Each takes a tile of memory. Any further loads stay strided.
 constexpr std::size_t kMostStaged = 4;
 
+struct Transposition {
+  /// The loop along which the staged loads are consecutive. The stores are so along the innermost loop.
+  int across = 0;
+  std::vector<TermId> loads{};
+  /// A tile's extent along the innermost loop, and along `across`.
+  int width = 0;
+  int height = 0;
+  int lanes = 1;
+
+  // On a CPU.
+  /// The side of the squares that are transposed in registers.
+  int block = 0;
+  bool streams = false;
+  /// How many of the tile's rows ahead to prefetch; 0 for not at all.
+  int rows_ahead = 0;
+
+  // On a GPU.
+  int threads = 1;
+};
+
 /// The loads that are consecutive along `across` and not along `along`.
-std::vector<TermId> crossing_loads(const Fusion& group, int along, int across) {
+std::vector<TermId> crossing_loads(const Fusion& fusion, int along, int across) {
   std::vector<TermId> loads;
-  for (const Access& access : accesses_of(group)) {
-    if (access.load == fusion::kNoTerm || !group.needs(group.terms[access.load]).empty()) continue;
+  for (const Access& access : accesses_of(fusion)) {
+    if (access.load == fusion::kNoTerm || !fusion.needs(fusion.terms[access.load]).empty()) continue;
     const bool crosses = access.index.uses(along) && access.index.stride_in(along) != Expr(1) &&
                          access.index.stride_in(across) == Expr(1);
     if (crosses && loads.size() < kMostStaged) loads.push_back(access.load);
@@ -49,66 +72,59 @@ void transpose(Writer& w, std::vector<Value>& vectors) {
 
 class TransposingMap {
  public:
-  TransposingMap(Writer& w, Fusion group, int across, std::vector<TermId> loads)
+  TransposingMap(Writer& w, const Fusion& fusion, const Transposition& layout)
       : w_(w),
-        group_(std::move(group)),
-        along_(group_.rows.back()),
-        across_(across),
-        loads_(std::move(loads)) {
-    std::ranges::copy_if(group_.rows, std::back_inserter(batch_),
+        fusion_(fusion),
+        layout_(layout),
+        along_(fusion.rows.back()),
+        across_(layout.across),
+        loads_(layout.loads) {
+    std::ranges::copy_if(fusion_.rows, std::back_inserter(batch_),
                          [&](int loop) { return loop != along_ && loop != across_; });
   }
 
   Scheduled on_cpu() {
-    constexpr int kRowsAhead = 4;
-    const int width = side_within(along_, 128);
-    const int height = side_within(across_, 128);
-    const int lanes = cpu_lanes(group_, width, w_);
-    const int block = std::min(register_lanes(group_, w_.target()), 8);
-    const int run = 2 * block;  // a whole line at once, since a block's rows can evict each other
-    const bool streams = should_stream(group_, along_, width, w_);
-    const int pitch = width + kSmallestSide;  // so that a tile's rows fall in different sets of the cache
+    const int width = layout_.width;
+    const int height = layout_.height;
+    const int lanes = layout_.lanes;
+    const int block = layout_.block;
+    const int run = 2 * block;             // a whole line at once, since a block's rows can evict each other
+    const int pitch = width + kLineLanes;  // so that a tile's rows fall in different sets of the cache
     begin(width, height, 1, kernel::Space::Scratch, 0);
 
     w_.loop(width / block, [&](const Expr& x) {
       w_.loop(height / run, [&](const Expr& y) {
-        for (std::size_t i = 0; i < loads_.size(); ++i) turn_over(i, x * block, y * run, block, run, pitch);
+        for (std::size_t i = 0; i < loads_.size(); ++i)
+          stage_transposed(i, x * block, y * run, block, run, pitch);
       });
     });
     w_.loop(height, [&](const Expr& y) {
       w_.loop(width / lanes, [&](const Expr& x) {
         Evaluator here = point(x * lanes + Writer::lane(lanes), y);
-        // The processor's own prefetcher gets no grip on runs as short as a tile's.
-        point(x * lanes + Writer::lane(lanes), y + kRowsAhead).prefetch(across_);
+        if (layout_.rows_ahead > 0)
+          point(x * lanes + Writer::lane(lanes), y + layout_.rows_ahead).prefetch(across_);
         for (std::size_t i = 0; i < loads_.size(); ++i)
           here.set(loads_[i], w_.load(tiles_[i], w_.index(y * pitch + x * lanes), lanes));
-        pass_.each.run(here, {}, streams);
+        stage_.each.run(here, {}, layout_.streams);
       });
     });
-    return w_.finish(groups_, cat("a map over transposed tiles of ", height, " x ", width),
+    return w_.finish(workgroups_, cat("a map over transposed tiles of ", height, " x ", width),
                      std::int64_t{height} * pitch);
   }
 
   Scheduled on_gpu() {
-    constexpr int kThreads = 256;
-    int bytes = 0;
-    for (const TermId load : loads_)
-      bytes += std::max(static_cast<int>(item_size(group_.terms[load].dtype)), 4);
-    int largest = cost_of(group_) > 64 ? 32 : 64;
-    while (largest * (largest + 1) * bytes > w_.shared_budget()) largest /= 2;
-    const int side = std::min(side_within(along_, largest), side_within(across_, largest));
-    int lanes = side > kSmallestSide ? 4 : 1;
-    for (const int loop : {along_, across_}) expose_multiples(group_, loop, lanes, w_.assumptions());
-    if (!extent(along_).is_multiple_of(lanes) || !extent(across_).is_multiple_of(lanes)) lanes = 1;
+    const int side = layout_.width;
+    const int lanes = layout_.lanes;
     const int pitch = side + 1;  // so that a column's elements fall in different banks
-    w_.kernel().group_size = kThreads;
+    w_.kernel().group_size = layout_.threads;
     begin(side, side, lanes, kernel::Space::Shared, std::int64_t{side} * pitch);
 
     const int per_line = side / lanes;
     const Expr thread = w_.thread();
     const Expr fast = thread % per_line * lanes + Writer::lane(lanes);
     Exprs lines;
-    for (int line = 0; line < side; line += kThreads / per_line) lines.push_back(thread / per_line + line);
+    for (int line = 0; line < side; line += layout_.threads / per_line)
+      lines.push_back(thread / per_line + line);
 
     for (std::size_t i = 0; i < loads_.size(); ++i) {
       std::vector<Value> vectors;
@@ -122,15 +138,15 @@ class TransposingMap {
       Evaluator& here = points.emplace_back(point(fast, line));
       for (std::size_t i = 0; i < loads_.size(); ++i)
         here.set(loads_[i], w_.load(tiles_[i], w_.index(line * pitch + fast), lanes));
-      here.load_for(pass_.targets());
+      here.load_for(stage_.targets());
     }
-    for (Evaluator& here : points) pass_.each.run(here);
-    return w_.finish(groups_, cat("a map over transposed tiles of ", side, " x ", side));
+    for (Evaluator& here : points) stage_.each.run(here);
+    return w_.finish(workgroups_, cat("a map over transposed tiles of ", side, " x ", side));
   }
 
  private:
   /// Reads `block` runs of a load, from (x, y) on, and writes them to its tile transposed.
-  void turn_over(std::size_t load, const Expr& x, const Expr& y, int block, int run, int pitch) {
+  void stage_transposed(std::size_t load, const Expr& x, const Expr& y, int block, int run, int pitch) {
     std::vector<Value> runs(block);
     for (int k = 0; k < block; ++k) runs[k] = point(x + k, y + Writer::lane(run)).get(loads_[load]);
     for (int first = 0; first < run; first += block) {
@@ -142,11 +158,7 @@ class TransposingMap {
     }
   }
 
-  [[nodiscard]] const Expr& extent(int loop) const { return group_.variables[loop].extent; }
-
-  int side_within(int loop, int largest) {
-    return lanes_within(extent(loop), largest, {largest, kSmallestSide}, w_.assumptions());
-  }
+  [[nodiscard]] const Expr& extent(int loop) const { return fusion_.variables[loop].extent; }
 
   /// The start of a tile; the last along an axis is moved back to end with it.
   Expr corner(int loop, const Expr& tile, int side, int unit) {
@@ -155,17 +167,17 @@ class TransposingMap {
   }
 
   void begin(int width, int height, int unit, kernel::Space space, std::int64_t tile_size) {
-    const Exprs tiles{count_of(group_, batch_), symbolic::divide_up(extent(across_), height),
+    const Exprs tiles{count_of(fusion_, batch_), symbolic::divide_up(extent(across_), height),
                       symbolic::divide_up(extent(along_), width)};
-    groups_ = symbolic::product(tiles);
-    const Exprs tile = symbolic::unflatten(w_.group(groups_), tiles);
+    workgroups_ = symbolic::product(tiles);
+    const Exprs tile = symbolic::unflatten(w_.workgroup(workgroups_), tiles);
     top_ = corner(across_, tile[1], height, unit);
     left_ = corner(along_, tile[2], width, unit);
     for (const TermId load : loads_)
-      tiles_.push_back(w_.declare({space, group_.terms[load].dtype, tile_size}));
-    pass_ = plan_passes(w_, group_, std::array{across_, along_}).front();
-    base_ = Evaluator(w_, group_).at(batch_, tile[0]);
-    pass_.once.run(*base_);
+      tiles_.push_back(w_.declare({space, fusion_.terms[load].dtype, tile_size}));
+    stage_ = plan_stages(fusion_, std::array{across_, along_}).front();
+    base_ = Evaluator(w_, fusion_).at(batch_, tile[0]);
+    stage_.once.run(*base_);
   }
 
   [[nodiscard]] Evaluator point(const Expr& x, const Expr& y) const {
@@ -173,34 +185,113 @@ class TransposingMap {
   }
 
   Writer& w_;
-  Fusion group_;
+  const Fusion& fusion_;
+  const Transposition& layout_;
   int along_;
   int across_;
-  std::vector<TermId> loads_;
+  std::span<const TermId> loads_;
   std::vector<int> batch_;
-  Expr groups_;
+  Expr workgroups_;
   Expr top_;
   Expr left_;
   std::vector<MemoryId> tiles_;
-  Pass pass_;
+  Stage stage_;
   std::optional<Evaluator> base_;
 };
 
+/// Chooses the loop to transpose with the innermost; none if no load runs across the stores.
+std::optional<Transposition> choose_crossing(const Fusion& fusion, Planner& p) {
+  if (!fusion.columns.empty() || fusion.rows.size() < 2) return std::nullopt;
+  const int along = fusion.rows.back();
+  std::vector<int> loops(fusion.rows.begin(), fusion.rows.end() - 1);
+  std::erase_if(loops, [&](int loop) { return crossing_loads(fusion, along, loop).empty(); });
+  const auto is_long = [&](int loop) {
+    return p.assumptions().at_most(kSmallestSide, fusion.variables[loop].extent);
+  };
+  const auto best = std::ranges::find_if(loops, [&](int loop) { return is_long(along) && is_long(loop); });
+  if (loops.empty() || p.declines_if([&] { return best == loops.end(); })) return std::nullopt;
+  const int across = p.choose("loop", best != loops.end() ? *best : loops.front(), loops);
+  return Transposition{across, crossing_loads(fusion, along, across)};
+}
+
+int side_within(const Expr& extent, int largest, Planner& p) {
+  return lanes_within(extent, largest, {largest, kSmallestSide}, p.assumptions());
+}
+
 }  // namespace
 
-std::optional<Scheduled> transposing_map(Writer& w, Fusion group) {
-  if (group.rows.size() < 2) return std::nullopt;
-  const auto is_long = [&](int loop) {
-    return w.assumptions().at_most(kSmallestSide, group.variables[loop].extent);
+Emitter cpu_transposing_map(Fusion fusion, Planner& p) {
+  // A tile of each staged load stays in the second level of cache.
+  constexpr int kLargestSide = 128;
+  // A larger square would not fit in the registers.
+  constexpr int kLargestBlock = 8;
+  // The CPU's own prefetcher does not pick up runs as short as a tile's.
+  constexpr int kRowsAhead = 4;
+
+  std::optional<Transposition> layout = choose_crossing(fusion, p);
+  if (!layout) return {};
+  const auto choose_side = [&](std::string_view name, const Expr& extent) {
+    return p.choose(
+        name, side_within(extent, kLargestSide, p), powers_of_two(kSmallestValidSide, kLargestSide),
+        [&](int side) { return side >= kSmallestValidSide && p.assumptions().at_most(side, extent); });
   };
-  const int along = group.rows.back();
-  for (const int across : std::span(group.rows).first(group.rows.size() - 1)) {
-    std::vector<TermId> loads = crossing_loads(group, along, across);
-    if (loads.empty() || !is_long(along) || !is_long(across)) continue;
-    TransposingMap map(w, std::move(group), across, std::move(loads));
-    return w.target().is_gpu() ? map.on_gpu() : map.on_cpu();
-  }
-  return std::nullopt;
+  const int width = layout->width = choose_side("width", fusion.variables[fusion.rows.back()].extent);
+  layout->height = choose_side("height", fusion.variables[layout->across].extent);
+  layout->lanes = choose_cpu_lanes(width, cpu_lanes(fusion, width, p), p);
+  const int largest_block = std::min({kLargestBlock, width, layout->height / 2});
+  layout->block = p.choose("block", std::min(register_lanes(fusion, p.target()), largest_block),
+                           powers_of_two(2, largest_block));
+  layout->streams = choose_streaming(fusion, fusion.rows.back(), width, p);
+  layout->rows_ahead = p.choose("rows_ahead", kRowsAhead, {0});
+  return [fusion = std::move(fusion), layout = std::move(*layout)](Writer& w) {
+    return TransposingMap(w, fusion, layout).on_cpu();
+  };
+}
+
+Emitter gpu_transposing_map(Fusion fusion, Planner& p) {
+  constexpr int kLargestSide = 64;
+  // A thread's share of a tile is unrolled, so a costlier element gets a tile of half the side.
+  constexpr int kMostCostForLargestSide = 64;
+  // A thread for each element of the smallest tile.
+  constexpr int kThreads = kSmallestSide * kSmallestSide;
+  // A vector access of 32-bit elements.
+  constexpr int kLanes = 4;
+  constexpr int kMostElementsToAThread = 32;
+
+  std::optional<Transposition> layout = choose_crossing(fusion, p);
+  if (!layout) return {};
+  const std::array loops{fusion.rows.back(), layout->across};
+  const auto extent = [&](int i) { return fusion.variables[loops[i]].extent; };
+  int bytes = 0;  // of shared memory, for each position in a tile
+  for (const TermId load : layout->loads)
+    bytes += std::max(static_cast<int>(item_size(fusion.terms[load].dtype)), 4);
+  int largest = kLargestSide;
+  while (largest * (largest + 1) * bytes > p.shared_budget()) largest /= 2;
+  const int wanted =
+      cost_of(fusion) > kMostCostForLargestSide ? std::min(largest, kLargestSide / 2) : largest;
+  const int side =
+      p.choose("side", std::min(side_within(extent(0), wanted, p), side_within(extent(1), wanted, p)),
+               powers_of_two(kSmallestValidSide, largest), [&](int each) {
+                 return each >= kSmallestValidSide && p.assumptions().at_most(each, extent(0)) &&
+                        p.assumptions().at_most(each, extent(1));
+               });
+  layout->width = layout->height = side;
+
+  const int widest = side > kSmallestSide ? kLanes : 1;
+  for (const int loop : loops) expose_multiples(fusion, loop, widest, p.assumptions());
+  const auto divides_both = [&](int lanes) {
+    return extent(0).is_multiple_of(lanes) && extent(1).is_multiple_of(lanes);
+  };
+  layout->lanes =
+      p.choose("lanes", divides_both(widest) ? widest : 1, powers_of_two(1, kLanes), divides_both);
+  // The threads cover a whole number of the tile's lines at a time.
+  const int per_line = side / layout->lanes;
+  const int fewest = std::max(per_line, side * side / kMostElementsToAThread);
+  const int most = std::min(side * per_line, p.target().max_group_size);
+  layout->threads = p.choose("threads", std::min(kThreads, most), powers_of_two(fewest, most));
+  return [fusion = std::move(fusion), layout = std::move(*layout)](Writer& w) {
+    return TransposingMap(w, fusion, layout).on_gpu();
+  };
 }
 
 }  // namespace samebits::schedule

@@ -9,7 +9,7 @@ namespace {
 
 using symbolic::Atom;
 
-// Variable ids. Those of a fused group are below both.
+// Variable ids. Those of a fusion are below both.
 constexpr int kFirstLaneId = 1 << 20;
 constexpr int kFirstBoundId = 1 << 21;
 
@@ -18,9 +18,12 @@ constexpr std::int64_t kLargest32BitMagnitude = std::int64_t{1} << 30;
 
 }  // namespace
 
-Writer::Writer(std::span<const fusion::Buffer> buffers, Exprs magnitudes, const Target& target,
-               symbolic::Assumptions& assumptions)
-    : buffers_(buffers), magnitudes_(std::move(magnitudes)), target_(target), assumptions_(assumptions) {}
+Writer::Writer(const Task& task, Exprs magnitudes, int reciprocal_lanes)
+    : buffers_(task.buffers),
+      magnitudes_(std::move(magnitudes)),
+      target_(task.target),
+      assumptions_(task.assumptions),
+      reciprocal_lanes_(reciprocal_lanes) {}
 
 MemoryId Writer::memory_of(fusion::BufferId buffer) {
   const auto found = std::ranges::find(launch_.buffers, buffer);
@@ -52,7 +55,7 @@ Expr Writer::bind(Value value, const Expr& extent) {
 Expr Writer::lane(int lanes) { return Expr::variable(kFirstLaneId + lanes, lanes); }
 Expr Writer::thread() { return bind(position(kernel::Position::Thread), kernel().group_size); }
 
-Expr Writer::group(const Expr& count) {
+Expr Writer::workgroup(const Expr& count) {
   return bind(position(kernel::Position::Group, target_.is_gpu() ? DType::Int32 : DType::Int64), count);
 }
 
@@ -130,8 +133,8 @@ Value Writer::index_as(const Expr& expr, DType dtype) {
     twin == parts.end() ? parts.push_back(part)
                         : void(twin->coefficient = twin->coefficient + part.coefficient);
   }
-  // What neighbouring accesses differ by is added last: the sizes, and then the constant along with the
-  // lanes.
+  // Neighbouring accesses differ only in their sizes, constants and lanes. Adding those last lets them share
+  // the rest of the sum.
   std::ranges::stable_partition(parts, [](const Part& part) { return part.varying != 1; });
   Value shared = integer({dtype}, 0);
   Value offset = integer({dtype}, expr.constant_term());
@@ -165,8 +168,8 @@ Value Writer::both(Value a, Value b) {
   return a ? a : b;
 }
 
-Scheduled Writer::finish(const Expr& groups, std::string strategy, const Expr& scratch_elements) {
-  launch_.groups = groups;
+Scheduled Writer::finish(const Expr& workgroups, std::string strategy, const Expr& scratch_elements) {
+  launch_.groups = workgroups;
   launch_.scratch_elements = scratch_elements;
   return {Builder::finish(), std::move(launch_), std::move(strategy)};
 }

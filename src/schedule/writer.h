@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,19 +17,17 @@ using kernel::Value;
 using symbolic::Expr;
 using symbolic::Exprs;
 
-/// A kernel builder that also speaks index expressions. An IR value can be bound as a variable, so that
+/// A kernel builder that also takes index expressions. An IR value can be bound as a variable, so that
 /// schedules do their index arithmetic in the algebra, where it simplifies, and only the result becomes
 /// instructions.
 class Writer : public kernel::Builder {
  public:
-  Writer(std::span<const fusion::Buffer> buffers, Exprs magnitudes, const Target& target,
-         symbolic::Assumptions& assumptions);
+  Writer(const Task& task, Exprs magnitudes, int reciprocal_lanes);
 
   [[nodiscard]] const Target& target() const { return target_; }
-  [[nodiscard]] symbolic::Assumptions& assumptions() const { return assumptions_; }
   [[nodiscard]] const fusion::Buffer& buffer(fusion::BufferId id) const { return buffers_[id]; }
-  /// The bytes of shared memory that a group can take and still leave room for others on its processor.
-  [[nodiscard]] int shared_budget() const { return std::min(target_.max_shared_bytes, 48 << 10); }
+  /// See `choose_reciprocal_lanes`.
+  [[nodiscard]] int reciprocal_lanes() const { return reciprocal_lanes_; }
 
   MemoryId memory_of(fusion::BufferId buffer);
   MemoryId fault_record();
@@ -40,8 +37,10 @@ class Writer : public kernel::Builder {
   Expr bind(Value value, const Expr& extent);
   /// The variable that counts the lanes of a vector.
   static Expr lane(int lanes);
+  /// This thread's number in its workgroup.
   Expr thread();
-  Expr group(const Expr& count);
+  /// This workgroup's number, out of `count`.
+  Expr workgroup(const Expr& count);
 
   /// int32 where every index fits, except that a CPU's addresses are always computed in 64 bits.
   DType index_dtype(int lanes);
@@ -72,7 +71,7 @@ class Writer : public kernel::Builder {
     loop(count, count, body);
   }
 
-  /// The same for a few rounds, in a form that the device's compiler will not unroll.
+  /// The same for a few iterations, in a form that the device's compiler will not unroll.
   template <class Body>
   void rolled_loop(int count, const Body& body) {
     const Value counter = variable(index(0));
@@ -90,7 +89,7 @@ class Writer : public kernel::Builder {
     mask ? when(mask, body) : body();
   }
 
-  Scheduled finish(const Expr& groups, std::string strategy, const Expr& scratch_elements = 0);
+  Scheduled finish(const Expr& workgroups, std::string strategy, const Expr& scratch_elements = 0);
 
  private:
   Value index_as(const Expr& expr, DType dtype);
@@ -101,6 +100,7 @@ class Writer : public kernel::Builder {
   Exprs magnitudes_;
   const Target& target_;
   symbolic::Assumptions& assumptions_;
+  int reciprocal_lanes_;
   std::optional<bool> fits_32_bits_;
   std::optional<MemoryId> fault_record_;
   std::vector<MemoryId> memories_;  // beside launch_.buffers

@@ -5,22 +5,26 @@
 #include "core/reduction_order.h"
 #include "schedule/writer.h"
 
-/// The pieces of the contract's reduction order: tiles, each folded in half again and again, and then a tree
+/// The pieces of the contract's reduction order: tiles, each halved again and again, and then a tree
 /// of neighbours over the tiles. Padding with the identity changes no bit, so a short row may use a short
 /// tile.
 namespace samebits::schedule {
 
+/// Whether the order in which a reduction combines its elements decides the bits.
+inline bool is_ordered(Op op, DType dtype) {
+  return is_float(dtype) && op != Op::Minimum && op != Op::Maximum;
+}
+
 /// One reduction's operator. Partial results may be held in another form than the elements: `enter` and
 /// `leave` convert.
-class Fold {
+class Reducer {
  public:
-  Fold(Writer& writer, Op op, DType dtype);
+  Reducer(Writer& writer, Op op, DType dtype);
 
-  /// Whether the order of combining decides the bits.
-  [[nodiscard]] bool is_ordered() const;
+  [[nodiscard]] bool is_ordered() const { return schedule::is_ordered(op_, element_); }
   /// Whether taking an element twice is harmless.
   [[nodiscard]] bool is_idempotent() const { return op_ == Op::Minimum || op_ == Op::Maximum; }
-  /// Of partial results.
+  /// The dtype of partial results.
   [[nodiscard]] DType dtype() const { return carried_; }
 
   [[nodiscard]] Value enter(Value element) const;
@@ -33,7 +37,7 @@ class Fold {
 
   /// Pads to a power of two, n, then combines value i with value i + n/2, and so on.
   [[nodiscard]] Value halves(std::vector<Value> values) const;
-  /// Of a power of two of values, combines value 2i with value 2i + 1, and so on.
+  /// Takes a power of two of values, and combines value 2i with value 2i + 1, and so on.
   [[nodiscard]] Value neighbours(std::vector<Value> values) const;
   /// `halves`, over a power of two of lanes.
   [[nodiscard]] Value lanes(Value vector) const;
@@ -54,11 +58,11 @@ class NeighbourStack {
  public:
   static constexpr int kLevels = 40;
 
-  /// At most kLevels.
+  /// The levels that `count` values need, which is at most kLevels.
   static int levels_for(const Expr& count);
 
   /// `memory` has `level_size` elements for each level.
-  NeighbourStack(Writer& writer, const Fold& fold, MemoryId memory, int level_size);
+  NeighbourStack(Writer& writer, const Reducer& reducer, MemoryId memory, int level_size);
 
   /// `number` counts the values pushed before.
   void push(const Expr& number, Value value, const Expr& slot = 0) const;
@@ -66,7 +70,7 @@ class NeighbourStack {
 
  private:
   Writer* w_;
-  Fold fold_;
+  Reducer reducer_;
   MemoryId memory_;
   int level_size_;
 };

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "schedule/planner.h"
+#include "schedule/writer.h"
+
+/// A schedule is one function, with a line in schedules.def. It makes all its choices through the planner,
+/// and returns an emitter that only carries them out. It returns no emitter for a step that it cannot run.
+/// gpu_map.cpp is a short example.
+namespace samebits::schedule {
+
+using Emitter = std::function<Scheduled(Writer&)>;
+
+// A schedule gets its own copy of the work, in which it may rewrite sizes and reorder loops.
+#define SCHEDULE(name, Work, devices) Emitter name(fusion::Work, Planner&);
+#include "schedule/schedules.def"
+#undef SCHEDULE
+
+}  // namespace samebits::schedule
