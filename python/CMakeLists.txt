@@ -28,11 +28,14 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/samebits)
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(samebits_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN samebits ${sources})
+include(${CMAKE_CURRENT_SOURCE_DIR}/../cmake/Operations.cmake)
+set(operations ${CMAKE_CURRENT_BINARY_DIR}/declared_operations.cpp)
+samebits_generate_operations(python ${operations} submodules)
+nanobind_add_module(samebits_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN samebits ${sources} ${operations})
 set_target_properties(samebits_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                                  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 target_link_libraries(samebits_python PRIVATE samebits::samebits)
-target_include_directories(samebits_python PRIVATE ../src)  # for a table that it shares with the C API
+target_include_directories(samebits_python PRIVATE bindings)
 if(TARGET samebits_cli)
   target_link_libraries(samebits_python PRIVATE samebits_cli)
   set_source_files_properties(bindings/module.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_HAS_COMMAND)
@@ -45,12 +48,15 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/samebits/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
-# The stub is made from the module, so the two cannot disagree.
-add_custom_command(TARGET samebits_python POST_BUILD
-                   COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --include-private
-                           -i ${CMAKE_CURRENT_BINARY_DIR} -m samebits._core -o ${package}/_core.pyi)
+# The stubs are made from the modules, so they cannot disagree.
+foreach(module _core ${submodules})
+  list(APPEND stubs ${package}/${module}.pyi)
+  add_custom_command(TARGET samebits_python POST_BUILD
+                     COMMAND ${Python_EXECUTABLE} -m nanobind.stubgen --quiet --include-private
+                             -i ${CMAKE_CURRENT_BINARY_DIR} -m samebits.${module} -o ${package}/${module}.pyi)
+endforeach()
 
 if(SKBUILD)
   install(TARGETS samebits_python samebits LIBRARY DESTINATION samebits)
-  install(FILES ${package}/_core.pyi DESTINATION samebits)
+  install(FILES ${stubs} DESTINATION samebits)
 endif()

@@ -23,6 +23,13 @@ endforeach()
 file(GLOB alike emit/c_family/hip.cpp emit/c_family/metal.cpp kernel/passes/*.cpp)
 set_source_files_properties(${alike} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# The C API's table of operations.
+include(${PROJECT_SOURCE_DIR}/cmake/Operations.cmake)
+set(operations ${CMAKE_CURRENT_BINARY_DIR}/declared_operations.cpp)
+samebits_generate_operations(c ${operations})
+target_sources(samebits_internal PRIVATE ${operations})
+set_property(SOURCE ${operations} PROPERTY UNITY_GROUP interop)
+
 # g++ 12 crashes when it vectorises std::signbit at -O3.
 set_property(SOURCE host/floats.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 

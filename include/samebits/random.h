@@ -5,31 +5,54 @@
 #include "samebits/array.h"
 #include "samebits/export.h"
 
-/// Random numbers as pure functions of a key, from Philox4x32-10. They are ordinary array code, so they fuse
-/// and give the same bits on every device. Use a key once, and derive new ones with `split` or `fold_in`.
+/// # Random numbers
 ///
-/// A key is a uint32 array of shape (2). Leading axes make it a batch of keys; those axes then lead the
-/// result too, and each key gives what it would give alone.
+/// Pure functions of a key, from Philox4x32-10. They are ordinary array code, so they fuse and give the same
+/// bits on every device. Use a key once, and derive new ones with `split` or `fold_in`.
+/// @param key A uint32 array of shape (2,). Leading axes make it a batch of keys; those axes then lead the
+///   result too, and each key gives what it would give alone.
 namespace samebits::random {
 
+/// ## Keys
+
 /// The key for an integer in int64's range, which may be symbolic, or one key for each integer in an array.
+/// >>> sb.random.key(7).shape, sb.random.key(sb.arange(3)).shape
+/// ((2,), (3, 2))
 SAMEBITS_API Array key(const Operand& seed, std::optional<Device> device = {});
-/// `count` new keys, of shape (count, 2).
+
+/// New keys, in an array of shape `(count, 2)`.
+/// @python split(key, /, count=2)
+/// >>> first, second = sb.random.split(sb.random.key(0))
 SAMEBITS_API Array split(const Array& key, const Dim& count = 2);
-/// A new key for each integer, such as a step or a request's number. `data` broadcasts with the batch of
-/// keys.
+
+/// A new key for each integer, such as a step or a request's number.
+/// @param data An integer or an array of them, which broadcasts with the batch of keys.
+/// >>> sb.random.fold_in(sb.random.key(0), sb.arange(4)).shape
+/// (4, 2)
 SAMEBITS_API Array fold_in(const Array& key, const Operand& data);
 
+/// ## Draws
+
 /// Uniform bits, as an unsigned integer dtype.
+/// @python bits(key, /, shape=(), *, dtype=samebits.uint32)
 SAMEBITS_API Array bits(const Array& key, const Shape& shape = {}, DType dtype = DType::UInt32);
-/// Uniform in [low, high).
+
+/// Floats that are uniform from `low` up to, but not including, `high`.
+/// @python uniform(key, /, shape=(), *, dtype=samebits.float32, low=0, high=1)
+/// >>> keys = sb.random.split(sb.random.key(0), 3)
+/// >>> sb.random.uniform(keys, (5,), low=-1).shape
+/// (3, 5)
 SAMEBITS_API Array uniform(const Array& key, const Shape& shape = {}, DType dtype = DType::Float32,
                            const Scalar& low = 0, const Scalar& high = 1);
-/// Normal with mean 0 and deviation 1.
+
+/// Floats that are normally distributed, with mean 0 and standard deviation 1.
+/// @python normal(key, /, shape=(), *, dtype=samebits.float32)
 SAMEBITS_API Array normal(const Array& key, const Shape& shape = {}, DType dtype = DType::Float32);
 
-/// For each row of `logits`, an int64 index into its last axis, drawn with probability `softmax(logits)`. The
-/// axes of a batch of keys are the leading axes of `logits`.
+/// For each row of `logits`, an int64 index into its last axis, drawn with probability `softmax(logits)`.
+/// @param key One key, or a batch whose axes are the leading axes of `logits`.
+/// >>> sb.random.categorical(sb.random.key(0), sb.asarray([-sb.inf, 0.0])).item()
+/// 1
 SAMEBITS_API Array categorical(const Array& key, const Array& logits);
 
 }  // namespace samebits::random

@@ -5,6 +5,7 @@
 #include "samebits/array.h"
 #include "samebits/export.h"
 
+/// # Sampling
 namespace samebits {
 
 /// The steps apply in this order, each to what the one before has left. Any of the numbers may be symbolic.
@@ -19,8 +20,14 @@ struct SamplingOptions {
   Scalar min_p = 0.0;
 };
 
-/// For each row of `logits`, an int64 index into its last axis. The axes of a batch of keys are the leading
-/// axes of `logits`; a row with a key of its own gets the same token alone, in any batch and on any device.
+/// For each row of `logits`, an int64 index into its last axis, drawn after the temperature, top-k, top-p and
+/// min-p, in that order. A row with a key of its own gets the same token alone, in any batch and on any
+/// device.
+/// @param key One key, or a batch whose axes are the leading axes of `logits`.
+/// >>> logits = sb.asarray([[0.0, 9.0, 1.0], [9.0, 0.0, 1.0]])
+/// >>> keys = sb.random.split(sb.random.key(0), 2)
+/// >>> sb.sample(keys, logits, temperature=0.8, min_p=0.1).tolist()
+/// [1, 0]
 SAMEBITS_API Array sample(const Array& key, const Array& logits, const SamplingOptions& options = {});
 
 }  // namespace samebits

@@ -17,6 +17,18 @@ using namespace nb::literals;
 using Class = nb::class_<Array>;
 using NoGil = nb::call_guard<ReleasedGil>;
 
+constexpr const char* kAboutArray = R"(An immutable n-dimensional array. `asarray` makes one.
+
+Each operator is the function of the same meaning, such as `add` for `+` and
+`matmul` for `@`. Indexing is NumPy's, without boolean masks and with at most
+one array among the indices. Inside `compile` an array is a traced value,
+which has a dtype, a shape and a device but no elements.
+
+Example:
+    >>> x = sb.asarray([[1, 2], [3, 4]])
+    >>> (2 * x + 1)[:, ::-1].tolist()
+    [[5, 3], [9, 7]])";
+
 Array matmul_operands(const Operand& a, const Operand& b) { return matmul(a.array(), b.array()); }
 
 struct Operator {
@@ -86,17 +98,25 @@ Array moved(const Array& x, Argument<Device> device, nb::handle stream) {
 }
 
 void bind_attributes(Class& type) {
-  type.def_prop_ro("dtype", &Array::dtype)
-      .def_prop_ro("device", &Array::device)
-      .def_prop_ro("ndim", &Array::ndim)
-      .def_prop_ro("shape", [](const Array& self) { return to_python(self.shape()); })
-      .def_prop_ro("size",
-                   [](const Array& self) -> nb::typed<nb::object, int> { return to_python(self.size()); })
+  type.def_prop_ro("dtype", &Array::dtype, "The type of the elements.")
+      .def_prop_ro("device", &Array::device, "Where the elements live.")
+      .def_prop_ro("ndim", &Array::ndim, "The number of axes.")
+      .def_prop_ro(
+          "shape", [](const Array& self) { return to_python(self.shape()); },
+          "The size of each axis. In a shapeless function the sizes are symbolic.")
+      .def_prop_ro(
+          "size", [](const Array& self) -> nb::typed<nb::object, int> { return to_python(self.size()); },
+          "The number of elements.")
       .def_prop_ro("is_traced", &Array::is_traced,
                    "Whether this stands for a value inside a compiled function.")
       .def_prop_ro("T", reverse_axes, NoGil(), "The axes in reverse order.")
       .def_prop_ro("mT", matrix_transpose, NoGil(), "The last two axes swapped.")
-      .def("to_device", moved, nb::arg(), nb::kw_only(), "stream"_a = nb::none())
+      .def("to_device", moved, nb::arg(), nb::kw_only(), "stream"_a = nb::none(),
+           nb::sig(
+               "def to_device(self, device: samebits.typing.DeviceLike, /, *, stream: object | None = None)"
+               " -> samebits._core.Array"),
+           "This array on `device`; a copy unless it is there already.\n\n"
+           "`stream` must be None. Choose a stream with `samebits.stream`.")
       .def("copy", &Array::copy, NoGil(), "The same elements in new, row-major memory.")
       .def("__repr__", [](const Array& self) { return to_string(self); }, NoGil());
 }
@@ -119,8 +139,9 @@ Array subscript(const Array& x, std::vector<Index> items) {
 }
 
 void bind_indexing(Class& type) {
-  type.def("__getitem__", adapt(subscript), nb::arg().none())
-      .def("__len__", length)
+  type.def("__getitem__", adapt(subscript), nb::arg().none(),
+           "NumPy's indexing, with integers, slices, new axes, an ellipsis and at most one integer array.")
+      .def("__len__", length, "The size of the first axis.")
       .def(
           "__setitem__",
           [](const Array&, nb::handle, nb::handle) {
@@ -194,12 +215,15 @@ Array from_bytes(const nb::bytes& bytes, DType source, DType dtype, Argument<Sha
 
 void bind_exchange(nb::module_& module, Class& type) {
   type.def("__dlpack__", dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
-           "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__",
-           [](const Array& self) {
-             const DLPackDevice where = dlpack_device(self.device());
-             return Pair(where.type, where.id);
-           })
+           "dl_device"_a = nb::none(), "copy"_a = nb::none(),
+           "A DLPack capsule that shares the elements. The consumer's `stream` is made to wait for them.")
+      .def(
+          "__dlpack_device__",
+          [](const Array& self) {
+            const DLPackDevice where = dlpack_device(self.device());
+            return Pair(where.type, where.id);
+          },
+          "DLPack's type and ordinal for the device.")
       .def(
           "__array__",
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
@@ -207,13 +231,15 @@ void bind_exchange(nb::module_& module, Class& type) {
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None)"
-                  " -> numpy.ndarray[typing.Any, typing.Any]"))
+                  " -> numpy.ndarray[typing.Any, typing.Any]"),
+          "For NumPy: a read-only view of host memory, or a copy of a device's.")
       .def(
           "__array_namespace__",
           [](const Array&, nb::handle version) {
             return nb::module_::import_("samebits._standard").attr("namespace")(version);
           },
-          nb::kw_only(), "api_version"_a = nb::none())
+          nb::kw_only(), "api_version"_a = nb::none(),
+          "The module `samebits`, for code written to the array API standard.")
       .def("__reduce__", [](nb::handle self) { return numpy_support("pickle_recipe")(self); });
 
   // For samebits._numpy.
@@ -233,7 +259,7 @@ void bind_exchange(nb::module_& module, Class& type) {
 }  // namespace
 
 void bind_array(nb::module_& module) {
-  Class type(module, "Array", "An immutable n-dimensional array. `asarray` makes one.", nb::is_final());
+  Class type(module, "Array", kAboutArray, nb::is_final());
   bind_attributes(type);
   bind_operators(type);
   bind_indexing(type);

@@ -90,6 +90,12 @@ int Parameter<int>::from(nb::handle object) {
   return static_cast<int>(value);
 }
 
+std::string Parameter<std::string>::from(nb::handle object) {
+  std::string text;
+  if (!nb::try_cast(object, text)) refuse(object, "a string");
+  return text;
+}
+
 Dim Parameter<Dim>::from(nb::handle object) {
   if (const Symbol* symbol = as_symbol(object)) return symbol->scalar.to_dim();
   if (PyIndex_Check(object.ptr()) == 0) refuse(object, "an integer");
@@ -108,6 +114,12 @@ Shape Parameter<Shape>::from(nb::handle object) {
   Shape shape;
   for (const nb::handle size : object) shape.push_back(from_python<Dim>(size));
   return shape;
+}
+
+// As in NumPy, the sizes come one by one or as one sequence.
+Variadic<Shape> Parameter<Variadic<Shape>>::from(nb::handle object) {
+  const auto sizes = nb::borrow<nb::tuple>(object);
+  return {from_python<Shape>(sizes.size() == 1 ? sizes[0].ptr() : sizes.ptr())};
 }
 
 Axes Parameter<Axes>::from(nb::handle object) {
@@ -161,5 +173,9 @@ nb::object to_python(const Scalar& scalar) {
 ShapeTuple to_python(const Shape& shape) { return nb::borrow<ShapeTuple>(to_tuple(shape)); }
 
 ArrayTuple to_python(const std::vector<Array>& arrays) { return nb::borrow<ArrayTuple>(to_tuple(arrays)); }
+
+ArrayTuple to_python(const std::pair<Array, Array>& arrays) {
+  return to_python(std::vector{arrays.first, arrays.second});
+}
 
 }  // namespace samebits::python

@@ -7,6 +7,8 @@
 #include <string>
 #include <tuple>
 #include <type_traits>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "gil.h"
@@ -16,7 +18,7 @@
 #include "samebits/ops/views.h"
 
 // Python values to C++ ones and back. nanobind's own casters cannot say why a value was refused; these throw
-// an error that does.
+// an error that does. A new type of parameter needs a `Parameter`, and a new type of result a `to_python`.
 namespace samebits::python {
 
 [[noreturn]] void refuse(nb::handle object, const std::string& expected);
@@ -31,6 +33,16 @@ inline bool is_sequence(nb::handle object) {
   return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
 }
 
+/// The vector that a `*name` parameter collects.
+template <class Items>
+struct Variadic {
+  Items items;
+};
+
+/// An integer, or a sequence.
+template <class Sequence>
+using CountOr = std::variant<int, Sequence>;
+
 /// `from` converts an argument, and `kName` is its type in signatures and stubs.
 template <class T>
 struct Parameter;
@@ -44,9 +56,11 @@ struct Parameter;
 
 SAMEBITS_PARAMETER(bool, "bool");
 SAMEBITS_PARAMETER(int, "int");
+SAMEBITS_PARAMETER(std::string, "str");
 SAMEBITS_PARAMETER(Dim, "int");
 SAMEBITS_PARAMETER(Scalar, "float");
 SAMEBITS_PARAMETER(Shape, "samebits.typing.Integers");
+SAMEBITS_PARAMETER(Variadic<Shape>, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Axes, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Array, "samebits.typing.ArrayLike");
 SAMEBITS_PARAMETER(Operand, "samebits.typing.Operand");
@@ -64,7 +78,7 @@ T from_python(nb::handle object) {
 
 template <class T>
 struct Parameter<std::optional<T>> {
-  static constexpr auto kName = Parameter<T>::kName;  // nanobind adds "| None"
+  static constexpr auto kName = Parameter<T>::kName;  // "| None" comes from the binding
   static std::optional<T> from(nb::handle object) {
     if (object.is_none()) return std::nullopt;
     return from_python<T>(object);
@@ -83,11 +97,38 @@ struct Parameter<std::vector<T>> {
   }
 };
 
+template <class T>
+struct Parameter<Variadic<std::vector<T>>> {
+  static constexpr auto kName = Parameter<T>::kName;
+  static Variadic<std::vector<T>> from(nb::handle object) { return {from_python<std::vector<T>>(object)}; }
+};
+
+template <class Sequence>
+struct Parameter<CountOr<Sequence>> {
+  static constexpr auto kName = nb::detail::const_name("int | ") + Parameter<Sequence>::kName;
+  static CountOr<Sequence> from(nb::handle object) {
+    if (is_sequence(object)) return from_python<Sequence>(object);
+    return from_python<int>(object);
+  }
+};
+
 /// An argument that is converted inside the call.
 template <class T>
 struct Argument {
   nb::handle object;
   T operator*() const { return from_python<T>(object); }
+  [[nodiscard]] PyObject* ptr() const { return object.ptr(); }
+};
+
+/// The type in which nanobind hands over a parameter.
+template <class T>
+struct Passed {
+  using Type = Argument<T>;
+};
+
+template <class Items>
+struct Passed<Variadic<Items>> {
+  using Type = const nb::args&;
 };
 
 using ShapeTuple = nb::typed<nb::tuple, int, nb::ellipsis>;
@@ -97,13 +138,27 @@ using ArrayTuple = nb::typed<nb::tuple, Array, nb::ellipsis>;
 nb::object to_python(const Scalar& scalar);
 ShapeTuple to_python(const Shape& shape);
 ArrayTuple to_python(const std::vector<Array>& arrays);
+ArrayTuple to_python(const std::pair<Array, Array>& arrays);
 inline Array to_python(Array array) { return array; }
+
+/// The name in signatures and stubs of a type that `to_python` returns.
+template <class T>
+std::string result_name() {
+  if constexpr (std::same_as<T, ShapeTuple>) {
+    return "tuple[int, ...]";
+  } else if constexpr (std::same_as<T, ArrayTuple>) {
+    return "tuple[" + result_name<Array>() + ", ...]";
+  } else {
+    return nb::type_name(nb::type<T>()).c_str();
+  }
+}
 
 /// A function of the library as nanobind should call it: arguments converted, then the GIL released.
 template <class Result, class... Parameters>
 auto adapt(Result (*function)(Parameters...)) {
-  return [function](Argument<std::decay_t<Parameters>>... arguments) {
-    const std::tuple<std::decay_t<Parameters>...> values{*arguments...};
+  return [function](typename Passed<std::decay_t<Parameters>>::Type... arguments) {
+    const std::tuple<std::decay_t<Parameters>...> values{
+        from_python<std::decay_t<Parameters>>(arguments.ptr())...};
     return to_python(without_gil([&] { return std::apply(function, values); }));
   };
 }

@@ -16,15 +16,16 @@ struct Stream {
 };
 
 void bind_support(nb::module_& module) {
-  nb::enum_<Support>(module, "Support")
+  nb::enum_<Support>(module, "Support",
+                     "Whether a device has a feature, and whether the compiler emulates it.")
       .value("absent", Support::Absent)
       .value("emulated", Support::Emulated)
       .value("native", Support::Native);
   nb::class_<TypeSupport>(module, "TypeSupport", "What a device can do with one dtype.")
-      .def_ro("buffer", &TypeSupport::buffer)
-      .def_ro("conversion", &TypeSupport::conversion)
-      .def_ro("arithmetic", &TypeSupport::arithmetic)
-      .def_ro("dot_product", &TypeSupport::dot_product)
+      .def_ro("buffer", &TypeSupport::buffer, "Holding arrays of it.")
+      .def_ro("conversion", &TypeSupport::conversion, "Casting to and from it.")
+      .def_ro("arithmetic", &TypeSupport::arithmetic, "Computing in it.")
+      .def_ro("dot_product", &TypeSupport::dot_product, "Summing products of it.")
       .def("__repr__", [](nb::handle self) {
         return nb::str(
                    "TypeSupport(buffer={0.buffer.name}, conversion={0.conversion.name}, "
@@ -44,8 +45,10 @@ void bind_device(nb::module_& module) {
           [](Device* self, Argument<std::optional<Device>> name) {
             new (self) Device((*name).value_or(Device()));
           },
-          "name"_a = nb::none())
-      .def_prop_ro("name", &Device::name)
+          "name"_a = nb::none(),
+          "Open 'cpu', 'reference', 'cuda', 'hip', 'metal' or 'webgpu'; by default the CPU.\n\n"
+          "A GPU may have an ordinal, as in 'cuda:1'. If it does not open, a DeviceError gives the reason.")
+      .def_prop_ro("name", &Device::name, "The name by which it is opened.")
       .def_prop_ro(
           "description", [](Device self) { return without_gil([&] { return self.description(); }); },
           "The hardware and its driver.")
@@ -57,7 +60,7 @@ void bind_device(nb::module_& module) {
           [](Device self, Argument<DType> dtype) {
             return without_gil([&, type = *dtype] { return self.support(type); });
           },
-          "dtype"_a)
+          "dtype"_a, "What this device can do with `dtype`.")
       .def("synchronize", &Device::synchronize, NoGil(),
            "Wait for queued work, and raise the IndexError of any index that was out of range.")
       .def("__str__", &Device::name)
@@ -92,7 +95,8 @@ void bind_device(nb::module_& module) {
       "The backends that do not open here, each with the reason.");
   module.def("_synchronize_all", synchronize, NoGil());
   module.def("thread_count", thread_count, NoGil(), "The most threads that a CPU kernel uses.");
-  module.def("set_thread_count", set_thread_count, "count"_a, NoGil());
+  module.def("set_thread_count", set_thread_count, "count"_a, NoGil(),
+             "Limit the threads that a CPU kernel uses. No result depends on their number.");
 }
 
 }  // namespace samebits::python

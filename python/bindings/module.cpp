@@ -64,14 +64,10 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_device(module);
   bind_symbol(module);
   bind_array(module);
-  bind_elementwise(module);
-  bind_creation(module);
-  bind_views(module);
-  bind_reductions(module);
-  bind_random(module);
-  bind_sampling(module);
+  bind_operations(module);
   bind_function(module);
   bind_audit(module);
+  add_introspection();
   module.def("_max_rank", [] { return samebits::kMaxRank; });
   module.def("_run_command", run_command);
 }

@@ -9,13 +9,9 @@ void bind_dtype(nb::module_& module);
 void bind_device(nb::module_& module);
 void bind_symbol(nb::module_& module);
 void bind_array(nb::module_& module);
-void bind_elementwise(nb::module_& module);
-void bind_creation(nb::module_& module);
-void bind_views(nb::module_& module);
-void bind_reductions(nb::module_& module);
-void bind_random(nb::module_& module);
-void bind_sampling(nb::module_& module);
+void bind_operations(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_audit(nb::module_& module);
+void add_introspection();
 
 }  // namespace samebits::python

@@ -36,7 +36,7 @@ class _Call(functools.partial[Result], Generic[Result]):
         return int(self.func.kernel_count(*self.args, *args, **kwargs))
 
     def source(self, target: str, /, *args: Any, **kwargs: Any) -> str:
-        """Their text for "llvm", "cuda", "hip", "metal" or "wgsl". It needs no such device."""
+        """The text of this call's kernels for "llvm", "cuda", "hip", "metal" or "wgsl", on any machine."""
         return str(self.func.source(target, *self.args, *args, **kwargs))
 
     def stats(self) -> _core.Stats:
@@ -80,7 +80,7 @@ def _donated_parameters(function: Callable[..., Any], donate: Donated) -> set[in
         return chosen
     try:
         parameters = inspect.signature(function).parameters.values()
-    except ValueError:  # a built-in function, such as slice_update
+    except ValueError:  # some built-in functions have no signature
         return chosen
     known: set[int | str] = set()
     donated = set(chosen)
@@ -121,8 +121,15 @@ def compile(
     array among these is held and not copied, so do not write to memory that it shares.
 
     Args:
-        shapeless: one trace serves every size of a rank.
-        donate: positions or names of parameters whose arrays a call may overwrite.
+        shapeless: One trace serves every size of a rank.
+        donate: Positions or names of parameters whose arrays a call may overwrite.
+
+    Example:
+        >>> @sb.compile
+        ... def swiglu(gate, up):
+        ...     return gate * sb.sigmoid(gate) * up
+        >>> swiglu.kernel_count(sb.ones(8), sb.ones(8))
+        1
     """
     if function is None:
         return functools.partial(compile, shapeless=shapeless, donate=donate)
@@ -140,6 +147,11 @@ def compile(
 
 
 def audit(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> _core.AuditReport:
-    """Run a call compiled, eagerly and on the reference interpreter, and report where they first differ."""
+    """Run a call compiled, eagerly and on the reference interpreter, and report where they first differ.
+
+    Example:
+        >>> sb.audit(lambda x: sb.tanh(x).sum(), sb.arange(5.0)).ok
+        True
+    """
     compiled = function if isinstance(function, _Call) else compile(function)
     return _core._audit(compiled.func, *compiled.args, *args, **kwargs)

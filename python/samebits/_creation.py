@@ -17,6 +17,13 @@ def asarray(
 
     Another library's memory is shared unless `copy` is true or the dtype or device changes. Python's numbers
     give bool, int64 or float32.
+
+    Args:
+        copy: If true, the result has memory of its own. If false, it is a ValueError when it must have.
+
+    Example:
+        >>> sb.asarray([1, 2.5]).dtype, sb.asarray([[1, 2]], dtype=sb.uint8).shape
+        (samebits.float32, (1, 2))
     """
     wanted = None if dtype is None else _core._as_dtype(dtype)
     if not _core._is_array_like(obj):

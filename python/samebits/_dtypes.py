@@ -25,6 +25,8 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class FloatInfo:
+    """The limits of a floating-point dtype. `eps` is the gap above 1, and `min` is `-max`."""
+
     bits: int
     eps: float
     max: float
@@ -35,6 +37,8 @@ class FloatInfo:
 
 @dataclass(frozen=True)
 class IntegerInfo:
+    """The limits of an integer dtype."""
+
     bits: int
     max: int
     min: int
@@ -46,7 +50,12 @@ def _dtype_of(x: DTypeLike | ArrayLike) -> DType:
 
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
-    """Whether `dtype` is this dtype or of this kind, such as "integral" or "real floating"."""
+    """Whether `dtype` is this dtype or of this kind, such as "integral" or "real floating".
+
+    Args:
+        kind: A dtype, a kind, or a tuple of them. The kinds are "bool", "signed integer", "unsigned integer",
+            "integral", "real floating", "complex floating" and "numeric".
+    """
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if isinstance(kind, str) and kind not in _KINDS:
@@ -55,6 +64,12 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
 
 
 def finfo(type: DTypeLike | ArrayLike, /) -> FloatInfo:
+    """The width, precision and range of a floating-point dtype, or of an array's.
+
+    Example:
+        >>> sb.finfo(sb.float8_e4m3fn).max
+        448.0
+    """
     dtype = _dtype_of(type)
     if dtype not in _FLOATS:
         raise errors.TypeError(f"finfo takes a floating-point dtype, not {dtype}")
@@ -67,6 +82,7 @@ def finfo(type: DTypeLike | ArrayLike, /) -> FloatInfo:
 
 
 def iinfo(type: DTypeLike | ArrayLike, /) -> IntegerInfo:
+    """The width and range of an integer dtype, or of an array's."""
     dtype = _dtype_of(type)
     if dtype not in _KINDS["integral"]:
         raise errors.TypeError(f"iinfo takes an integer dtype, not {dtype}")
@@ -75,7 +91,12 @@ def iinfo(type: DTypeLike | ArrayLike, /) -> IntegerInfo:
 
 
 def result_type(*arrays_and_dtypes: DTypeLike | ArrayLike | float) -> DType:
-    """The dtype in which these arrays, dtypes and plain numbers meet."""
+    """The dtype in which these arrays, dtypes and plain numbers meet.
+
+    Example:
+        >>> sb.result_type(sb.float16, sb.bfloat16), sb.result_type(sb.int8, 1)
+        (samebits.float32, samebits.int8)
+    """
     typed = [x for x in arrays_and_dtypes if not isinstance(x, int | float) or isinstance(x, np.generic)]
     if not typed:
         raise errors.ValueError("result_type needs at least one array or dtype")

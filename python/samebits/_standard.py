@@ -19,7 +19,10 @@ def namespace(api_version: object) -> ModuleType:
 
 
 class NamespaceInfo:
+    """The answers to the standard's questions about the library."""
+
     def capabilities(self) -> dict[str, bool | int]:
+        """Which of the standard's optional features there are, and the most axes of an array."""
         return {
             "boolean indexing": False,
             "data-dependent shapes": False,
@@ -27,12 +30,15 @@ class NamespaceInfo:
         }
 
     def default_device(self) -> Device:
+        """The CPU, or the reference interpreter in a build without LLVM."""
         return Device()
 
     def devices(self) -> tuple[Device, ...]:
+        """Every device that opens on this machine."""
         return tuple(_core.devices())
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, DType]:
+        """The dtypes of plain numbers and of indices, which are the same on every device."""
         return {"real floating": DType.float32, "integral": DType.int64, "indexing": DType.int64}
 
     def dtypes(
@@ -49,4 +55,5 @@ class NamespaceInfo:
 
 
 def __array_namespace_info__() -> NamespaceInfo:
+    """An object that tells the library's capabilities, devices and dtypes, as the standard specifies."""
     return NamespaceInfo()

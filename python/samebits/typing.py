@@ -10,6 +10,8 @@ from samebits._core import Array, Device, DType
 
 
 class SupportsDLPack(Protocol):
+    """An array of any library that shares its memory through DLPack."""
+
     def __dlpack__(self) -> Any: ...
     def __dlpack_device__(self) -> Any: ...
 

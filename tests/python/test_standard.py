@@ -1,14 +1,13 @@
 """The package against the Python array API standard, as array-api-strict implements it."""
 
-import ast
 import inspect
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support import require_module
+from support import ROOT, require_module
 
 import samebits as sb
+from tools.operations.headers import read_headers
 
 strict = require_module("array_api_strict")
 
@@ -30,36 +29,31 @@ STANDARD = {
 MORE_PARAMETERS = {"astype": {"saturate"}}
 MORE_DEFAULTS = {"expand_dims": {"axis"}, "squeeze": {"axis"}}
 
-# A release promises these, so nothing gets here by accident.
+OPERATIONS = {
+    function.name
+    for section in read_headers(ROOT / "include")
+    for operation in section.operations
+    for function in operation.python
+    if not operation.namespace and not function.is_method
+}
+
+# A release promises these too, so nothing but a declared operation gets here by accident.
 EXTENSIONS = """
     Array AuditError AuditReport Compiled DType Device DeviceError Difference Error KernelError
-    OutOfMemoryError ShapeError Stats Support TraceError TypeSupport audit bfloat16 bitcast compile devices
-    erf erfinv errors float16 float8_e4m3fn float8_e5m2 fma log_softmax logsumexp missing_devices
-    multiply_high pad random rsqrt sample set_thread_count sigmoid slice_update softmax split stream
-    synchronize thread_count top_k typing
+    OutOfMemoryError ShapeError Stats Support TraceError TypeSupport audit bfloat16 compile devices
+    errors float16 float8_e4m3fn float8_e5m2 missing_devices random set_thread_count stream
+    synchronize thread_count typing
 """
-
-STUB = {
-    node.name: node
-    for node in ast.parse(Path(sb.__file__).with_name("_core.pyi").read_text()).body
-    if isinstance(node, ast.FunctionDef)
-}
 
 
 def parameters_of(name):
-    """A built-in function has no signature but the stub's."""
-    function = getattr(sb, name)
-    if not inspect.isfunction(function):
-        declaration = "from __future__ import annotations\n" + ast.unparse(STUB[name])
-        exec(declaration, scope := {})
-        function = scope[name]
-    return inspect.signature(function).parameters
+    return inspect.signature(getattr(sb, name)).parameters
 
 
 def test_the_public_names_are_the_standards_and_the_listed_ones():
     assert {name for name in STANDARD if not hasattr(sb, name)} == ABSENT
     public = {name for name in dir(sb) if not name.startswith("_")} - {"torch"}  # there once imported
-    assert public - (set(strict.__all__) - {"Device"}) == set(EXTENSIONS.split())
+    assert public - OPERATIONS - (set(strict.__all__) - {"Device"}) == set(EXTENSIONS.split())
 
 
 @pytest.mark.parametrize("name", sorted(STANDARD - ABSENT))
@@ -78,7 +72,7 @@ def test_a_signature_is_the_standards(name):
             assert ours[key].default == (None if is_placeholder else expected.default), key
 
 
-@pytest.mark.parametrize("name", sorted(set(EXTENSIONS.split()) & set(STUB)))
+@pytest.mark.parametrize("name", sorted(OPERATIONS - STANDARD))
 def test_an_extension_follows_the_standards_conventions(name):
     for key, parameter in parameters_of(name).items():
         if key in ("x", "x1", "x2"):

@@ -20,6 +20,8 @@ def f(x: sb.Array) -> tuple[sb.Array, int]:
 reveal_type(f(sb.asarray([1.0], device="cpu")))
 reveal_type(sb.exp(np.ones(3)))
 reveal_type(f.stats().traces)
+reveal_type(sb.random.normal(sb.random.key(0), (2, 3), dtype=sb.float16).shape)
+sb.random.normal(sb.random.key(0), 2, sb.float16)  # type: ignore[call-arg]
 sb.sum(sb.ones(3), axes=0)  # type: ignore[call-arg]
 sb.sum(x=sb.ones(3))  # type: ignore[call-arg]
 sb.exp("text")  # type: ignore[arg-type]
@@ -49,4 +51,4 @@ def test_mypy_understands_a_users_program(tmp_path):
     revealed = [
         line.split('"')[1].replace("builtins.", "") for line in output.splitlines() if "Revealed" in line
     ]
-    assert revealed == ["tuple[samebits._core.Array, int]", "samebits._core.Array", "int"]
+    assert revealed == ["tuple[samebits._core.Array, int]", "samebits._core.Array", "int", "tuple[int, ...]"]

@@ -18,6 +18,7 @@ class Report:
     """By operation and reason."""
 
     def add(self, other: "Report") -> None:
+        """Add the counts of `other` to these."""
         self.graphs += other.graphs
         self.regions += other.regions
         self.fused += other.fused

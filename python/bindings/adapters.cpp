@@ -1,0 +1,65 @@
+#include "adapters.h"
+
+#include "samebits/function.h"
+#include "samebits/ops.h"
+#include "samebits/sorting.h"
+
+namespace samebits::python::adapters {
+
+Array arange(const Scalar& start, const std::optional<Scalar>& stop, const Scalar& step,
+             std::optional<DType> dtype, std::optional<Device> device) {
+  if (!stop) return samebits::arange(0, start, step, dtype, device);
+  return samebits::arange(start, *stop, step, dtype, device);
+}
+
+Array astype(const Array& x, DType dtype, bool saturate, bool copy, std::optional<Device> device) {
+  const Array result = samebits::astype(device ? x.to(*device) : x, dtype, saturate);
+  const bool may_share_memory = dtype == x.dtype() && result.device() == x.device();
+  const bool is_captured = is_tracing() && !x.is_traced();  // each trace would keep its own copy of a weight
+  return copy && may_share_memory && !is_captured ? result.copy() : result;
+}
+
+std::vector<Array> meshgrid(const Variadic<std::vector<Array>>& arrays, const std::string& indexing) {
+  if (indexing != "xy" && indexing != "ij")
+    throw ValueError("meshgrid: indexing is 'xy' or 'ij', not '" + indexing + "'");
+  return samebits::meshgrid(arrays.items, indexing == "xy");
+}
+
+Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy) {
+  const Array result = samebits::reshape(x, shape);
+  // Only a copy can put scattered elements in row-major order.
+  if (copy == false && !result.is_traced() && !x.is_contiguous() && result.is_contiguous())
+    throw ValueError("copy=False, but this array's layout has no view of the shape " + to_string(shape));
+  return copy == true ? result.copy() : result;
+}
+
+Array roll(const Array& x, Shape shifts, const Axes& axes) {
+  if (!axes.list()) {
+    if (shifts.size() != 1) throw ValueError("roll without an axis takes one shift");
+    return samebits::roll(x, shifts[0]);
+  }
+  if (shifts.size() == 1) shifts = Shape(axes.list()->size(), shifts[0]);
+  return samebits::roll(x, shifts, *axes.list());
+}
+
+Array searchsorted(const Array& x, const Operand& values, const std::string& side,
+                   const std::optional<Array>& sorter) {
+  if (side != "left" && side != "right")
+    throw ValueError("searchsorted: side is 'left' or 'right', not '" + side + "'");
+  return samebits::searchsorted(sorter ? take_along_axis(x, *sorter) : x, values, side == "right");
+}
+
+std::vector<Array> split(const Array& x, const CountOr<Shape>& cuts, int axis) {
+  if (const int* count = std::get_if<int>(&cuts)) return samebits::split(x, *count, axis);
+  return split_at(x, std::get<Shape>(cuts), axis);
+}
+
+Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes) {
+  if (const int* count = std::get_if<int>(&axes)) return samebits::tensordot(a, b, *count);
+  const auto& lists = std::get<1>(axes);
+  if (lists.size() != 2)
+    throw ValueError("tensordot: axes is a count, or one sequence of axes for each array");
+  return samebits::tensordot(a, b, lists[0], lists[1]);
+}
+
+}  // namespace samebits::python::adapters

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert.h"
+
+// The operations whose `@python` line ends in `adapted`: they take other arguments in Python than in C++. An
+// adapter has the Python function's name and parameters. It runs without the GIL.
+namespace samebits::python::adapters {
+
+Array arange(const Scalar& start, const std::optional<Scalar>& stop, const Scalar& step,
+             std::optional<DType> dtype, std::optional<Device> device);
+Array astype(const Array& x, DType dtype, bool saturate, bool copy, std::optional<Device> device);
+std::vector<Array> meshgrid(const Variadic<std::vector<Array>>& arrays, const std::string& indexing);
+Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy);
+Array roll(const Array& x, Shape shifts, const Axes& axes);
+Array searchsorted(const Array& x, const Operand& values, const std::string& side,
+                   const std::optional<Array>& sorter);
+std::vector<Array> split(const Array& x, const CountOr<Shape>& cuts, int axis);
+Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes);
+
+}  // namespace samebits::python::adapters
