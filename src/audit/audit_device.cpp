@@ -111,12 +111,12 @@ void check_elementwise(const Subject& subject, const std::vector<Operation>& ope
   }
 }
 
-// The operations that move or fold elements, on a matrix and a vector of its column numbers.
+// The operations that move or reduce elements, on a matrix and a vector of its column numbers.
 struct Structural {
   std::string_view name;
   Array (*apply)(const Array& x, const Array& columns);
-  /// For a fold, one run of special values would swamp the rest.
-  bool folds = true;
+  /// For a reduction, one run of special values would swamp the rest.
+  bool reduces = true;
   bool needs_int64 = false;
 };
 
@@ -144,7 +144,7 @@ const std::array kStructural = std::to_array<Structural>({
 Tensor matrix_for(const Subject& subject, const Structural& operation) {
   Tensor matrix = subject.samples(subject.dtype, kRows * kColumns, 0);
   matrix.shape = {kRows, kColumns};
-  if (!operation.folds) return matrix;
+  if (!operation.reduces) return matrix;
   const std::vector<std::uint64_t> moderate =
       probe::moderate_samples(subject.dtype, (kRows - 1) * kColumns, subject.seed);
   host::store(moderate, matrix, kColumns);
@@ -193,7 +193,7 @@ void plan_steps(const Subject& subject, std::vector<Step>& steps) {
     steps.emplace_back([=](std::vector<AuditCheck>& checks) { check_elementwise(subject, batch, checks); });
   }
   for (const Structural& operation : kStructural) {
-    const bool needs_int64 = operation.needs_int64 || (operation.folds && !is_float(subject.dtype));
+    const bool needs_int64 = operation.needs_int64 || (operation.reduces && !is_float(subject.dtype));
     if (needs_int64 && !subject.has(DType::Int64)) continue;
     steps.emplace_back(
         [=](std::vector<AuditCheck>& checks) { check_structural(subject, operation, checks); });

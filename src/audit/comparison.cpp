@@ -31,10 +31,11 @@ bool reads_a_nans_bits(const graph::Node& node, std::span<const Tensor> operands
 }
 
 // Tells which deviation accounts for a difference in an element.
-class Excuses {
+class DeviationFinder {
  public:
-  Excuses(const graph::Node& node, std::span<const Tensor> operands, std::span<const std::string> deviations)
-      : node_(node), operands_(operands), deviations_(deviations) {}
+  DeviationFinder(const graph::Node& node, const host::Sizes& shape, std::span<const Tensor> operands,
+                  std::span<const std::string> deviations)
+      : node_(node), shape_(shape), operands_(operands), deviations_(deviations) {}
 
   std::string at(std::int64_t position) {
     if (operands_.empty() || deviations_.empty()) return {};
@@ -42,10 +43,10 @@ class Excuses {
       return probe::excuse_for(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
                                arguments_at(operands_, position));
     }
-    if (!node_.is<graph::Reduce, graph::Scan>() || !is_float(node_.dtype)) return {};
+    if (!node_.is<graph::Reduce, graph::Product, graph::Scan>() || !is_float(node_.dtype)) return {};
     const std::int64_t row = node_.is<graph::Scan>() ? position / operands_[0].shape.back() : position;
-    if (std::exchange(last_row_, row) != row) last_excuse_ = for_row(row);
-    return last_excuse_;
+    if (std::exchange(last_row_, row) != row) last_deviation_ = for_row(row);
+    return last_deviation_;
   }
 
  private:
@@ -57,21 +58,29 @@ class Excuses {
         deviation_name(compares ? Deviation::FlushedComparisons : Deviation::FlushedSubnormals, node_.dtype);
     if (std::ranges::count(deviations_, name) == 0) return {};
 
+    if (const auto* product = node_.as<graph::Product>()) {
+      std::vector<const Tensor*> inputs;
+      for (const Tensor& operand : operands_) inputs.push_back(&operand);
+      return probe::meets_subnormal([&] { reference::sum_of_products_at(*product, shape_, inputs, row); })
+                 ? name
+                 : "";
+    }
     const std::int64_t length = operands_[0].shape.back();
     const auto size = length * static_cast<std::int64_t>(item_size(node_.dtype));
     const auto first = operands_[0].bytes.begin() + row * size;
     const Tensor values{node_.dtype, {length}, {first, first + size}};
-    const auto fold = [&] {
+    const auto work = [&] {
       reduce != nullptr ? reference::reduce(reduce->op, values) : reference::scan(values);
     };
-    return probe::meets_subnormal(fold) ? name : "";
+    return probe::meets_subnormal(work) ? name : "";
   }
 
   const graph::Node& node_;
+  const host::Sizes& shape_;
   std::span<const Tensor> operands_;
   std::span<const std::string> deviations_;
   std::int64_t last_row_ = -1;
-  std::string last_excuse_;
+  std::string last_deviation_;
 };
 
 }  // namespace
@@ -87,17 +96,17 @@ Comparison compare(const graph::Node& node, std::span<const Tensor> operands, co
   Comparison comparison;
   if (a.bytes == b.bytes) return comparison;
   const StandardFloatMode mode;
-  Excuses excuses(node, operands, deviations);
+  DeviationFinder finder(node, a.shape, operands, deviations);
   const std::int64_t count = host::element_count(a.shape);
   for (std::int64_t position = 0; position < count; ++position) {
     if (probe::is_same_value(a.dtype, element(a, position), element(b, position))) continue;
     if (reads_a_nans_bits(node, operands, position)) continue;
-    std::string excuse = excuses.at(position);
-    const bool is_first_undeclared = excuse.empty() && comparison.undeclared == 0;
-    ++(excuse.empty() ? comparison.undeclared : comparison.declared);
+    std::string deviation = finder.at(position);
+    const bool is_first_undeclared = deviation.empty() && comparison.undeclared == 0;
+    ++(deviation.empty() ? comparison.undeclared : comparison.declared);
     if (is_first_undeclared || !comparison.position) {
       comparison.position = position;
-      comparison.deviation = std::move(excuse);
+      comparison.deviation = std::move(deviation);
     }
   }
   return comparison;

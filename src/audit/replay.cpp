@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "array/transfer.h"
+#include "core/fail.h"
 #include "core/overloaded.h"
 #include "executor/program.h"
 #include "primitive/primitives.h"
@@ -86,6 +87,12 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
           [&](const graph::Concat& concat) { return primitive::concat(x, concat.axis); },
           [&](const graph::Gather& gather) { return primitive::gather(x[0], x[1], gather.axis); },
           [&](const graph::Reduce& reduce) { return primitive::reduce(reduce.op, x[0]); },
+          [&](const graph::Product&) {
+            return primitive::product(x[0], x[1], x.size() > 2 ? std::optional(x[2]) : std::nullopt);
+          },
+          [&](const graph::Call&) -> Array {
+            fail<Error>("internal error: a kernel's results stand for it");
+          },
           [&](const graph::Scan&) { return primitive::scan(x[0]); },
           [&](const graph::Result&) {
             if (traced_.device->is_reference()) {
@@ -100,7 +107,9 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
             return run(alone(id, argument_count), frame);
           },
           // Numbers become data, which nothing can fold.
-          [&](const auto&) { return array::from_tensor(on_reference(id, {}), traced_.device); },
+          [&](const graph::HasRole<graph::Role::Generated> auto&) {
+            return array::from_tensor(on_reference(id, {}), traced_.device);
+          },
       },
       node.operation);
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "fusion/expand.h"
-
 namespace samebits::fusion {
 namespace {
+
+using graph::Role;
 
 constexpr int kCostCap = 1000;
 
@@ -13,10 +13,10 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     NodeFacts& known = facts[id];
-    if (node.is<graph::Input, graph::Reduce, graph::Update, graph::Scan, graph::Result>()) {
+    if (node.role() == Role::Stored || node.role() == Role::Reduction) {
       known.recompute_cost = 1;  // a load, wherever a second kernel needs it
       known.full_loads = 1;
-      if (node.is<graph::Reduce>()) known.row_length = graph[node.inputs[0]].shape.back();
+      if (node.role() == Role::Reduction) known.row_length = graph[node.inputs[0]].shape.back();
       continue;
     }
     known.recompute_cost = cost_of(node);

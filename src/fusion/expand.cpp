@@ -31,25 +31,9 @@ class Expansion {
     define(std::move(term));
   }
 
-  void operator()(const graph::Reshape& /*reshape*/) {
-    pass_on(symbolic::reshaped(use_.index, node_.shape, shape_of(0)));
+  void operator()(const graph::HasRole<graph::Role::View> auto& view) {
+    pass_on(view.source_index(use_.index, {graph_, node_}));
   }
-
-  void operator()(const graph::Permute& permute) {
-    Exprs index(use_.index.size());
-    for (std::size_t axis = 0; axis < index.size(); ++axis) index[permute.axes[axis]] = use_.index[axis];
-    pass_on(std::move(index));
-  }
-
-  void operator()(const graph::Broadcast& broadcast) {
-    Exprs index = use_.index;
-    for (std::size_t axis = 0; axis < index.size(); ++axis) {
-      if (broadcast.repeats[axis]) index[axis] = 0;
-    }
-    pass_on(std::move(index));
-  }
-
-  void operator()(const graph::Slice& slice) { pass_on(graph::through(slice.window, use_.index)); }
 
   void operator()(const graph::Concat& concat) {
     TermId chosen = kNoTerm;
@@ -72,18 +56,8 @@ class Expansion {
   }
 
   void operator()(const graph::Gather& gather) {
-    const Expr& extent = shape_of(0)[gather.axis];
-    const TermId bound = fusion_.add({
-        .kind = Kind::Bound,
-        .dtype = graph_[node_.inputs[1]].dtype,
-        .operands = {need(1, use_.index, use_.mask)},
-        .mask = use_.mask,
-        .extent = extent,
-    });
     Exprs index = use_.index;
-    index[gather.axis] = fusion_.add_variable(bound, extent);
-    // The index is checked even if the source's value does not depend on it.
-    fusion_.add_check(bound);
+    index[gather.axis] = checked_index(1, shape_of(0)[gather.axis]);
     pass_on(std::move(index));
   }
 
@@ -93,7 +67,19 @@ class Expansion {
     define({.kind = Kind::Reduce, .op = reduce.op, .operands = {need(0, std::move(index), kNoTerm)}});
   }
 
-  void operator()(const auto& /*other*/) {
+  /// The multiplication is part of the expansion, so no rule of fusion can send the products to memory.
+  void operator()(const graph::Product& product) {
+    Exprs a = product.a.source_index(use_.index, {graph_, node_});
+    Exprs b = product.b.source_index(use_.index, {graph_, node_});
+    a.push_back(fusion_.column());
+    b.push_back(fusion_.column());
+    if (node_.inputs.size() > 2) b.insert(b.begin(), checked_index(2, shape_of(1).front()));
+    const TermId terms =
+        combine(Op::Multiply, node_.dtype, {need(0, std::move(a), kNoTerm), need(1, std::move(b), kNoTerm)});
+    define({.kind = Kind::Reduce, .op = Op::Add, .operands = {terms}});
+  }
+
+  void operator()(const graph::HasRole<graph::Role::Stored> auto& /*stored*/) {
     fail<Error>("internal error: ", name_of(node_), " cannot be fused");
   }
 
@@ -115,6 +101,20 @@ class Expansion {
     return uses_.back().use.term;
   }
 
+  /// The element of an input that holds indices, as a variable below `extent`.
+  Expr checked_index(std::size_t input, const Expr& extent) {
+    const TermId bound = fusion_.add({
+        .kind = Kind::Bound,
+        .dtype = graph_[node_.inputs[input]].dtype,
+        .operands = {need(input, use_.index, use_.mask)},
+        .mask = use_.mask,
+        .extent = extent,
+    });
+    // The index is checked even if no value turns out to depend on it.
+    fusion_.add_check(bound);
+    return fusion_.add_variable(bound, extent);
+  }
+
   void pass_on(Exprs index) {
     uses_.push_back({node_.inputs[0], {use_.step, std::move(index), use_.mask, use_.term}});
   }
@@ -133,13 +133,6 @@ std::vector<InputUse> expand(const graph::Graph& graph, const graph::Node& node,
   Expansion expansion(graph, node, use, fusion);
   std::visit(expansion, node.operation);
   return expansion.take_uses();
-}
-
-int cost_of(const graph::Node& node) {
-  if (const auto* elementwise = node.as<graph::Elementwise>()) return info(elementwise->op).cost;
-  if (node.is<graph::Reduce>()) return 40;  // the loop and the reduction around it
-  if (node.is<graph::Gather>()) return 6;
-  return node.is<graph::Concat>() ? 3 * static_cast<int>(node.inputs.size()) : 0;
 }
 
 }  // namespace samebits::fusion

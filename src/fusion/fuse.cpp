@@ -86,13 +86,15 @@ void place_fusable(PlanBuilder& plan, Policy& policy, NodeId id) {
 }
 
 void place(PlanBuilder& plan, Policy& policy, NodeId id) {
-  const Node& node = plan.graph()[id];
-  if (node.is<graph::Input>()) return place_input(plan, id);
-  if (node.is<graph::Update>()) return place_update(plan, id);
-  if (node.is<graph::Scan>()) return place_scan(plan, id);
-  if (node.is<graph::Result>()) return place_result(plan, id);
-  if (node.is<graph::Call>()) return place_call(plan, id);
-  place_fusable(plan, policy, id);
+  std::visit(
+      [&]<class Kind>(const Kind& kind) {
+        if constexpr (graph::HasRole<Kind, graph::Role::Stored>) {
+          place_stored(plan, id, kind);
+        } else {
+          place_fusable(plan, policy, id);
+        }
+      },
+      plan.graph()[id].operation);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace samebits::fusion {
 
 using graph::Node;
 using graph::NodeId;
+using graph::Role;
 
 bool Write::is_dense(const Exprs& shape) const {
   return !is_transient && placement.layout == Layout{0, symbolic::dense_strides(shape)};
@@ -84,7 +85,7 @@ int PlanBuilder::add_step(Step step) {
 }
 
 Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
-  const bool reduces = graph_[id].is<graph::Reduce>();
+  const bool reduces = graph_[id].role() == Role::Reduction;
   const int newest = step_count() - 1;
   if (newest >= deadline && steps_[newest].fusion &&
       has_room(newest, id, cost_of(graph_[id]), kMaxStoresPerElement)) {
@@ -102,7 +103,7 @@ Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
 
 bool PlanBuilder::has_room(int step, NodeId id, int cost, int more_buffers) {
   const auto needs_a_buffer = [&](NodeId input) {
-    return !is_generated(graph_[input]) && !fusion(step).awaits(input);
+    return graph_[input].role() != Role::Generated && !fusion(step).awaits(input);
   };
   const auto for_inputs = static_cast<int>(std::ranges::count_if(graph_[id].inputs, needs_a_buffer));
   return fusion(step).has_room(cost, for_inputs + more_buffers, max_buffers_);
@@ -123,7 +124,7 @@ void PlanBuilder::add_use(NodeId id, Use use) {
     return other.step == use.step && other.mask == use.mask && other.index == use.index;
   });
   if (twin != recent.end()) return builder.alias(use.term, twin->term);
-  if (!is_generated(graph_[id])) builder.await(id);
+  if (graph_[id].role() != Role::Generated) builder.await(id);
   builder.add_magnitude(symbolic::product(graph_[id].shape));
   uses.push_back(std::move(use));
 }
@@ -132,7 +133,8 @@ void PlanBuilder::fuse(NodeId id, const Use& use) {
   const Node& node = graph_[id];
   FusionBuilder& builder = fusion(use.step);
   builder.spend(cost_of(node));
-  if (!is_view(node) && !node.is<graph::Constant, graph::Parameter>()) note_operation(use.step, id);
+  if (node.role() != Role::View && !node.is<graph::Constant, graph::Parameter>())
+    note_operation(use.step, id);
   for (InputUse& needed : expand(graph_, node, use, builder)) add_use(needed.node, std::move(needed.use));
 }
 

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "fusion/expand.h"
-
 namespace samebits::fusion {
 namespace {
 
 using graph::Node;
 using graph::NodeId;
+using graph::Role;
 
 /// Up to this cost, working a value out again is cheaper than a trip through memory.
 constexpr int kCheapToRecompute = 4;
@@ -27,7 +26,8 @@ Policy::Policy(PlanBuilder& plan, const Target& target)
 
 bool Policy::is_cheap(NodeId id) const {
   const Node& node = plan_.graph()[id];
-  return is_view(node) || (!node.is<graph::Reduce>() && plan_.facts(id).recompute_cost <= kCheapToRecompute);
+  return node.role() == Role::View ||
+         (node.role() != Role::Reduction && plan_.facts(id).recompute_cost <= kCheapToRecompute);
 }
 
 const char* Policy::obstacle(NodeId id) {
@@ -41,14 +41,14 @@ const char* Policy::obstacle(NodeId id) {
 
 const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   const Node& node = plan_.graph()[id];
-  if (is_generated(node)) return nullptr;
+  if (node.role() == Role::Generated) return nullptr;
   const Needs& needs = plan_.needs(id);
   const NodeFacts& facts = plan_.facts(id);
-  const bool reduces = node.is<graph::Reduce>();
+  const bool reduces = node.role() == Role::Reduction;
   const bool is_free = !reduces && facts.full_loads <= 1 && facts.recompute_cost <= free_cost_;
 
   if (use.step < needs.deadline) return "it reads an array that is then updated in place";
-  if (needs.uses.size() > (is_view(node) ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
+  if (needs.uses.size() > (node.role() == Role::View ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
     return "it is needed at many different indices";
   }
   if (is_shared && !is_cheap(id) && !is_free) return "more than one kernel needs it";
@@ -57,7 +57,7 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
     return "the index arithmetic would grow too deep";
   }
   // Views get past a full fusion, since they cost it nothing.
-  if (!is_view(node) && !plan_.has_room(use.step, id, cost_of(node), 0)) {
+  if (node.role() != Role::View && !plan_.has_room(use.step, id, cost_of(node), 0)) {
     return "the kernel that needs it is at its limit of size or of buffers";
   }
   if (reduces && (use.mask != kNoTerm || !plan_.accept_reduction(id, use.step, use.index))) {

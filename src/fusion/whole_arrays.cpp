@@ -71,9 +71,11 @@ graph::Call clearing_call(const graph::Call& call, int output) {
 
 }  // namespace
 
-void place_input(PlanBuilder& plan, NodeId id) { serve_from(plan, id, *plan.place_in_inputs(id)); }
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Input& /*input*/) {
+  serve_from(plan, id, *plan.place_in_inputs(id));
+}
 
-void place_update(PlanBuilder& plan, NodeId id) {
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Update& update) {
   const Node& node = plan.graph()[id];
   const NodeId base = node.inputs[0];
   const NodeId patch = node.inputs[1];
@@ -81,7 +83,7 @@ void place_update(PlanBuilder& plan, NodeId id) {
   const Write assigned = donated ? Write{*donated, "it is updated in place"} : assign_buffer(plan, id, false);
   const int deadline = std::max(serve_from(plan, id, assigned.placement), assigned.deadline);
   const Use root = plan.open_element(id, plan.graph()[patch].shape, deadline);
-  plan.store(id, root, {window_of(assigned.placement, node.as<graph::Update>()->window), assigned.reason});
+  plan.store(id, root, {window_of(assigned.placement, update.window), assigned.reason});
   plan.note_operation(root.step, id);
   plan.add_use(patch, root);
 
@@ -99,7 +101,7 @@ void place_update(PlanBuilder& plan, NodeId id) {
   std::ranges::for_each(plan.facts(base).earlier_readers, hasten);
 }
 
-void place_scan(PlanBuilder& plan, NodeId id) {
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Scan& /*scan*/) {
   const Node& node = plan.graph()[id];
   const Write assigned = assign_buffer(plan, id, true);
   serve_from(plan, id, assigned.placement);
@@ -110,17 +112,17 @@ void place_scan(PlanBuilder& plan, NodeId id) {
   plan.note_boundary(step, id, assigned.reason);
 }
 
-void place_result(PlanBuilder& plan, NodeId id) {
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Result& result) {
   const Node& node = plan.graph()[id];
   const Write assigned = assign_buffer(plan, id, true);
   serve_from(plan, id, assigned.placement);
-  plan.needs(node.inputs[0]).results[node.as<graph::Result>()->index] = assigned.placement.buffer;
+  plan.needs(node.inputs[0]).results[result.index] = assigned.placement.buffer;
 }
 
-void place_call(PlanBuilder& plan, NodeId id) {
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Call& call) {
   const Node& node = plan.graph()[id];
   const std::map<int, BufferId>& results = plan.needs(id).results;
-  CallStep step{*node.as<graph::Call>()};
+  CallStep step{call};
   for (const NodeId input : node.inputs) step.inputs.push_back(dense_operand(plan, input, node));
   for (const auto& [dtype, shape] : step.call.outputs) {
     const auto used = results.find(static_cast<int>(step.outputs.size()));

@@ -5,10 +5,10 @@
 /// Meeting the needs for the nodes that always live in memory, and that fusions can only load.
 namespace samebits::fusion {
 
-void place_input(PlanBuilder& plan, graph::NodeId id);
-void place_update(PlanBuilder& plan, graph::NodeId id);
-void place_scan(PlanBuilder& plan, graph::NodeId id);
-void place_result(PlanBuilder& plan, graph::NodeId id);
-void place_call(PlanBuilder& plan, graph::NodeId id);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Input& input);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Update& update);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scan& scan);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Result& result);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Call& call);
 
 }  // namespace samebits::fusion

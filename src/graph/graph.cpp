@@ -6,43 +6,28 @@
 namespace samebits::graph {
 
 NodeId Graph::add(Node node) {
-  if (const auto* elementwise = node.as<Elementwise>()) {
-    std::vector<DType> operands;
-    operands.reserve(node.inputs.size());
-    for (const NodeId input : node.inputs) operands.push_back(nodes[input].dtype);
-    if (!fits_signature(elementwise->op, operands, node.dtype)) {
-      fail<Error>("internal error: ", elementwise->op, " cannot take (", join(operands), ") to ", node.dtype);
-    }
+  const Site site(*this, node);
+  if (!std::visit([&](const auto& kind) { return kind.fits(site); }, node.operation)) {
+    std::vector<std::string> inputs;
+    for (const NodeId input : node.inputs) inputs.push_back(type_of(nodes[input]));
+    fail<Error>("internal error: ", name_of(node), " cannot take (", join(inputs), ") to ", type_of(node));
   }
   nodes.push_back(std::move(node));
   return size() - 1;
 }
 
+int cost_of(const Node& node) {
+  return std::visit(Overloaded{
+                        [&](const HasRole<Role::Computed, Role::Reduction> auto& kind) {
+                          return kind.cost(node.inputs.size());
+                        },
+                        [](const auto&) { return 0; },
+                    },
+                    node.operation);
+}
+
 std::string name_of(const Node& node) {
-  const auto reduction_name = [](Op op) {
-    if (op == Op::Add) return "sum";
-    if (op == Op::Multiply) return "prod";
-    return op == Op::Minimum ? "min" : "max";
-  };
-  return std::visit<std::string>(Overloaded{
-                                     [](const Input& input) { return cat("input ", input.index); },
-                                     [](const Constant&) { return "constant"; },
-                                     [](const Parameter&) { return "scalar"; },
-                                     [](const Iota&) { return "arange"; },
-                                     [](const Elementwise& elementwise) { return cat(elementwise.op); },
-                                     [](const Reshape&) { return "reshape"; },
-                                     [](const Permute&) { return "permute_dims"; },
-                                     [](const Broadcast&) { return "broadcast_to"; },
-                                     [](const Slice&) { return "slice"; },
-                                     [](const Update&) { return "slice_update"; },
-                                     [](const Concat&) { return "concat"; },
-                                     [](const Gather&) { return "take"; },
-                                     [&](const Reduce& reduce) { return reduction_name(reduce.op); },
-                                     [](const Scan&) { return "cumulative_sum"; },
-                                     [](const Call&) { return "custom kernel"; },
-                                     [](const Result& result) { return cat("result ", result.index); },
-                                 },
-                                 node.operation);
+  return std::visit([](const auto& kind) { return kind.name(); }, node.operation);
 }
 
 std::string type_of(const Node& node) { return cat(node.dtype, '[', join(node.shape), ']'); }

@@ -17,4 +17,8 @@ Graph rewrite(const Graph& graph, const RewriteRule& rule);
 
 Graph remove_dead_nodes(const Graph& graph);
 
+/// Adds the broadcasts and the multiplication that a Product stands for, and returns the Reduce that would
+/// finish it. For the rewrites that only know a plain reduction.
+Node as_reduction(Graph& graph, const Node& product);
+
 }  // namespace samebits::graph

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "core/fail.h"
+#include "host/lanes.h"
 
 namespace samebits::host {
 namespace {
@@ -90,6 +91,15 @@ void store(std::span<const std::uint64_t> elements, Tensor& tensor, std::int64_t
       std::memcpy(destination + i * sizeof(word), &word, sizeof(word));
     }
   });
+}
+
+std::int64_t checked_index(const Tensor& indices, std::int64_t position, std::int64_t extent) {
+  std::uint64_t bits = 0;
+  load(indices, position, {&bits, 1});
+  const std::int64_t index = sign_extend(bits, bit_width(indices.dtype));
+  if (index < -extent || index >= extent)
+    fail<IndexError>("index ", index, " is out of range for an axis of size ", extent);
+  return index < 0 ? index + extent : index;
 }
 
 Tensor gather_strided(const std::byte* first, DType dtype, std::span<const std::int64_t> shape,

@@ -30,7 +30,7 @@ Reduction::Reduction(std::string_view caller, const Shape& shape, const Axes& ax
   }
 }
 
-Array Reduction::fold(Op op, const Array& x, bool keepdims) const {
+Array Reduction::reduce(Op op, const Array& x, bool keepdims) const {
   if (dropped_shape_.size() == order_.size()) return x;
   if (count_ == 0) {
     if (op != Op::Add && op != Op::Multiply) {
@@ -44,8 +44,8 @@ Array Reduction::fold(Op op, const Array& x, bool keepdims) const {
     merged.push_back(count_);
     rows = primitive::reshape(rows, merged);
   }
-  const Array folded = primitive::reduce(op, rows);
-  return keepdims ? primitive::reshape(folded, kept_shape_) : folded;
+  const Array reduced = primitive::reduce(op, rows);
+  return keepdims ? primitive::reshape(reduced, kept_shape_) : reduced;
 }
 
 }  // namespace samebits::ops

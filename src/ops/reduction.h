@@ -12,7 +12,7 @@ namespace samebits::ops {
 /// The 32- or 64-bit dtype in which `dtype` is reduced.
 DType accumulator_for(DType dtype);
 
-/// Some axes of a shape, checked once and then folded any number of times.
+/// Some axes of a shape, checked once and then reduced any number of times.
 class Reduction {
  public:
   Reduction(std::string_view caller, const Shape& shape, const Axes& axes);
@@ -23,8 +23,8 @@ class Reduction {
     return keepdims ? kept_shape_ : dropped_shape_;
   }
 
-  /// `x` has the shape and an accumulator's dtype. A sum or product may be empty, but no other fold.
-  [[nodiscard]] Array fold(Op op, const Array& x, bool keepdims) const;
+  /// `x` has the shape and an accumulator's dtype. A sum or product may be empty, but no other reduction.
+  [[nodiscard]] Array reduce(Op op, const Array& x, bool keepdims) const;
 
  private:
   std::string_view caller_;

@@ -22,16 +22,16 @@ Array working_variance(std::string_view caller, const Array& x, const Axes& axes
                        const Scalar& correction) {
   const Reduction reduction(caller, x.shape(), axes);
   const Array values = to_working_float(x);
-  const Array deviations = values - reduction.fold(Op::Add, values, true) / reduction.count();
+  const Array deviations = values - reduction.reduce(Op::Add, values, true) / reduction.count();
   const Scalar freedom = Scalar(reduction.count()) - correction;
-  return reduction.fold(Op::Add, deviations * deviations, keepdims) / (freedom > 0 ? freedom : Scalar(nan));
+  return reduction.reduce(Op::Add, deviations * deviations, keepdims) / (freedom > 0 ? freedom : Scalar(nan));
 }
 
 }  // namespace
 
 Array mean(const Array& x, const Axes& axes, bool keepdims) {
   const Reduction reduction("mean", x.shape(), axes);
-  return round_like(x, reduction.fold(Op::Add, to_working_float(x), keepdims) / reduction.count());
+  return round_like(x, reduction.reduce(Op::Add, to_working_float(x), keepdims) / reduction.count());
 }
 
 Array var(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction) {
@@ -45,11 +45,11 @@ Array stddev(const Array& x, const Axes& axes, bool keepdims, const Scalar& corr
 Array logsumexp(const Array& x, const Axes& axes, bool keepdims) {
   const Reduction reduction("logsumexp", x.shape(), axes);
   const Array values = to_working_float(x);
-  if (reduction.count() == 0) return round_like(x, log(reduction.fold(Op::Add, values, keepdims)));
-  const Array peak = reduction.fold(Op::Maximum, values, true);
+  if (reduction.count() == 0) return round_like(x, log(reduction.reduce(Op::Add, values, keepdims)));
+  const Array peak = reduction.reduce(Op::Maximum, values, true);
   // Subtracting an infinite peak would give NaN where the answer is that infinity.
   const Array shift = where(isfinite(peak), peak, 0);
-  const Array result = log(reduction.fold(Op::Add, exp(values - shift), true)) + shift;
+  const Array result = log(reduction.reduce(Op::Add, exp(values - shift), true)) + shift;
   return round_like(x, reshape(result, reduction.result_shape(keepdims)));
 }
 
@@ -57,16 +57,16 @@ Array softmax(const Array& x, const Axes& axes) {
   const Reduction reduction("softmax", x.shape(), axes);
   const Array values = to_working_float(x);
   if (reduction.count() == 0) return round_like(x, values);
-  const Array weights = exp(values - reduction.fold(Op::Maximum, values, true));
-  return round_like(x, weights / reduction.fold(Op::Add, weights, true));
+  const Array weights = exp(values - reduction.reduce(Op::Maximum, values, true));
+  return round_like(x, weights / reduction.reduce(Op::Add, weights, true));
 }
 
 Array log_softmax(const Array& x, const Axes& axes) {
   const Reduction reduction("log_softmax", x.shape(), axes);
   const Array values = to_working_float(x);
   if (reduction.count() == 0) return round_like(x, values);
-  const Array shifted = values - reduction.fold(Op::Maximum, values, true);
-  return round_like(x, shifted - log(reduction.fold(Op::Add, exp(shifted), true)));
+  const Array shifted = values - reduction.reduce(Op::Maximum, values, true);
+  return round_like(x, shifted - log(reduction.reduce(Op::Add, exp(shifted), true)));
 }
 
 }  // namespace samebits

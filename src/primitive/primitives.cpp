@@ -53,6 +53,12 @@ DType operand_type(Op op, Operands operands) {
   fail<TypeError>(op, " does not take ", common, " operands; cast them with astype");
 }
 
+/// A kernel reads element 0 in place of a bad index, and an empty axis has none.
+void check_not_empty(const Array& source, int axis, const Array& indices) {
+  if (source.shape(axis) == 0 && indices.size() != 0)
+    fail<IndexError>("cannot take from axis ", axis, " of shape ", source.shape(), ": it is empty");
+}
+
 }  // namespace
 
 Array elementwise(Op op, Operands operands) {
@@ -108,15 +114,12 @@ Array update(const Array& base, const Array& patch, const Shape& starts,
 }
 
 Array gather(const Array& source, const Array& indices, int axis) {
-  return dispatch(
-      cat("gather ", axis), std::array<Operand, 2>{source, indices}, [&](Trace& trace, Operands traced) {
-        const std::array inputs{traced[0].array(), traced[1].array()};
-        // No element could stand in for a bad index here.
-        if (inputs[0].shape(axis) == 0 && inputs[1].size() != 0) {
-          fail<IndexError>("cannot take from axis ", axis, " of shape ", inputs[0].shape(), ": it is empty");
-        }
-        return trace.add(graph::Gather{axis}, source.dtype(), inputs[1].shape(), inputs);
-      });
+  return dispatch(cat("gather ", axis), std::array<Operand, 2>{source, indices},
+                  [&](Trace& trace, Operands traced) {
+                    const std::array inputs{traced[0].array(), traced[1].array()};
+                    check_not_empty(inputs[0], axis, inputs[1]);
+                    return trace.add(graph::Gather{axis}, source.dtype(), inputs[1].shape(), inputs);
+                  });
 }
 
 Array reduce(Op op, const Array& x) {
@@ -124,6 +127,33 @@ Array reduce(Op op, const Array& x) {
     const Array& input = traced[0].array();
     return trace.add(graph::Reduce{op}, x.dtype(), {input.shape().begin(), input.shape().end() - 1},
                      {&input, 1});
+  });
+}
+
+Array product(const Array& a, const Array& b, const std::optional<Array>& experts) {
+  std::vector<Operand> operands{a, b};
+  if (experts) operands.emplace_back(*experts);
+  return dispatch("product", operands, [](Trace& trace, Operands traced) {
+    std::vector<Array> inputs;
+    for (const Operand& operand : traced) inputs.push_back(operand.array());
+    const std::array<int, 2> stacked{0, inputs.size() > 2 ? 1 : 0};
+    const auto rows_of = [&](int i) {
+      return Shape(inputs[i].shape().begin() + stacked[i], inputs[i].shape().end() - 1);
+    };
+    Shape shape = broadcast_shapes(rows_of(0), rows_of(1));
+    if (inputs.size() > 2) {
+      shape = broadcast_shapes(shape, inputs[2].shape());
+      inputs[2] = broadcast(inputs[2], shape);
+      check_not_empty(inputs[1], 0, inputs[2]);
+    }
+
+    const graph::Product product{{repeated_axes(rows_of(0), shape)}, {repeated_axes(rows_of(1), shape)}};
+    for (const int i : {0, 1}) {
+      Shape padded = inputs[i].shape();
+      padded.insert(padded.begin() + stacked[i], shape.size() - rows_of(i).size(), 1);
+      if (std::ssize(padded) != inputs[i].ndim()) inputs[i] = reshape(inputs[i], padded);
+    }
+    return trace.add(product, inputs[0].dtype(), shape, inputs);
   });
 }
 

@@ -37,10 +37,15 @@ Array update(const Array& base, const Array& patch, const Shape& starts,
 Array concat(std::span<const Array> parts, int axis);
 Array gather(const Array& source, const Array& indices, int axis);
 Array reduce(Op op, const Array& x);
+/// `a` and `b` have one dtype and one last axis, which is not empty. Their other axes broadcast, with each
+/// other and with `experts`, which choose along a further first axis of `b`.
+Array product(const Array& a, const Array& b, const std::optional<Array>& experts = {});
 Array scan(const Array& x);
 
 /// The shape to which both broadcast, or a ShapeError that prints them.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
+/// Which axes of `shape` repeat the one element that `from` has along them, or a ShapeError.
+std::vector<bool> repeated_axes(const Shape& from, const Shape& shape);
 /// The type in which operands meet, plain numbers included.
 DType common_type(std::span<const Operand> operands);
 /// The device of `x`, unless it was made without one: what to pass to `fill` for a companion of `x`.

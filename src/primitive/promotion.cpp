@@ -46,4 +46,16 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   return result;
 }
 
+std::vector<bool> repeated_axes(const Shape& from, const Shape& shape) {
+  const auto refuse = [&] { fail<ShapeError>("cannot broadcast shape ", from, " to ", shape); };
+  if (from.size() > shape.size()) refuse();
+  std::vector<bool> repeats(shape.size() - from.size(), true);
+  for (const Dim& size : from) {
+    const bool is_plain_one = !size.is_symbolic() && size == 1;
+    repeats.push_back(is_plain_one || size != shape[repeats.size()]);
+    if (repeats.back() && size != 1) refuse();
+  }
+  return repeats;
+}
+
 }  // namespace samebits::primitive

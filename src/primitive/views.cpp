@@ -50,19 +50,6 @@ std::optional<Extents> reshaped_strides(const Geometry& old, const Extents& exte
   return strides;
 }
 
-/// Which axes of `shape` repeat the one element that `x` has along them.
-std::vector<bool> repeated_axes(const Array& x, const Shape& shape) {
-  const auto refuse = [&] { fail<ShapeError>("cannot broadcast shape ", x.shape(), " to ", shape); };
-  if (x.shape().size() > shape.size()) refuse();
-  std::vector<bool> repeats(shape.size() - x.shape().size(), true);
-  for (const Dim& size : x.shape()) {
-    const bool is_plain_one = !size.is_symbolic() && size == 1;
-    repeats.push_back(is_plain_one || size != shape[repeats.size()]);
-    if (repeats.back() && size != 1) refuse();
-  }
-  return repeats;
-}
-
 }  // namespace
 
 Array reshape(const Array& x, const Shape& shape) {
@@ -87,7 +74,7 @@ Array permute(const Array& x, const std::vector<int>& axes) {
 }
 
 Array broadcast(const Array& x, const Shape& shape) {
-  const std::vector<bool> repeats = repeated_axes(x, shape);
+  const std::vector<bool> repeats = repeated_axes(x.shape(), shape);
   if (std::ranges::count(repeats, true) == 0) return x;
   Shape padded = x.shape();
   padded.insert(padded.begin(), shape.size() - padded.size(), 1);

@@ -96,25 +96,24 @@ class NodeEvaluator {
     const std::int64_t extent = input().shape[gather.axis];
     const std::int64_t inner = row_major_strides(shape_)[gather.axis];
     return generate([&](std::int64_t position, std::span<std::uint64_t> lanes) {
-      load(indices, position, lanes);
       for (std::uint64_t& lane : lanes) {
-        const std::int64_t index = sign_extend(lane, bit_width(indices.dtype));
-        if (index < -extent || index >= extent)
-          fail<IndexError>("index ", index, " is out of range for an axis of size ", extent);
         const std::int64_t outer = position / inner / shape_[gather.axis];
-        const std::int64_t along = index < 0 ? index + extent : index;
+        const std::int64_t along = checked_index(indices, position, extent);
         load(input(), (outer * extent + along) * inner + position % inner, {&lane, 1});
         ++position;
       }
     });
   }
 
-  Tensor operator()(const graph::Reduce& fold) const { return reduce(fold.op, input()); }
+  Tensor operator()(const graph::Reduce& reduction) const { return reduce(reduction.op, input()); }
+  Tensor operator()(const graph::Product& product) const { return sum_of_products(product, shape_, inputs_); }
   Tensor operator()(const graph::Scan& /*scan*/) const { return scan(input()); }
 
-  /// Input, Call and Result only pass values along, which `interpret` does itself.
-  template <class Other>
-  Tensor operator()(const Other& /*other*/) const {
+  /// These only pass values along, which `interpret` does itself.
+  template <class Kind>
+    requires std::same_as<Kind, graph::Input> || std::same_as<Kind, graph::Call> ||
+             std::same_as<Kind, graph::Result>
+  Tensor operator()(const Kind& /*kind*/) const {
     fail<Error>("internal error: the interpreter cannot evaluate this node");
   }
 

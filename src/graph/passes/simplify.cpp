@@ -6,26 +6,35 @@
 
 #include "core/dtypes.h"
 #include "core/hash.h"
+#include "core/overloaded.h"
 #include "graph/rewrite.h"
 #include "host/scalar.h"
 
 namespace samebits::graph {
 namespace {
 
-std::size_t hash_of(const Node& node) {
+template <class Visit>
+void for_each_attribute(Node& node, const Visit& visit) {
+  const auto visit_all = [&](auto&... attributes) { (visit(attributes), ...); };
+  std::visit([&](auto& kind) { std::apply(visit_all, kind.attributes()); }, node.operation);
+}
+
+/// Leaves out lists of axes and the like, which tell few nodes apart.
+std::size_t hash_of(Node& node) {
   std::size_t seed = hash_all(node.operation.index(), static_cast<int>(node.dtype));
-  for (const NodeId input : node.inputs) seed = hash_all(seed, input);
-  for (const Expr& size : node.shape) seed = hash_all(seed, size.hash());
-  if (const auto* input = node.as<Input>()) return hash_all(seed, input->index);
-  if (const auto* constant = node.as<Constant>()) return hash_all(seed, constant->bits);
-  if (const auto* parameter = node.as<Parameter>()) {
-    return hash_all(seed, std::hash<std::string>()(to_string(parameter->number)));
-  }
-  if (const auto* slice = node.as<Slice>()) {
-    for (const Expr& start : slice->window.starts) seed = hash_all(seed, start.hash());
-  } else if (const auto* update = node.as<Update>()) {
-    for (const Expr& start : update->window.starts) seed = hash_all(seed, start.hash());
-  }
+  const auto mix = Overloaded{
+      [&](std::integral auto word) { seed = hash_all(seed, word); },
+      [&](const Number& number) { seed = hash_all(seed, std::hash<std::string>()(to_string(number))); },
+      [&](const Exprs& sizes) {
+        for (const Expr& size : sizes) seed = hash_all(seed, size.hash());
+      },
+      []<class T>(const T&)
+        requires(!std::integral<T>)
+      {},
+      };
+  for (const NodeId input : node.inputs) mix(input);
+  mix(node.shape);
+  for_each_attribute(node, mix);
   return seed;
 }
 
@@ -53,6 +62,7 @@ class Simplifier {
 
   NodeId add(Graph& graph, Node node) {
     unify_sizes(node);
+    if (node.is<Product>() && graph[node.inputs[0]].shape.back() == 1) node = as_reduction(graph, node);
     if (node.is<Reduce, Scan>() && graph[node.inputs[0]].shape.back() == 1) node.operation = Reshape{};
     if (node.is<Reshape>() && graph[node.inputs[0]].is<Reshape>()) node.inputs = graph[node.inputs[0]].inputs;
     if (const auto same = equal_input(graph, node)) return *same;
@@ -67,8 +77,7 @@ class Simplifier {
       for (Expr& expr : exprs) expr = assumptions_.unify(expr);
     };
     unify(node.shape);
-    if (auto* slice = std::get_if<Slice>(&node.operation)) unify(slice->window.starts);
-    if (auto* update = std::get_if<Update>(&node.operation)) unify(update->window.starts);
+    for_each_attribute(node, Overloaded{unify, [](const auto&) {}});
   }
 
   /// An earlier node that has this one's value.
@@ -96,7 +105,7 @@ class Simplifier {
   }
 
   static void fold_constants(const Graph& graph, Node& node) {
-    if (node.is<Reshape, Permute, Broadcast, Slice>() && graph[node.inputs[0]].is<Constant, Parameter>()) {
+    if (node.role() == Role::View && graph[node.inputs[0]].is<Constant, Parameter>()) {
       node.operation = graph[node.inputs[0]].operation;
       node.inputs.clear();
     } else if (const auto* elementwise = node.as<Elementwise>()) {

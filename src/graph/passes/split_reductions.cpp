@@ -79,8 +79,10 @@ class Splitter {
 
 Graph split_long_reductions(const Graph& graph, const Target& target, symbolic::Assumptions& assumptions) {
   return rewrite(graph, [&](Graph& result, Node node, NodeId) {
-    const bool splits = node.is<Reduce>() && should_split(result, node, target, assumptions);
-    return splits ? Splitter(result, node).split(assumptions) : result.add(std::move(node));
+    if (!node.is<Reduce, Product>() || !should_split(result, node, target, assumptions))
+      return result.add(std::move(node));
+    if (node.is<Product>()) node = as_reduction(result, node);
+    return Splitter(result, node).split(assumptions);
   });
 }
 

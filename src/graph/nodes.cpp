@@ -1,0 +1,137 @@
+#include "graph/nodes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/dtypes.h"
+#include "core/text.h"
+#include "graph/graph.h"
+#include "symbolic/indexing.h"
+
+namespace samebits::graph {
+namespace {
+
+bool is_index(DType dtype) { return dtype == DType::Int32 || dtype == DType::Int64; }
+bool is_accumulator(DType dtype) { return bit_width(dtype) >= 32; }
+bool has_axis(const Site& site, int axis) { return axis >= 0 && std::cmp_less(axis, site.rank()); }
+
+bool spans(const Window& window, const Site& site) {
+  return window.starts.size() == site.rank() && window.steps.size() == site.rank();
+}
+
+}  // namespace
+
+std::string Input::name() const { return cat("input ", index); }
+bool Input::fits(const Site& site) { return site.arity() == 0; }
+
+bool Constant::fits(const Site& site) { return site.arity() == 0; }
+
+bool Parameter::fits(const Site& site) { return site.arity() == 0; }
+
+bool Iota::fits(const Site& site) { return site.arity() == 0 && site.rank() == 1 && is_index(site.dtype()); }
+
+bool Elementwise::fits(const Site& site) const {
+  std::vector<DType> operands(site.arity());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (site.input(i).shape.size() != site.rank()) return false;
+    operands[i] = site.input(i).dtype;
+  }
+  return fits_signature(op, operands, site.dtype());
+}
+
+bool Reshape::fits(const Site& site) { return site.arity() == 1 && site.input(0).dtype == site.dtype(); }
+
+Exprs Reshape::source_index(const Exprs& index, const Site& site) {
+  return symbolic::reshaped(index, site.shape(), site.input(0).shape);
+}
+
+bool Permute::fits(const Site& site) const {
+  std::vector<int> all(site.rank());
+  std::iota(all.begin(), all.end(), 0);
+  return site.arity() == 1 && site.is_alike(0) && std::ranges::is_permutation(axes, all);
+}
+
+Exprs Permute::source_index(const Exprs& index, const Site& /*site*/) const {
+  Exprs source(index.size());
+  for (std::size_t axis = 0; axis < index.size(); ++axis) source[axes[axis]] = index[axis];
+  return source;
+}
+
+bool Broadcast::fits(const Site& site) const {
+  return site.arity() == 1 && site.is_alike(0) && repeats.size() == site.rank();
+}
+
+Exprs Broadcast::source_index(const Exprs& index, const Site& /*site*/) const {
+  Exprs source = index;
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    if (repeats[axis]) source[axis] = 0;
+  }
+  return source;
+}
+
+bool Slice::fits(const Site& site) const {
+  return site.arity() == 1 && site.is_alike(0) && spans(window, site);
+}
+
+Exprs Slice::source_index(const Exprs& index, const Site& /*site*/) const {
+  Exprs source(index.size());
+  for (std::size_t axis = 0; axis < index.size(); ++axis)
+    source[axis] = window.starts[axis] + index[axis] * window.steps[axis];
+  return source;
+}
+
+bool Update::fits(const Site& site) const {
+  return site.arity() == 2 && site.is_alike(0) && site.is_alike(1) && spans(window, site);
+}
+
+bool Concat::fits(const Site& site) const {
+  for (std::size_t i = 0; i < site.arity(); ++i) {
+    if (!site.is_alike(i)) return false;
+  }
+  return site.arity() > 0 && has_axis(site, axis);
+}
+
+bool Gather::fits(const Site& site) const {
+  return site.arity() == 2 && site.is_alike(0) && has_axis(site, axis) && is_index(site.input(1).dtype) &&
+         site.input(1).shape.size() == site.rank();
+}
+
+std::string Reduce::name() const {
+  if (op == Op::Add) return "sum";
+  if (op == Op::Multiply) return "prod";
+  return op == Op::Minimum ? "min" : "max";
+}
+
+bool Reduce::fits(const Site& site) const {
+  const bool is_associative = op == Op::Add || op == Op::Multiply || op == Op::Minimum || op == Op::Maximum;
+  return site.arity() == 1 && site.is_alike(0, 1) && is_accumulator(site.dtype()) && is_associative;
+}
+
+bool Product::fits(const Site& site) const {
+  const bool has_experts =
+      site.arity() == 3 && is_index(site.input(2).dtype) && site.input(2).shape.size() == site.rank();
+  return (site.arity() == 2 || has_experts) && site.is_alike(0, 1) && site.is_alike(1, has_experts ? 2 : 1) &&
+         is_accumulator(site.dtype()) && a.repeats.size() == site.rank() && b.repeats.size() == site.rank();
+}
+
+bool Scan::fits(const Site& site) {
+  return site.arity() == 1 && site.is_alike(0) && site.rank() > 0 && is_accumulator(site.dtype());
+}
+
+bool Call::fits(const Site& site) const {
+  return std::ranges::all_of(kernel->buffers, [&](const kernel::CustomKernel::Buffer& buffer) {
+    const std::size_t position = buffer.position;
+    if (buffer.is_output) return position < outputs.size() && outputs[position].first == buffer.dtype;
+    return position < site.arity() && site.input(position).dtype == buffer.dtype;
+  });
+}
+
+std::string Result::name() const { return cat("result ", index); }
+
+bool Result::fits(const Site& site) const {
+  const Call* call = site.arity() == 1 ? site.input(0).as<Call>() : nullptr;
+  return call != nullptr && index >= 0 && index < std::ssize(call->outputs) &&
+         call->outputs[index].first == site.dtype();
+}
+
+}  // namespace samebits::graph

@@ -1,0 +1,275 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/op.h"
+#include "kernel/custom_kernel.h"
+#include "symbolic/number.h"
+
+/// The kinds of node, each with its rules. `NodeKind`, at the end, lists the rules that a kind must have.
+/// What a node computes is said twice more, on purpose: by the oracle (reference/interpreter.cpp) and by the
+/// compiler (fusion/). Neither has a default case, so a new kind does not compile until both know it.
+namespace samebits::graph {
+
+using symbolic::Expr;
+using symbolic::Exprs;
+using symbolic::Number;
+
+/// A node together with its inputs; see graph.h.
+class Site;
+
+/// How a node takes part in fusion.
+enum class Role : std::uint8_t {
+  Generated,  ///< needs no input, so every kernel makes it for itself
+  View,       ///< only changes the index at which its input is read
+  Computed,   ///< works each element out from a few elements of its inputs
+  Reduction,  ///< works each element out from a row, along the last axis of its first input
+  Stored,     ///< lives in memory as a whole array, from which kernels load it
+};
+
+/// The call's array number `index`: the arguments first, then what the function captured.
+struct Input {
+  int index = 0;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(index); }
+  [[nodiscard]] std::string name() const;
+  static bool fits(const Site& site);
+  friend bool operator==(const Input&, const Input&) = default;
+};
+
+/// Every element has these bits.
+struct Constant {
+  std::uint64_t bits = 0;
+
+  static constexpr Role kRole = Role::Generated;
+  auto attributes() { return std::tie(bits); }
+  static std::string name() { return "constant"; }
+  static bool fits(const Site& site);
+  friend bool operator==(const Constant&, const Constant&) = default;
+};
+
+/// Every element is this number, rounded to the node's dtype.
+struct Parameter {
+  Number number;
+
+  static constexpr Role kRole = Role::Generated;
+  auto attributes() { return std::tie(number); }
+  static std::string name() { return "scalar"; }
+  static bool fits(const Site& site);
+  friend bool operator==(const Parameter&, const Parameter&) = default;
+};
+
+/// 0, 1, 2 and so on along its one axis, as int32 or int64.
+struct Iota {
+  static constexpr Role kRole = Role::Generated;
+  static auto attributes() { return std::tie(); }
+  static std::string name() { return "arange"; }
+  static bool fits(const Site& site);
+  friend bool operator==(const Iota&, const Iota&) = default;
+};
+
+/// The inputs have the node's shape, and dtypes that fit the signature of `op`.
+struct Elementwise {
+  Op op = Op::Add;
+
+  static constexpr Role kRole = Role::Computed;
+  auto attributes() { return std::tie(op); }
+  [[nodiscard]] std::string name() const { return to_string(op); }
+  [[nodiscard]] bool fits(const Site& site) const;
+  [[nodiscard]] int cost(std::size_t /*inputs*/) const { return info(op).cost; }
+  friend bool operator==(const Elementwise&, const Elementwise&) = default;
+};
+
+/// The same elements in row-major order.
+struct Reshape {
+  static constexpr Role kRole = Role::View;
+  static auto attributes() { return std::tie(); }
+  static std::string name() { return "reshape"; }
+  static bool fits(const Site& site);
+  static Exprs source_index(const Exprs& index, const Site& site);
+  friend bool operator==(const Reshape&, const Reshape&) = default;
+};
+
+/// Axis i is the input's axis `axes[i]`.
+struct Permute {
+  std::vector<int> axes;
+
+  static constexpr Role kRole = Role::View;
+  auto attributes() { return std::tie(axes); }
+  static std::string name() { return "permute_dims"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  [[nodiscard]] Exprs source_index(const Exprs& index, const Site& site) const;
+  friend bool operator==(const Permute&, const Permute&) = default;
+};
+
+/// The input has the same rank, and size 1 along each axis that `repeats` marks.
+struct Broadcast {
+  std::vector<bool> repeats;
+
+  static constexpr Role kRole = Role::View;
+  auto attributes() { return std::tie(repeats); }
+  static std::string name() { return "broadcast_to"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  [[nodiscard]] Exprs source_index(const Exprs& index, const Site& site) const;
+  friend bool operator==(const Broadcast&, const Broadcast&) = default;
+};
+
+/// Position i along an axis of the smaller array is `start + i * step` in the larger, and is in range.
+struct Window {
+  Exprs starts;
+  std::vector<std::int64_t> steps;
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
+/// The input's elements inside the window.
+struct Slice {
+  Window window;
+
+  static constexpr Role kRole = Role::View;
+  auto attributes() { return std::tie(window.starts, window.steps); }
+  static std::string name() { return "slice"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  [[nodiscard]] Exprs source_index(const Exprs& index, const Site& site) const;
+  friend bool operator==(const Slice&, const Slice&) = default;
+};
+
+/// (base, patch): the base, with the patch in place of the window.
+struct Update {
+  Window window;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(window.starts, window.steps); }
+  static std::string name() { return "slice_update"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Update&, const Update&) = default;
+};
+
+/// The inputs, one after another along the axis.
+struct Concat {
+  int axis = 0;
+
+  static constexpr Role kRole = Role::Computed;
+  auto attributes() { return std::tie(axis); }
+  static std::string name() { return "concat"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  /// A subtraction, a comparison and a selection for each part.
+  static int cost(std::size_t inputs) { return 3 * static_cast<int>(inputs); }
+  friend bool operator==(const Concat&, const Concat&) = default;
+};
+
+/// (source, indices): `take_along_axis`. The indices are int32 or int64 and have the node's shape, as does
+/// the source off the axis. A negative index counts from the end; one out of range is an IndexError.
+struct Gather {
+  int axis = 0;
+
+  static constexpr Role kRole = Role::Computed;
+  auto attributes() { return std::tie(axis); }
+  static std::string name() { return "take"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  /// Checking the index.
+  static int cost(std::size_t /*inputs*/) { return 6; }
+  friend bool operator==(const Gather&, const Gather&) = default;
+};
+
+/// Reduces the last axis, which is not empty, in the contract's order. `op` is Add, Multiply, Minimum or
+/// Maximum, and the dtype is a 32- or 64-bit integer or float.
+struct Reduce {
+  Op op = Op::Add;
+
+  static constexpr Role kRole = Role::Reduction;
+  auto attributes() { return std::tie(op); }
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool fits(const Site& site) const;
+  /// The loop, and the tree of operations around it.
+  static int cost(std::size_t /*inputs*/) { return 40; }
+  friend bool operator==(const Reduce&, const Reduce&) = default;
+};
+
+/// (a, b[, experts]): the sum of `a * b` along their last axis, on the dtypes and in the order of Reduce. The
+/// other axes broadcast, without the products ever being held.
+///
+/// With `experts`, indices as a Gather takes them, `b` has one more axis in front, along which they choose.
+struct Product {
+  Broadcast a;  ///< over the node's axes
+  Broadcast b;
+
+  static constexpr Role kRole = Role::Reduction;
+  auto attributes() { return std::tie(a.repeats, b.repeats); }
+  static std::string name() { return "matmul"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  static int cost(std::size_t inputs) { return Reduce::cost(1) + 1 + (inputs > 2 ? Gather::cost(2) : 0); }
+  friend bool operator==(const Product&, const Product&) = default;
+};
+
+/// Inclusive running sums along the last axis, on the dtypes of Reduce. The axis is cut into tiles of
+/// `kScanRun` runs of `kScanRun` elements, and an element's result is `tiles + (runs + elements)`: the result
+/// at the end of the tile before, the tile's inner sum `runs + elements` at the end of the run before, and
+/// the left-to-right sum of its own run. A term with nothing before it is left out.
+struct Scan {
+  static constexpr Role kRole = Role::Stored;
+  static auto attributes() { return std::tie(); }
+  static std::string name() { return "cumulative_sum"; }
+  static bool fits(const Site& site);
+  friend bool operator==(const Scan&, const Scan&) = default;
+};
+
+inline constexpr int kScanRun = 32;
+
+/// Runs a hand-written kernel on its inputs. The node has no elements itself: each output is a Result.
+struct Call {
+  std::shared_ptr<const kernel::CustomKernel> kernel;
+  std::vector<std::pair<DType, Exprs>> outputs;
+  std::vector<std::pair<DType, Number>> parameters;
+  Expr groups;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(kernel, outputs, parameters, groups); }
+  static std::string name() { return "custom kernel"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Call&, const Call&) = default;
+};
+
+/// (call): its output number `index`.
+struct Result {
+  int index = 0;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(index); }
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Result&, const Result&) = default;
+};
+
+template <class T, Role... kRoles>
+concept HasRole = ((T::kRole == kRoles) || ...);
+
+template <class T>
+concept NodeKind = std::equality_comparable<T> && requires(T mutable_kind, const T kind, const Site& site) {
+  { T::kRole } -> std::convertible_to<Role>;
+  // References to its members, through which passes hash them and rewrite their sizes.
+  mutable_kind.attributes();
+  // As a user knows it.
+  { kind.name() } -> std::same_as<std::string>;
+  // Whether the dtypes and ranks of the node and its inputs are ones that it can have.
+  { kind.fits(site) } -> std::same_as<bool>;
+  // For a view, the index of the input's element that lies at this index of its own.
+  requires !HasRole<T, Role::View> || requires(const Exprs& index) { kind.source_index(index, site); };
+  // For what a kernel computes, roughly the instructions for an element, given the number of inputs.
+  requires !HasRole<T, Role::Computed, Role::Reduction> || requires { kind.cost(std::size_t{}); };
+};
+
+template <NodeKind... Kinds>
+using OneOf = std::variant<Kinds...>;
+
+using Operation = OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice,
+                        Update, Concat, Gather, Reduce, Product, Scan, Call, Result>;
+
+}  // namespace samebits::graph

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.h"
+#include "dispatch/eager.h"
+#include "ops/checks.h"
+#include "ops/reduction.h"
+#include "primitive/primitives.h"
+#include "samebits/ops/elementwise.h"
+#include "samebits/ops/reductions.h"
+#include "samebits/ops/views.h"
+
+namespace samebits {
+namespace {
+
+/// Contracts the last axes, which have one size.
+Array sum_of_products(std::string_view caller, const Array& a, const Array& b) {
+  const DType dtype = result_type(a.dtype(), b.dtype());
+  if (dtype == DType::Bool) fail<TypeError>(caller, " does not take bool; cast it with astype");
+  // One compiled function even when eager, so that narrow operands are never stored widened.
+  return dispatch::dispatch("sum of products", std::array<Operand, 2>{a, b}, [&](trace::Trace&, auto traced) {
+    const auto widened = [&](int i) {
+      return astype(astype(traced[i].array(), dtype), ops::accumulator_for(dtype));
+    };
+    const Array left = widened(0);
+    const Array right = widened(1);
+    if (left.shape(-1) == right.shape(-1) && left.shape(-1) != 0)
+      return astype(primitive::product(left, right), dtype);
+    return astype(sum(multiply(left, right), -1), dtype);
+  });
+}
+
+/// `x` with these axes merged, in this order, into one last axis.
+Array merge_last(const Array& x, const std::vector<int>& axes) {
+  const int kept = x.ndim() - static_cast<int>(axes.size());
+  std::vector<int> last(axes.size());
+  std::iota(last.begin(), last.end(), kept);
+  const Array moved = moveaxis(x, axes, last);
+  Shape shape(moved.shape().begin(), moved.shape().begin() + kept);
+  shape.push_back(ops::product({moved.shape().begin() + kept, moved.shape().end()}));
+  return reshape(moved, shape);
+}
+
+bool batches_broadcast(const Shape& a, const Shape& b) {
+  if (a.size() <= 2 || b.size() <= 2) return true;
+  try {
+    primitive::broadcast_shapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+    return true;
+  } catch (const ShapeError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b) {
+  if (a.ndim() == 0 || b.ndim() == 0 || a.shape(-1) != b.shape(b.ndim() == 1 ? -1 : -2) ||
+      !batches_broadcast(a.shape(), b.shape())) {
+    fail<ShapeError>("matmul: the shapes ", a.shape(), " and ", b.shape(), " do not fit");
+  }
+  if (b.ndim() == 1) return sum_of_products("matmul", a, b);
+  const Array columns = matrix_transpose(b);
+  if (a.ndim() == 1) return sum_of_products("matmul", a, columns);
+  return sum_of_products("matmul", expand_dims(a, -2), expand_dims(columns, -3));
+}
+
+Array vecdot(const Array& a, const Array& b, int axis) {
+  if (axis >= 0 && a.ndim() != b.ndim()) {
+    fail<ShapeError>("vecdot: axis ", axis, " is ambiguous for the shapes ", a.shape(), " and ", b.shape(),
+                     "; count it from the end");
+  }
+  const Array left = moveaxis(a, ops::checked_axis("vecdot", axis, a.ndim()), -1);
+  const Array right = moveaxis(b, ops::checked_axis("vecdot", axis, b.ndim()), -1);
+  if (left.shape(-1) != right.shape(-1))
+    fail<ShapeError>("vecdot: the shapes ", a.shape(), " and ", b.shape(), " differ along axis ", axis);
+  return sum_of_products("vecdot", left, right);
+}
+
+Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes,
+                const std::vector<int>& b_axes) {
+  const std::vector<int> of_a = ops::checked_axes("tensordot", a_axes, a.ndim());
+  const std::vector<int> of_b = ops::checked_axes("tensordot", b_axes, b.ndim());
+  if (!std::ranges::equal(of_a, of_b, [&](int i, int j) { return a.shape(i) == b.shape(j); })) {
+    fail<ShapeError>("tensordot: the axes (", join(of_a), ") of ", a.shape(), " do not fit the axes (",
+                     join(of_b), ") of ", b.shape());
+  }
+  const Array left = merge_last(a, of_a);
+  const Array right = merge_last(b, of_b);
+  Shape spread = left.shape();
+  spread.insert(spread.end() - 1, right.ndim() - 1, 1);
+  return sum_of_products("tensordot", reshape(left, spread), right);
+}
+
+Array tensordot(const Array& a, const Array& b, int count) {
+  if (count < 0 || count > std::min(a.ndim(), b.ndim()))
+    fail<ShapeError>("tensordot cannot contract ", count, " axes of ", a.shape(), " and ", b.shape());
+  std::vector<int> a_axes(count);
+  std::vector<int> b_axes(count);
+  std::iota(a_axes.begin(), a_axes.end(), a.ndim() - count);
+  std::iota(b_axes.begin(), b_axes.end(), 0);
+  return tensordot(a, b, a_axes, b_axes);
+}
+
+}  // namespace samebits
