@@ -3,11 +3,11 @@
 #include <bit>
 #include <cstring>
 
+#include "array/access.h"
 #include "array/transfer.h"
 #include "core/dtypes.h"
 #include "core/float_mode.h"
 #include "core/integers.h"
-#include "dispatch/eager.h"
 #include "host/scalar.h"
 #include "host/tensor.h"
 
@@ -16,20 +16,6 @@ namespace samebits {
 using array::concrete;
 using array::Geometry;
 using detail::Access;
-
-Array Array::from_bytes(std::span<const std::byte> bytes, DType dtype, const Shape& shape,
-                        std::optional<Device> device) {
-  const auto geometry = Geometry::make(dtype, array::extents_of(shape));
-  if (bytes.size() != geometry->byte_count()) {
-    fail<ShapeError>("a ", dtype, " array of shape ", shape, " takes ", geometry->byte_count(),
-                     " bytes, not ", bytes.size());
-  }
-  // A table made inside a compiled function belongs wherever that function runs.
-  const bool is_placed = device || trace::Trace::current() == nullptr;
-  Array array = array::allocate(geometry, Access::state(device ? *device : Device()), is_placed);
-  if (!bytes.empty()) array.data_->device->backend().upload(bytes, *array.data_->storage);
-  return array;
-}
 
 Array Array::wrap(void* data, DType dtype, const Shape& shape, std::span<const std::int64_t> strides,
                   Device device, std::shared_ptr<void> owner, bool read_only) {
@@ -69,36 +55,6 @@ const Dim& Array::shape(int axis) const {
   if (axis < -ndim() || axis >= ndim())
     fail<ShapeError>("axis ", axis, " is out of range for shape ", shape());
   return shape()[axis < 0 ? axis + ndim() : axis];
-}
-
-Dim Array::size() const {
-  if (!is_traced()) return data_->geometry->count;
-  Dim count = 1;
-  for (const Dim& extent : shape()) count = count * extent;
-  return count;
-}
-
-Array Array::to(Device device) const {
-  if (is_traced()) return trace::Trace::owner_of(data_->trace).place(*this, device);
-  if (device != this->device()) return array::copy_through_host(*this, Access::state(device));
-  if (data_->is_placed) return *this;
-  detail::ArrayData placed = *data_;
-  placed.is_placed = true;
-  return Access::array(std::move(placed));
-}
-
-Array Array::copy() const {
-  if (is_traced()) {
-    // Free inside the function; but as a result, it is no longer the argument itself.
-    return trace::Trace::owner_of(data_->trace).add(graph::Reshape{}, dtype(), shape(), {this, 1});
-  }
-  Array result =
-      array::allocate(Geometry::make(dtype(), data_->geometry->extents), data_->device, data_->is_placed);
-  const auto identity = [](std::span<const Operand> operands) {
-    return Function::Results{{operands[0].array()}};
-  };
-  dispatch::run_eagerly("copy", std::array<Operand, 1>{*this}, identity, {&result, 1});
-  return result;
 }
 
 void* Array::data() const {

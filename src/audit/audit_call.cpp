@@ -10,6 +10,7 @@
 #include "audit/replay.h"
 #include "core/fail.h"
 #include "dispatch/function_state.h"
+#include "trace/trace.h"
 
 // Each eager operation is compared with the reference on the same operands, so that one declared deviation
 // does not hide what follows it. The compiled results are then compared with the eager ones.
@@ -133,7 +134,7 @@ std::vector<Operand> expendable_arguments(const Function::Call& call, const Comp
 }
 
 std::shared_ptr<dispatch::Traced> trace_of(detail::FunctionState& function, const Function::Call& call) {
-  executor::CallFrame frame(call, function.options());
+  executor::CallFrame frame(dispatch::concrete(call), function.options());
   return function.prepare(call, frame);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "array/transfer.h"
+#include "compiler/compile.h"
 #include "core/fail.h"
 #include "core/overloaded.h"
 #include "executor/program.h"
@@ -17,7 +18,8 @@ using host::Tensor;
 
 Replay::Replay(const dispatch::Traced& traced, std::span<const Operand> arguments, bool shapeless)
     : traced_(traced), call_{.arguments = arguments}, options_{.shapeless = shapeless} {
-  frame_.bind_layouts(traced.captures, traced.device);
+  frame_.bind(traced.recording.arguments);
+  frame_.gather_inputs(traced.recording.captures, traced.device, dispatch::copy_on_device);
 }
 
 std::vector<NodeId> Replay::ancestry(std::span<const NodeId> nodes) const {
@@ -103,7 +105,8 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
             // The operands join the call as captures, so the kernel's sizes and scalars keep their meaning.
             executor::CallFrame frame(call_, options_);
             const auto argument_count = static_cast<int>(frame.inputs().size());
-            frame.bind_layouts(x, traced_.device);
+            frame.bind(traced_.recording.arguments);
+            frame.gather_inputs(x, traced_.device, dispatch::copy_on_device);
             return run(alone(id, argument_count), frame);
           },
           // Numbers become data, which nothing can fold.
@@ -115,16 +118,14 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
 }
 
 Array Replay::run(graph::Graph part, executor::CallFrame& frame) const {
-  dispatch::Traced traced{.variant = {},
-                          .key = {},
-                          .assumptions = traced_.assumptions,
-                          .graph = std::move(part),
-                          .captures = {},
-                          .device = traced_.device,
-                          .placed_outputs = {true},
-                          .context = {}};
+  const trace::Recording recording{.arguments = traced_.recording.arguments,
+                                   .assumptions = traced_.recording.assumptions,
+                                   .graph = std::move(part),
+                                   .placed_outputs = {true}};
+  const LayoutConvention layouts = frame.describe_layouts();
+  Module module = compiler::compile(recording, layouts, frame.bindings(), traced_.device->target());
   registry::CompileCounters uncounted;
-  return executor::Program(traced, frame, uncounted).run(traced, frame).front();
+  return executor::Program(std::move(module), *traced_.device, uncounted).run(frame).front();
 }
 
 Tensor Replay::compiled(NodeId node) { return array::to_tensor(run({graph().nodes, {node}}, frame_)); }

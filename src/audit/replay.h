@@ -15,7 +15,7 @@ class Replay {
  public:
   Replay(const dispatch::Traced& traced, std::span<const Operand> arguments, bool shapeless);
 
-  [[nodiscard]] const graph::Graph& graph() const { return traced_.graph; }
+  [[nodiscard]] const graph::Graph& graph() const { return traced_.recording.graph; }
   /// A hand-written kernel counts as one operation for each of its Results.
   [[nodiscard]] const std::vector<graph::NodeId>& operands_of(graph::NodeId node) const;
   /// The nodes that these need, and they themselves, in order.

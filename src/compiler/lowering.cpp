@@ -26,11 +26,11 @@ std::string tally(const std::vector<std::string>& names) {
 
 /// Only an argument that the function returns as it is may come back in its own memory. Any other result may
 /// be donated later, which must not change a captured array, or an argument that it only happens to equal.
-void copy_borrowed_results(graph::Graph& simplified, const dispatch::Traced& traced,
-                           const executor::CallFrame& frame) {
-  const auto argument_count = std::ssize(frame.inputs()) - std::ssize(traced.captures);
+void copy_borrowed_results(graph::Graph& simplified, const trace::Recording& recording,
+                           std::size_t input_count) {
+  const auto argument_count = static_cast<int>(input_count - recording.captures.size());
   for (std::size_t i = 0; i < simplified.outputs.size(); ++i) {
-    const auto* returned = traced.graph[traced.graph.outputs[i]].as<graph::Input>();
+    const auto* returned = recording.graph[recording.graph.outputs[i]].as<graph::Input>();
     graph::NodeId& result = simplified.outputs[i];
     const graph::Node& node = simplified[result];
     if (node.is<graph::Input>() && (returned == nullptr || returned->index >= argument_count)) {
@@ -47,11 +47,11 @@ bool has_too_many_arguments(const schedule::Scheduled& kernel) {
 
 /// Each buffer brings its symbolic offset and strides as arguments, but only a schedule can tell how many. In
 /// the rare case that they do not fit, fusion runs again with fewer buffers to a kernel.
-Lowered make_kernels(const graph::Graph& graph, const fusion::Boundary& boundary, const Target& target,
+Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts, const Target& target,
                      symbolic::Assumptions& assumptions) {
   constexpr int kFewestBuffers = 7;
   for (Target budget = target;; budget.max_buffers /= 2) {
-    Lowered lowered{.plan = fusion::fuse(graph, boundary, assumptions, budget), .tables = {}};
+    Lowered lowered{.plan = fusion::fuse(graph, layouts, assumptions, budget), .tables = {}};
     std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
     for (const fusion::Step& step : lowered.plan.steps) {
       lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
@@ -63,21 +63,22 @@ Lowered make_kernels(const graph::Graph& graph, const fusion::Boundary& boundary
 
 }  // namespace
 
-Lowered lower(const dispatch::Traced& traced, const executor::CallFrame& frame, const Target& target) {
+Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
+              const Target& target) {
   const StandardFloatMode mode;
-  symbolic::Assumptions assumptions(frame.bindings());
-  assumptions.inherit_equalities(traced.assumptions);
+  symbolic::Assumptions assumptions(bindings);
+  assumptions.inherit_equalities(recording.assumptions);
 
-  graph::Graph graph = graph::simplify(traced.graph, traced.assumptions);
-  copy_borrowed_results(graph, traced, frame);
+  graph::Graph graph = graph::simplify(recording.graph, recording.assumptions);
+  copy_borrowed_results(graph, recording, layouts.inputs.size());
   graph = graph::split_long_reductions(graph, target, assumptions);
 
-  fusion::Boundary boundary = frame.boundary();
   auto [with_lookups, tables] =
-      graph::tabulate(graph, static_cast<int>(boundary.inputs.size()), target, assumptions);
-  boundary.inputs.resize(boundary.inputs.size() + tables.size());
+      graph::tabulate(graph, static_cast<int>(layouts.inputs.size()), target, assumptions);
+  LayoutConvention with_tables = layouts;
+  with_tables.inputs.resize(layouts.inputs.size() + tables.size());
 
-  Lowered lowered = make_kernels(with_lookups, boundary, target, assumptions);
+  Lowered lowered = make_kernels(with_lookups, with_tables, target, assumptions);
   lowered.tables = std::move(tables);
   lowered.guards = assumptions.guards();
   return lowered;

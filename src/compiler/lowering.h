@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "dispatch/traced.h"
-#include "executor/call_frame.h"
+#include "module/convention.h"
 #include "schedule/schedule.h"
+#include "trace/recording.h"
 
 namespace samebits::compiler {
 
@@ -19,8 +19,10 @@ struct Lowered {
   symbolic::Guards guards{};
 };
 
-/// The pipeline: simplify, rewrite for the target, fuse, schedule. It needs no device.
-Lowered lower(const dispatch::Traced& traced, const executor::CallFrame& frame, const Target& target);
+/// The pipeline: simplify, rewrite for the target, fuse, schedule. Choices that depend on a symbol are made
+/// for its value in `bindings`, and guarded. It needs no device.
+Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
+              const Target& target);
 
 /// The steps for people: what each fuses, how it runs, and why its results go through memory.
 std::string describe(const Lowered& lowered);

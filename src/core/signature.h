@@ -38,4 +38,7 @@ struct Source {
   Signature signature;
 };
 
+/// Equal for two sources only if they are the same kernel.
+std::string identity_of(const Source& source);
+
 }  // namespace samebits

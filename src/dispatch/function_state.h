@@ -19,7 +19,7 @@ class FunctionState {
 
   Function::Results run(const Function::Call& call);
 
-  /// The trace that serves this call, made now if need be. Leaves the frame with its layouts bound.
+  /// The trace that serves this call, made now if need be. Leaves the frame with its inputs gathered.
   std::shared_ptr<dispatch::Traced> prepare(const Function::Call& call, executor::CallFrame& frame);
 
   [[nodiscard]] const Function::Body& body_for(const Function::Call& call) const;
@@ -27,7 +27,7 @@ class FunctionState {
   [[nodiscard]] Stats stats() const { return {trace_count_, counters_.compiles, counters_.disk_hits}; }
 
  private:
-  std::shared_ptr<dispatch::Traced> trace(const Function::Call& call, const executor::CallFrame& frame);
+  std::shared_ptr<dispatch::Traced> trace(const Function::Call& call, executor::CallFrame& frame);
 
   Function::Body body_;
   CompileOptions options_;

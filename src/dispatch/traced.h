@@ -2,36 +2,31 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "cache/bounded_cache.h"
-#include "graph/graph.h"
-#include "samebits/array.h"
-#include "symbolic/guards.h"
-
-namespace samebits::executor {
-class Program;
-}
+#include "executor/program.h"
+#include "trace/recording.h"
 
 namespace samebits::dispatch {
 
-/// A finished trace, which serves every call that has its key and passes its guards.
+/// A trace in a function's cache, with the programs made from it.
 struct Traced {
   static constexpr std::size_t kProgramCapacity = 64;
 
-  std::string variant{};
-  std::vector<std::int64_t> key{};
-  symbolic::Assumptions assumptions;
-
-  /// As it was recorded: the reference interpreter runs it with no rewrite at all.
-  graph::Graph graph;
-  std::vector<Array> captures{};
+  trace::Recording recording;
+  std::string variant;
+  /// That of the arguments; null if none is placed.
+  detail::DeviceState* given_device;
+  /// Where it runs.
   detail::DeviceState* device;
-  std::vector<bool> placed_outputs;
-  std::shared_ptr<const void> context{};
-
+  std::shared_ptr<const void> context;
   /// One for each layout of the arguments and class of sizes.
   cache::BoundedCache<const executor::Program> programs{kProgramCapacity};
 };
+
+/// Refuses traced arguments: their trace has ended, or it is running and they have no elements.
+const Function::Call& concrete(const Function::Call& call);
+
+inline Array copy_on_device(const Array& x) { return x.copy(); }
 
 }  // namespace samebits::dispatch

@@ -1,98 +1,34 @@
+// A call's arrays. What a convention says about them is in conventions.cpp.
 #include "executor/call_frame.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "array/footprints.h"
 #include "array/transfer.h"
 #include "core/fail.h"
+#include "core/hash.h"
 
 namespace samebits::executor {
-namespace {
 
 using detail::Access;
-using detail::ArrayData;
-using symbolic::Expr;
-
-/// A bool, and an integer beyond int64, select a trace. Other numbers are symbols.
-bool is_static(const Scalar& scalar) {
-  return scalar.kind() == Scalar::Kind::Bool || Access::is_above_int64(scalar);
-}
-
-enum class LayoutClass : std::uint8_t { Dense, Shifted, Strided };
-
-LayoutClass layout_class(const ArrayData& data) {
-  if (!data.geometry->is_contiguous) return LayoutClass::Strided;
-  return data.offset == 0 ? LayoutClass::Dense : LayoutClass::Shifted;
-}
-
-/// The stride that a program is built for, or none if it takes the stride as a symbol.
-std::optional<std::int64_t> fixed_stride(const array::Geometry& geometry, std::size_t axis, bool shapeless) {
-  const std::int64_t stride = geometry.extents[axis] == 1 ? 0 : geometry.strides[axis];
-  return !shapeless || stride == 0 || stride == 1 ? std::optional(stride) : std::nullopt;
-}
-
-}  // namespace
 
 CallFrame::CallFrame(const Function::Call& call, const CompileOptions& options)
     : call_(call), options_(options) {
-  const std::size_t count = call.arguments.size();
-  trace_key_.reserve(6 * count + 1);
-  layout_key_.reserve(2 * count + 1);
-  bindings_.reserve(4 * count);
-  inputs_.reserve(count);
+  inputs_.reserve(call.arguments.size());
   for (const Operand& argument : call.arguments) {
-    argument.is_array() ? bind_array(argument.array()) : bind_scalar(argument.scalar());
+    if (!argument.is_array()) continue;
+    const detail::ArrayData& data = Access::data(argument.array());
+    if (data.is_placed) registry::require_device(device_, data.device);
+    inputs_.push_back(&argument.array());
+
+    const array::Extents& extents = data.geometry->extents;
+    hash_ = hash_all(hash_ ^ (extents.size() << 8 | static_cast<std::size_t>(data.geometry->dtype)));
+    if (options.shapeless) continue;
+    for (const std::int64_t extent : extents) hash_ = hash_all(hash_ ^ static_cast<std::size_t>(extent));
   }
   // Where the outputs are given, they too decide the device.
   for (const Array& output : call.outputs)
     registry::require_device(device_, array::concrete(output, "write into").device);
-  trace_key_.push_back(reinterpret_cast<std::intptr_t>(device_));
-}
-
-void CallFrame::bind_array(const Array& array) {
-  const ArrayData& data = Access::data(array);
-  if (data.trace != 0) {
-    trace::Trace::owner_of(data.trace);
-    array::concrete(array, "inspect a function on");
-  }
-  if (data.is_placed) registry::require_device(device_, data.device);
-  const array::Extents& extents = data.geometry->extents;
-  trace_key_.push_back(static_cast<int>(data.geometry->dtype) | (data.is_placed ? 0x100 : 0) |
-                       std::ssize(extents) << 9);
-  auto& sizes = options_.shapeless ? bindings_ : trace_key_;
-  for (const std::int64_t extent : extents) sizes.push_back(extent);
-  inputs_.push_back(&array);
-}
-
-void CallFrame::bind_scalar(const Scalar& scalar) {
-  if (scalar.is_symbolic()) trace::number_of(scalar);  // throws if its trace has ended
-  trace_key_.push_back(Access::is_above_int64(scalar) ? -4 : -1 - static_cast<int>(scalar.kind()));
-  const bool is_real = scalar.kind() == Scalar::Kind::Real;
-  (is_static(scalar) ? trace_key_ : bindings_)
-      .push_back(is_real ? std::bit_cast<std::int64_t>(Access::real(scalar)) : Access::integer(scalar));
-}
-
-std::vector<Operand> CallFrame::traced_arguments(trace::Trace& trace) const {
-  std::vector<Operand> traced;
-  int symbol = 0;
-  for (const Operand& argument : call_.arguments) {
-    if (argument.is_array()) {
-      Shape shape = argument.array().shape();
-      if (options_.shapeless) {
-        for (Dim& size : shape) size = trace.dim(Expr::size_symbol(symbol++), size.value());
-      }
-      traced.emplace_back(
-          trace.add_argument(argument.array().dtype(), shape, Access::data(argument.array()).is_placed));
-    } else if (const Scalar& scalar = argument.scalar(); is_static(scalar)) {
-      traced.push_back(argument);
-    } else if (scalar.kind() == Scalar::Kind::Real) {
-      traced.emplace_back(trace.real(symbolic::Number::real_symbol(symbol++), Access::real(scalar)));
-    } else {
-      traced.emplace_back(trace.dim(Expr::integer_symbol(symbol++), Access::integer(scalar)));
-    }
-  }
-  return traced;
 }
 
 void CallFrame::replace_input(std::size_t input, Array array) {
@@ -125,7 +61,7 @@ void CallFrame::accept_donations() {
   }
 }
 
-void CallFrame::accept_outputs() {
+void CallFrame::accept_outputs(Copy copy) {
   if (outputs().empty()) return;
   std::pmr::vector<const Array*> arrays(outputs().size(), &memory_);
   std::ranges::transform(outputs(), arrays.begin(), [](const Array& output) { return &output; });
@@ -140,61 +76,35 @@ void CallFrame::accept_outputs() {
   }
   // Kernels assume that what they write is not also an input.
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (written.overlapping(*inputs_[i]) > 0) replace_input(i, inputs_[i]->copy());
+    if (written.overlapping(*inputs_[i]) > 0) replace_input(i, copy(*inputs_[i]));
   }
 }
 
-void CallFrame::bind_layouts(std::span<const Array> captures, detail::DeviceState* device) {
-  for (const Array& capture : captures) inputs_.push_back(&capture);
+void CallFrame::gather_inputs(std::span<const Array> constants, detail::DeviceState* device, Copy copy) {
+  for (const Array& constant : constants) inputs_.push_back(&constant);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Array& input = *inputs_[i];
     if (Access::data(input).device != device)
       replace_input(i, array::copy_through_host(input, device, false));
   }
-  accept_outputs();
+  accept_outputs(copy);
   accept_donations();
-
-  layout_symbols_start_ = static_cast<int>(bindings_.size());
-  for (std::size_t i = 0; i < inputs_.size(); ++i) bind_layout(*inputs_[i], is_donated(i));
-  for (const Array& output : outputs()) bind_layout(output, false);
 }
 
-void CallFrame::bind_layout(const Array& array, bool is_donated) {
-  const ArrayData& data = Access::data(array);
-  const LayoutClass kind = layout_class(data);
-  layout_key_.push_back(2 * static_cast<int>(kind) + (is_donated ? 1 : 0));
-  if (kind == LayoutClass::Dense) return;
-  bindings_.push_back(data.offset);
-  bindings_.push_back(data.offset + data.geometry->highest + 1);
-  if (kind == LayoutClass::Shifted) return;
-  for (std::size_t axis = 0; axis < data.geometry->extents.size(); ++axis) {
-    const auto fixed = fixed_stride(*data.geometry, axis, options_.shapeless);
-    layout_key_.push_back(fixed.value_or(INT64_MIN));
-    if (!fixed) bindings_.push_back(data.geometry->strides[axis]);
-  }
+void CallFrame::check_output_count(std::size_t results) const {
+  if (outputs().size() != results)
+    fail<ValueError>("the function has ", results, " results, but ", outputs().size(), " outputs were given");
 }
 
-fusion::Boundary CallFrame::boundary() const {
-  int symbol = layout_symbols_start_;
-  const auto describe = [&](const Array& array, bool is_donated) {
-    const ArrayData& data = Access::data(array);
-    const LayoutClass kind = layout_class(data);
-    fusion::External external{.is_donated = is_donated};
-    if (kind == LayoutClass::Dense) return external;
-    external.offset = Expr::size_symbol(symbol++);
-    external.buffer_size = Expr::size_symbol(symbol++);
-    if (kind == LayoutClass::Shifted) return external;
-    for (std::size_t axis = 0; axis < data.geometry->extents.size(); ++axis) {
-      const auto fixed = fixed_stride(*data.geometry, axis, options_.shapeless);
-      external.strides.push_back(fixed ? *fixed : Expr::integer_symbol(symbol++));
-    }
-    return external;
-  };
-  fusion::Boundary boundary;
-  for (std::size_t i = 0; i < inputs_.size(); ++i)
-    boundary.inputs.push_back(describe(*inputs_[i], is_donated(i)));
-  for (const Array& output : outputs()) boundary.outputs.push_back(describe(output, false));
-  return boundary;
+void CallFrame::check_output(std::size_t i, DType dtype, std::span<const symbolic::Expr> shape) const {
+  const Array& output = outputs()[i];
+  if (output.dtype() != dtype)
+    fail<TypeError>("result ", i, " is ", dtype, ", but its output is ", output.dtype());
+  const auto value_of = [&](const symbolic::Expr& size) { return size.evaluate(bindings_); };
+  if (std::ranges::equal(shape, Access::data(output).geometry->extents, {}, value_of)) return;
+  const auto extents = symbolic::evaluate(shape, bindings_);
+  fail<ShapeError>("result ", i, " has shape ", Shape(extents.begin(), extents.end()),
+                   ", but its output has shape ", output.shape());
 }
 
 }  // namespace samebits::executor

@@ -1,37 +1,41 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
-#include <cstdint>
+#include <memory>
 #include <memory_resource>
 #include <span>
 #include <vector>
 
-#include "fusion/fuse.h"
-#include "trace/trace.h"
+#include "array/access.h"
+#include "module/convention.h"
+#include "samebits/function.h"
 
 namespace samebits::executor {
 
-/// What must match exactly for a call to use a cached trace or program.
-using Key = std::pmr::vector<std::int64_t>;
-
-/// One call, taken apart into keys and the values of its symbols. Each `bind` has a twin that builds the
-/// symbolic side of the same symbols, for when a cache misses. A typical call's frame never touches the heap.
+/// One call: its arrays, and the values of its symbols. A typical call's frame never touches the heap.
 class CallFrame {
  public:
-  /// Binds the sizes and the scalar arguments.
+  using Copy = Array (*)(const Array&);
+
+  /// Throws if the arguments are on different devices. None of them is traced.
   CallFrame(const Function::Call& call, const CompileOptions& options);
   CallFrame(const CallFrame&) = delete;
   CallFrame& operator=(const CallFrame&) = delete;
 
-  std::vector<Operand> traced_arguments(trace::Trace& trace) const;
+  /// If the arguments fit the convention, gives its symbols their values.
+  bool bind(const ArgumentConvention& convention);
+  /// Adds the constants to the inputs, brings all of them to `device`, and decides which donations to accept.
+  /// An input that overlaps an output is replaced by a `copy`.
+  void gather_inputs(std::span<const Array> constants, detail::DeviceState* device, Copy copy);
+  /// After both of those: if the inputs and outputs fit the convention, gives its symbols their values.
+  bool bind(const LayoutConvention& convention);
 
-  /// Brings the inputs to `device`, and binds their offsets and strides, and those of the caller's outputs.
-  void bind_layouts(std::span<const Array> captures, detail::DeviceState* device);
-  [[nodiscard]] fusion::Boundary boundary() const;
+  // For code that is yet to be made: each binds to the convention that suits this call, and returns it.
+  ArgumentConvention describe_arguments();
+  LayoutConvention describe_layouts();
 
-  [[nodiscard]] const Key& trace_key() const { return trace_key_; }
-  [[nodiscard]] const Key& layout_key() const { return layout_key_; }
+  /// The same for all calls for which `describe_arguments` is.
+  [[nodiscard]] std::size_t hash() const { return hash_; }
   [[nodiscard]] symbolic::Bindings bindings() const { return bindings_; }
   /// Null if no argument is placed.
   [[nodiscard]] detail::DeviceState* device() const { return device_; }
@@ -39,11 +43,14 @@ class CallFrame {
   [[nodiscard]] std::span<const Array> outputs() const { return call_.outputs; }
   std::pmr::memory_resource* memory() { return &memory_; }
 
+  /// Throws unless the caller's output number `i` can take a result of this dtype and shape.
+  void check_output(std::size_t i, DType dtype, std::span<const symbolic::Expr> shape) const;
+  void check_output_count(std::size_t results) const;
+
  private:
-  void bind_array(const Array& array);
-  void bind_scalar(const Scalar& scalar);
-  void bind_layout(const Array& array, bool is_donated);
-  void accept_outputs();
+  /// Counts the inputs, and then the outputs.
+  [[nodiscard]] const detail::ArrayData& array(std::size_t number) const;
+  void accept_outputs(Copy copy);
   void accept_donations();
   [[nodiscard]] bool is_donated(std::size_t input) const;
   void replace_input(std::size_t input, Array array);
@@ -51,12 +58,11 @@ class CallFrame {
   const Function::Call& call_;
   const CompileOptions& options_;
   detail::DeviceState* device_ = nullptr;
-  int layout_symbols_start_ = 0;
+  std::size_t hash_ = 0;
+  std::size_t argument_symbols_ = 0;
 
-  std::array<std::byte, 2048> arena_;  // left unset on purpose
-  std::pmr::monotonic_buffer_resource memory_{arena_.data(), arena_.size()};
-  Key trace_key_{&memory_};
-  Key layout_key_{&memory_};
+  std::array<std::byte, 2048> room_;  // left unset on purpose
+  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
   std::pmr::vector<std::int64_t> bindings_{&memory_};
   std::pmr::vector<const Array*> inputs_{&memory_};
   std::pmr::vector<std::size_t> donated_{&memory_};  // sorted

@@ -3,163 +3,119 @@
 #include <algorithm>
 #include <future>
 
+#include "array/transfer.h"
+#include "core/fail.h"
 #include "core/float_mode.h"
-#include "core/integers.h"
-#include "emit/emit.h"
 #include "host/scalar.h"
 
 namespace samebits::executor {
 
+using array::Geometry;
 using detail::Access;
-using fusion::Buffer;
-using fusion::BufferId;
+using BufferSource = Module::Buffer::Source;
 
-namespace {
-
-/// A graph that has no input and one output, compiled.
-class TableFiller {
- public:
-  TableFiller(graph::Graph table, detail::DeviceState* device, registry::CompileCounters& counters)
-      : frame_(call_, options_),
-        traced_{.assumptions = symbolic::Assumptions({}),
-                .graph = std::move(table),
-                .device = device,
-                .placed_outputs = {true}} {
-    frame_.bind_layouts({}, device);
-    // It runs once, so compiling is nearly all of its time.
-    Target target = device->target();
-    if (!target.is_gpu()) target.unroll_budget = 0;
-    program_.emplace(traced_, frame_, counters, &target);
-  }
-
-  Array fill() {
-    Array table = program_->run(traced_, frame_).front();
-    traced_.device->backend().synchronize();  // later calls may come on any stream
-    return table;
-  }
-
- private:
-  Function::Call call_;
-  CompileOptions options_;
-  CallFrame frame_;
-  dispatch::Traced traced_;
-  std::optional<Program> program_;
-};
-
-}  // namespace
-
-Program::Program(const dispatch::Traced& traced, const CallFrame& frame, registry::CompileCounters& counters,
-                 const Target* tuning)
-    : key_(frame.layout_key().begin(), frame.layout_key().end()) {
-  const StandardFloatMode mode;
-  const Target& target = tuning != nullptr ? *tuning : traced.device->target();
-  compiler::Lowered lowered = compiler::lower(traced, frame, target);
-  // The tables compile alongside the kernels that read them.
+Program::Program(Module module, detail::DeviceState& device, registry::CompileCounters& counters)
+    : module_(std::move(module)), device_(device), turnovers_(module_.launches.size() + 1) {
+  // The tables' kernels compile alongside those that read them.
+  std::vector<Module> tables = std::exchange(module_.tables, {});
   const auto policy = thread_count() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
-  std::vector<std::future<std::unique_ptr<TableFiller>>> fillers;
-  fillers.reserve(lowered.tables.size());
-  for (graph::Graph& table : lowered.tables) {
-    fillers.push_back(std::async(
-        policy, [&] { return std::make_unique<TableFiller>(std::move(table), traced.device, counters); }));
-  }
-  std::vector<Source> sources;
-  sources.reserve(lowered.kernels.size());
-  for (schedule::Scheduled& scheduled : lowered.kernels) {
-    sources.push_back(emit::source(std::move(scheduled.kernel), target));
-  }
-  const auto executables = registry::load_kernels(sources, *traced.device, counters);
+  std::vector<std::future<Program>> fillers;
+  fillers.reserve(tables.size());
+  for (Module& table : tables)
+    fillers.push_back(std::async(policy, [&] { return Program(std::move(table), device, counters); }));
+  kernels_ = registry::load_kernels(std::exchange(module_.kernels, {}), device, counters);
+  for (std::future<Program>& filler : fillers) tables_.push_back(filler.get().call({}).front());
+  if (!tables_.empty()) device.backend().synchronize();  // later calls may come on any stream
 
-  for (auto& filler : fillers) tables_.push_back(filler.get()->fill());
-  guards_ = std::move(lowered.guards);
-  buffers_ = std::move(lowered.plan.buffers);
-  for (std::size_t i = 0; i < executables.size(); ++i) {
-    steps_.push_back({executables[i], std::move(lowered.kernels[i].launch)});
+  for (int slot = 0; slot < std::ssize(module_.arena); ++slot) {
+    turnovers_[module_.arena[slot].first_launch].allocated.push_back(slot);
+    turnovers_[module_.arena[slot].last_launch].released.push_back(slot);
   }
-  for (const fusion::Plan::Output& output : lowered.plan.outputs) {
-    const bool is_fixed =
-        std::ranges::all_of(output.shape, [](const symbolic::Expr& e) { return e.constant().has_value(); });
-    outputs_.push_back(
-        {output,
-         is_fixed ? array::Geometry::make(output.dtype, symbolic::evaluate(output.shape, {})) : nullptr});
-  }
-  plan_lifetimes();
-}
-
-void Program::plan_lifetimes() {
-  std::vector<Step*> last_user(buffers_.size());
-  for (Step& step : steps_) {
-    for (const BufferId id : step.launch.buffers) {
-      if (buffers_[id].kind != Buffer::Kind::Fresh) continue;
-      if (last_user[id] == nullptr) step.allocates.push_back(id);
-      last_user[id] = &step;
-    }
-  }
-  for (const Output& output : outputs_) {
-    const BufferId id = output.planned.buffer;
-    if (buffers_[id].kind == Buffer::Kind::Fresh && last_user[id] == nullptr) never_written_.push_back(id);
-    last_user[id] = nullptr;
-  }
-  for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
-    if (last_user[id] != nullptr) last_user[id]->releases.push_back(id);
+  for (const Module::Result& result : module_.results) {
+    const bool is_fixed = std::ranges::all_of(
+        result.shape, [](const symbolic::Expr& size) { return size.constant().has_value(); });
+    geometries_.push_back(is_fixed ? Geometry::make(result.dtype, symbolic::evaluate(result.shape, {}))
+                                   : nullptr);
   }
 }
 
-bool Program::serves(const CallFrame& frame) const {
-  return std::ranges::equal(key_, frame.layout_key()) && guards_.hold(frame.bindings());
+std::vector<Array> Program::call(const Function::Call& call, const CompileOptions& options) const {
+  CallFrame frame(call, options);
+  if (!frame.bind(module_.arguments) || !module_.trace_guards.hold(frame.bindings()))
+    fail<ValueError>(options.name, " was not traced for these arguments");
+  if (!call.outputs.empty()) frame.check_output_count(module_.results.size());
+  for (std::size_t i = 0; i < call.outputs.size(); ++i)
+    frame.check_output(i, module_.results[i].dtype, module_.results[i].shape);
+  // A copy on the device would take a kernel, and so a compiler.
+  frame.gather_inputs(module_.constants, &device_,
+                      [](const Array& x) { return array::copy_through_host(x, Access::data(x).device); });
+  if (!bind(frame)) fail<ValueError>(options.name, " has no kernels for arrays of these sizes and layouts");
+  return run(frame);
 }
 
-std::vector<Array> Program::run(const dispatch::Traced& traced, CallFrame& frame) const {
+bool Program::bind(CallFrame& frame) const {
+  return frame.bind(module_.layouts) && module_.kernel_guards.hold(frame.bindings());
+}
+
+std::vector<Array> Program::run(CallFrame& frame) const {
   const StandardFloatMode mode;
   const symbolic::Bindings bindings = frame.bindings();
-  device::Backend& backend = traced.device->backend();
-  const auto given_array = [&](const Buffer& buffer) -> const Array& {
-    if (buffer.kind == Buffer::Kind::Output) return frame.outputs()[buffer.index];
-    const auto table = buffer.index - std::ssize(frame.inputs());
-    return table < 0 ? *frame.inputs()[buffer.index] : tables_[table];
+  std::pmr::vector<std::shared_ptr<device::Storage>> arena(module_.arena.size(), frame.memory());
+  const auto allocate = [&](const Turnover& turnover) {
+    for (const int slot : turnover.allocated) {
+      std::int64_t bytes = 0;
+      for (const symbolic::Expr& size : module_.arena[slot].sizes)
+        bytes = std::max(bytes, size.evaluate(bindings));
+      arena[slot] = device_.backend().allocate(bytes);
+    }
   };
-  std::pmr::vector<std::shared_ptr<device::Storage>> fresh(buffers_.size(), frame.memory());
-  const auto allocate = [&](BufferId id) {
-    const auto item = static_cast<std::int64_t>(item_size(buffers_[id].dtype));
-    fresh[id] = backend.allocate(checked_multiply(buffers_[id].size.evaluate(bindings), item));
+  const auto array_in = [&](const Module::Buffer& buffer) -> const Array& {
+    if (buffer.source == BufferSource::Input) return *frame.inputs()[buffer.index];
+    return buffer.source == BufferSource::Output ? frame.outputs()[buffer.index] : tables_[buffer.index];
   };
-
-  for (const BufferId id : never_written_) allocate(id);
+  const auto storage_of = [&](int id) {
+    const Module::Buffer& buffer = module_.buffers[id];
+    return (buffer.source == BufferSource::Arena ? arena[buffer.index]
+                                                 : Access::data(array_in(buffer)).storage)
+        .get();
+  };
+  const auto value_of = [&](const Module::Parameter& parameter) {
+    return parameter.is_index ? parameter.number.integer()->evaluate(bindings) & bit_mask(parameter.dtype)
+                              : host::bits_of(parameter.number, bindings, parameter.dtype);
+  };
 
   std::pmr::vector<device::Storage*> storages(frame.memory());
   std::pmr::vector<std::uint64_t> parameters(frame.memory());
-  for (const auto& [executable, launch, allocates, releases] : steps_) {
-    for (const BufferId id : allocates) allocate(id);
+  for (std::size_t i = 0; i < module_.launches.size(); ++i) {
+    const Module::Launch& launch = module_.launches[i];
+    allocate(turnovers_[i]);
     if (const std::int64_t elements = launch.elements.evaluate(bindings); elements > 0) {
       storages.resize(launch.buffers.size());
-      std::ranges::transform(launch.buffers, storages.begin(), [&](BufferId id) {
-        return (fresh[id] ? fresh[id] : Access::data(given_array(buffers_[id])).storage).get();
-      });
+      std::ranges::transform(launch.buffers, storages.begin(), storage_of);
       parameters.resize(launch.arguments.size());
-      std::ranges::transform(launch.arguments, parameters.begin(), [&](const schedule::Argument& argument) {
-        return argument.is_index ? argument.number.integer()->evaluate(bindings) & bit_mask(argument.dtype)
-                                 : host::bits_of(argument.number, bindings, argument.dtype);
-      });
-      executable->launch({storages, parameters, launch.groups.evaluate(bindings),
-                          launch.scratch_elements.evaluate(bindings),
-                          std::min<std::int64_t>(elements, INT32_MAX) * launch.work_per_element});
+      std::ranges::transform(launch.arguments, parameters.begin(), value_of);
+      kernels_[launch.kernel]->launch(
+          {storages, parameters, launch.groups.evaluate(bindings), launch.scratch_elements.evaluate(bindings),
+           std::min<std::int64_t>(elements, INT32_MAX) * launch.work_per_element});
     }
-    for (const BufferId id : releases) fresh[id].reset();
+    for (const int slot : turnovers_[i].released) arena[slot].reset();
   }
+  allocate(turnovers_.back());
 
   std::vector<Array> results;
-  results.reserve(outputs_.size());
-  for (const auto& [planned, geometry] : outputs_) {
-    if (buffers_[planned.buffer].kind != Buffer::Kind::Fresh) {
-      results.push_back(given_array(buffers_[planned.buffer]));
+  results.reserve(module_.results.size());
+  for (const auto& [dtype, shape, id, is_placed] : module_.results) {
+    const Module::Buffer& buffer = module_.buffers[id];
+    if (buffer.source != BufferSource::Arena) {
+      results.push_back(array_in(buffer));
       continue;
     }
+    const auto& geometry = geometries_[results.size()];
     results.push_back(Access::array({
-        .geometry = geometry
-                        ? geometry
-                        : array::Geometry::make(planned.dtype, symbolic::evaluate(planned.shape, bindings)),
-        .device = traced.device,
-        .is_placed = traced.placed_outputs[results.size()],
-        .storage = std::move(fresh[planned.buffer]),
+        .geometry = geometry ? geometry : Geometry::make(dtype, symbolic::evaluate(shape, bindings)),
+        .device = &device_,
+        .is_placed = is_placed,
+        .storage = std::move(arena[buffer.index]),
     }));
   }
   return results;

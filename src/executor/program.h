@@ -3,43 +3,42 @@
 #include <memory>
 #include <vector>
 
-#include "compiler/lowering.h"
+#include "executor/call_frame.h"
+#include "module/module.h"
 #include "registry/kernels.h"
 
 namespace samebits::executor {
 
-/// A trace compiled for its device: the kernels in order, and when each buffer is allocated and released.
+/// A module, loaded on a device. Any number of threads may run it at once.
 class Program {
  public:
-  /// `tuning` stands in for the device's own target.
-  Program(const dispatch::Traced& traced, const CallFrame& frame, registry::CompileCounters& counters,
-          const Target* tuning = nullptr);
+  /// The module was compiled for the device's target.
+  Program(Module module, detail::DeviceState& device, registry::CompileCounters& counters);
 
-  [[nodiscard]] bool serves(const CallFrame& frame) const;
-  std::vector<Array> run(const dispatch::Traced& traced, CallFrame& frame) const;
+  /// Runs any call. Throws ValueError if it does not fit the module's convention, or fails a guard.
+  [[nodiscard]] std::vector<Array> call(const Function::Call& call, const CompileOptions& options = {}) const;
+
+  // The same in steps, for a cache that has matched the arguments and the trace's guards already.
+  /// Binds the frame's layouts, if this program serves them.
+  bool bind(CallFrame& frame) const;
+  std::vector<Array> run(CallFrame& frame) const;
 
  private:
-  struct Step {
-    std::shared_ptr<const device::Executable> executable;
-    schedule::LaunchRecipe launch;
-    std::vector<fusion::BufferId> allocates{};
-    std::vector<fusion::BufferId> releases{};
-  };
-  struct Output {
-    fusion::Plan::Output planned;
-    /// Null if the shape is symbolic.
-    std::shared_ptr<const array::Geometry> geometry;
+  /// The slots that are allocated before a launch, and released after it.
+  struct Turnover {
+    std::vector<int> allocated;
+    std::vector<int> released;
   };
 
-  void plan_lifetimes();
-
-  std::vector<std::int64_t> key_;
-  symbolic::Guards guards_;
-  std::vector<fusion::Buffer> buffers_;
+  /// Without its kernels' text and its tables, which have been loaded.
+  Module module_;
+  detail::DeviceState& device_;
+  std::vector<std::shared_ptr<const device::Executable>> kernels_;
   std::vector<Array> tables_;
-  std::vector<Step> steps_;
-  std::vector<Output> outputs_;
-  std::vector<fusion::BufferId> never_written_;  // empty outputs
+  /// One for each launch, and one for the end.
+  std::vector<Turnover> turnovers_;
+  /// For each result; null if its shape is symbolic.
+  std::vector<std::shared_ptr<const array::Geometry>> geometries_;
 };
 
 }  // namespace samebits::executor

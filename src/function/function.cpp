@@ -23,11 +23,12 @@ struct Inspection {
 /// Lowers the call for the named target, or else for its own device. The reference device stands for a CPU.
 Inspection inspect(detail::FunctionState& state, const Function::Call& call,
                    std::optional<Target> target = {}) {
-  executor::CallFrame frame(call, state.options());
+  executor::CallFrame frame(dispatch::concrete(call), state.options());
   const auto traced = state.prepare(call, frame);
   detail::DeviceState& device = *traced->device;
   if (!target) target = device.is_reference() ? llvm_target() : device.target();
-  return {device.name(), *target, compiler::lower(*traced, frame, *target)};
+  const LayoutConvention layouts = frame.describe_layouts();
+  return {device.name(), *target, compiler::lower(traced->recording, layouts, frame.bindings(), *target)};
 }
 
 }  // namespace
@@ -68,7 +69,5 @@ std::string Function::source(std::string_view target, const Call& call) const {
 
 Stats Function::stats() const { return state_->stats(); }
 const CompileOptions& Function::options() const { return state_->options(); }
-
-bool is_tracing() { return trace::Trace::current() != nullptr; }
 
 }  // namespace samebits

@@ -31,7 +31,7 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
 }
 
 /// An Update is made in place if its base is in donated memory and nothing needs the base afterwards.
-void add_donors(const graph::Graph& graph, const Boundary& boundary, std::vector<NodeFacts>& facts) {
+void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std::vector<NodeFacts>& facts) {
   std::vector<graph::NodeId> last_user(facts.size());
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     for (const graph::NodeId input : graph[id].inputs) last_user[input] = id;
@@ -41,7 +41,7 @@ void add_donors(const graph::Graph& graph, const Boundary& boundary, std::vector
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     if (const auto* input = node.as<graph::Input>();
-        input != nullptr && boundary.inputs[input->index].is_donated) {
+        input != nullptr && layouts.inputs[input->index].is_donated) {
       facts[id].donor = input->index;
     }
     if (node.is<graph::Update>() && last_user[node.inputs[0]] == id && node.inputs[0] != node.inputs[1]) {
@@ -55,10 +55,10 @@ void add_donors(const graph::Graph& graph, const Boundary& boundary, std::vector
 
 }  // namespace
 
-std::vector<NodeFacts> analyse(const graph::Graph& graph, const Boundary& boundary) {
+std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention& layouts) {
   std::vector<NodeFacts> facts(graph.nodes.size());
   add_costs(graph, facts);
-  add_donors(graph, boundary, facts);
+  add_donors(graph, layouts, facts);
   return facts;
 }
 

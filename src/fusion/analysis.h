@@ -21,6 +21,6 @@ struct NodeFacts {
   std::vector<graph::NodeId> earlier_readers{};
 };
 
-std::vector<NodeFacts> analyse(const graph::Graph& graph, const Boundary& boundary);
+std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention& layouts);
 
 }  // namespace samebits::fusion

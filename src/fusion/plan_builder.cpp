@@ -16,24 +16,24 @@ bool Write::is_dense(const Exprs& shape) const {
   return !is_transient && placement.layout == Layout{0, symbolic::dense_strides(shape)};
 }
 
-PlanBuilder::PlanBuilder(const graph::Graph& graph, const Boundary& boundary,
+PlanBuilder::PlanBuilder(const graph::Graph& graph, const LayoutConvention& layouts,
                          const symbolic::Assumptions& assumptions, int max_buffers)
     : graph_(graph),
       assumptions_(assumptions),
       max_buffers_(max_buffers),
-      facts_(analyse(graph, boundary)),
+      facts_(analyse(graph, layouts)),
       needs_(graph.nodes.size()),
-      input_places_(boundary.inputs.size()) {
+      input_places_(layouts.inputs.size()) {
   for (const Node& node : graph.nodes) {
     if (const auto* input = node.as<graph::Input>()) {
       input_places_[input->index] = add_buffer({Buffer::Kind::Input, input->index, node.dtype}, node.shape,
-                                               boundary.inputs[input->index]);
+                                               layouts.inputs[input->index]);
     }
   }
-  place_outputs(boundary.outputs);
+  place_outputs(layouts.outputs);
 }
 
-void PlanBuilder::place_outputs(const std::vector<External>& given) {
+void PlanBuilder::place_outputs(const std::vector<ArrayLayout>& given) {
   std::vector<bool> is_returned(graph_.nodes.size());
   for (int i = 0; i < std::ssize(graph_.outputs); ++i) {
     const NodeId id = graph_.outputs[i];
@@ -51,11 +51,11 @@ void PlanBuilder::place_outputs(const std::vector<External>& given) {
   }
 }
 
-Placement PlanBuilder::add_buffer(Buffer buffer, const Exprs& shape, const External& external) {
-  buffer.size = external.buffer_size.value_or(symbolic::product(shape));
+Placement PlanBuilder::add_buffer(Buffer buffer, const Exprs& shape, const ArrayLayout& layout) {
+  buffer.size = layout.buffer_size.value_or(symbolic::product(shape));
   plan_.buffers.push_back(std::move(buffer));
   return {static_cast<BufferId>(plan_.buffers.size()) - 1,
-          {external.offset, external.strides.empty() ? symbolic::dense_strides(shape) : external.strides}};
+          {layout.offset, layout.strides.empty() ? symbolic::dense_strides(shape) : layout.strides}};
 }
 
 Placement PlanBuilder::allocate(DType dtype, const Exprs& shape) {

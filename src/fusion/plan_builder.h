@@ -42,8 +42,8 @@ class PlanBuilder {
   static constexpr int kMaxStoresPerElement = 2;
 
   /// Starts with the caller's buffers, and a write for each output that is not in one of them already.
-  PlanBuilder(const graph::Graph& graph, const Boundary& boundary, const symbolic::Assumptions& assumptions,
-              int max_buffers);
+  PlanBuilder(const graph::Graph& graph, const LayoutConvention& layouts,
+              const symbolic::Assumptions& assumptions, int max_buffers);
 
   [[nodiscard]] const graph::Graph& graph() const { return graph_; }
   [[nodiscard]] const symbolic::Assumptions& assumptions() const { return assumptions_; }
@@ -94,8 +94,8 @@ class PlanBuilder {
     Step step;
   };
 
-  Placement add_buffer(Buffer buffer, const Exprs& shape, const External& external);
-  void place_outputs(const std::vector<External>& given);
+  Placement add_buffer(Buffer buffer, const Exprs& shape, const ArrayLayout& layout);
+  void place_outputs(const std::vector<ArrayLayout>& given);
 
   const graph::Graph& graph_;
   const symbolic::Assumptions& assumptions_;

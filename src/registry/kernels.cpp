@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <future>
-#include <unordered_map>
 
 #include "cache/disk_cache.h"
 #include "core/text.h"
@@ -18,16 +17,6 @@ struct CachedKernel {
 namespace {
 
 using Loaded = std::shared_ptr<const device::Executable>;
-
-std::string key_of(const Source& source) {
-  const Signature& signature = source.signature;
-  std::string key =
-      cat(signature.group_size, ' ', signature.cluster_size, ' ', signature.shared_bytes, ' ',
-          signature.reports_faults, " (", join(signature.parameters), ") (", join(signature.scratch), ')');
-  for (const Signature::Buffer& buffer : signature.buffers)
-    key += cat(buffer.is_written ? " out " : " in ", buffer.dtype);
-  return cat(key, '\n', source.text);
-}
 
 Loaded load_or_compile(const Source& source, const std::string& key, device::Backend& backend,
                        CompileCounters& counters) {
@@ -66,36 +55,25 @@ void run_side_by_side(std::size_t count, const Task& task) {
 
 std::vector<Loaded> load_kernels(std::span<const Source> sources, detail::DeviceState& device,
                                  CompileCounters& counters) {
-  struct Distinct {
-    const Source* source;
-    Loaded executable{};
-  };
   const std::hash<std::string> hash;
-  std::unordered_map<std::string, Distinct> distinct;
-  std::vector<const Distinct*> of_source;
-  std::vector<decltype(distinct)::value_type*> missing;
-  for (const Source& source : sources) {
-    const auto [entry, is_new] = distinct.try_emplace(key_of(source), Distinct{&source});
-    of_source.push_back(&entry->second);
-    if (!is_new) continue;
-    const std::string& key = entry->first;
-    if (const auto cached =
-            device.kernels().find(hash(key), [&](const CachedKernel& k) { return k.key == key; })) {
-      entry->second.executable = cached->executable;
+  std::vector<Loaded> executables(sources.size());
+  std::vector<std::pair<std::size_t, std::string>> missing;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    std::string key = identity_of(sources[i]);
+    const auto cached = device.kernels().find(hash(key), [&](const CachedKernel& k) { return k.key == key; });
+    if (cached) {
+      executables[i] = cached->executable;
     } else {
-      missing.push_back(&*entry);
+      missing.emplace_back(i, std::move(key));
     }
   }
-  run_side_by_side(missing.size(), [&](std::size_t i) {
-    auto& [key, kernel] = *missing[i];
-    kernel.executable = load_or_compile(*kernel.source, key, device.backend(), counters);
-    device.kernels().insert(hash(key),
-                            std::make_shared<const CachedKernel>(CachedKernel{key, kernel.executable}));
-  });
 
-  std::vector<Loaded> executables;
-  executables.reserve(sources.size());
-  for (const Distinct* kernel : of_source) executables.push_back(kernel->executable);
+  run_side_by_side(missing.size(), [&](std::size_t task) {
+    const auto& [i, key] = missing[task];
+    executables[i] = load_or_compile(sources[i], key, device.backend(), counters);
+    device.kernels().insert(hash(key),
+                            std::make_shared<const CachedKernel>(CachedKernel{key, executables[i]}));
+  });
   return executables;
 }
 

@@ -9,6 +9,7 @@
 #include "core/target.h"
 #include "fusion/plan.h"
 #include "kernel/ir.h"
+#include "module/module.h"
 #include "schedule/config.h"
 #include "symbolic/guards.h"
 
@@ -16,26 +17,8 @@
 /// operations make up a fusion. Whichever is chosen, the bits are the same.
 namespace samebits::schedule {
 
-/// A scalar argument that the host works out for each launch.
-struct Argument {
-  DType dtype = DType::Int32;
-  symbolic::Number number;
-  /// Index arithmetic wraps, where a user's number that does not fit is an error.
-  bool is_index = false;
-
-  friend bool operator==(const Argument&, const Argument&) = default;
-};
-
-/// How to launch a kernel, for any call under the guards.
-struct LaunchRecipe {
-  std::vector<fusion::BufferId> buffers{};
-  std::vector<Argument> arguments{};
-  symbolic::Expr groups{};
-  symbolic::Expr scratch_elements{};
-  /// The launch is skipped if there are none.
-  symbolic::Expr elements{};
-  int work_per_element = 1;
-};
+using Argument = Module::Parameter;
+using LaunchRecipe = Module::Launch;
 
 struct Scheduled {
   kernel::Kernel kernel;

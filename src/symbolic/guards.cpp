@@ -6,6 +6,7 @@
 
 #include "core/float_mode.h"
 #include "core/hash.h"
+#include "core/text.h"
 #include "samebits/error.h"
 
 namespace samebits::symbolic {
@@ -48,6 +49,24 @@ bool Guards::hold(Bindings bindings) const {
   } catch (const ValueError&) {
     return false;  // an overflow, which a new trace meets only if the program does
   }
+}
+
+std::vector<std::string> Guards::conditions() const {
+  const auto relation = [](bool is_order, bool answer) {
+    if (is_order) return answer ? " < " : " >= ";
+    return answer ? " == " : " != ";
+  };
+  std::vector<std::string> texts;
+  texts.reserve(integers_.size() + reals_.size());
+  for (const IntegerGuard& guard : integers_) {
+    // The difference of two int64 constants has a magnitude that fits in 64 bits.
+    const auto magnitude = static_cast<std::uint64_t>(guard.bound < 0 ? -guard.bound : guard.bound);
+    texts.push_back(cat(guard.symbols, relation(guard.test == Test::Less, guard.answer),
+                        guard.bound < 0 ? "-" : "", magnitude));
+  }
+  for (const RealGuard& guard : reals_)
+    texts.push_back(cat(guard.a, relation(guard.relation == Relation::Less, guard.answer), guard.b));
+  return texts;
 }
 
 bool Assumptions::ask(Guards::IntegerGuard guard) {

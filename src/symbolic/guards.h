@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -14,6 +15,8 @@ namespace samebits::symbolic {
 class Guards {
  public:
   [[nodiscard]] bool hold(Bindings bindings) const;
+  /// Each as people would write it, such as "s0 < 1024".
+  [[nodiscard]] std::vector<std::string> conditions() const;
 
  private:
   friend class Assumptions;

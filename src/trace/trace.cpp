@@ -82,8 +82,25 @@ Array Trace::add(graph::Operation operation, DType dtype, const Shape& shape, st
   return handle(add_node(std::move(node)), sizes, is_placed);
 }
 
-Array Trace::add_argument(DType dtype, const Shape& shape, bool is_placed) {
-  return handle(add_node({graph::Input{input_count_++}, dtype, exprs_of(shape)}), shape, is_placed);
+std::vector<Operand> Trace::add_arguments(const ArgumentConvention& convention,
+                                          std::span<const Operand> arguments) {
+  std::vector<Operand> traced(arguments.begin(), arguments.end());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto& argument = convention.arguments[i];
+    if (const auto* array = std::get_if<ArgumentConvention::ArrayArgument>(&argument)) {
+      Shape shape = arguments[i].array().shape();
+      for (std::size_t axis = 0; axis < shape.size(); ++axis)
+        shape[axis] = dim(array->shape[axis], shape[axis].value());
+      traced[i] = handle(add_node({graph::Input{input_count_++}, array->dtype, array->shape}), shape,
+                         array->is_placed);
+    } else if (const auto* number = std::get_if<ArgumentConvention::NumberArgument>(&argument)) {
+      const Scalar& value = arguments[i].scalar();
+      traced[i] = number->is_real
+                      ? real(symbolic::Number::real_symbol(number->symbol), Access::real(value))
+                      : dim(symbolic::Expr::integer_symbol(number->symbol), Access::integer(value));
+    }
+  }
+  return traced;
 }
 
 graph::NodeId Trace::node_of(const Array& array) {
@@ -143,3 +160,5 @@ symbolic::Number number_of(const Scalar& scalar) {
 }
 
 }  // namespace samebits::trace
+
+bool samebits::is_tracing() { return trace::Trace::current() != nullptr; }

@@ -8,6 +8,7 @@
 
 #include "array/access.h"
 #include "graph/graph.h"
+#include "module/convention.h"
 #include "symbolic/guards.h"
 
 namespace samebits::trace {
@@ -28,8 +29,9 @@ class Trace {
 
   /// Adds a node on these inputs. An input that has elements is captured.
   Array add(graph::Operation operation, DType dtype, const Shape& shape, std::span<const Array> inputs = {});
-  /// The next of the call's array arguments. All come before any capture.
-  Array add_argument(DType dtype, const Shape& shape, bool is_placed);
+  /// What the body receives for the call's arguments, which fit the convention. Before any other node.
+  std::vector<Operand> add_arguments(const ArgumentConvention& convention,
+                                     std::span<const Operand> arguments);
   graph::NodeId node_of(const Array& array);
   /// The value, placed on `device`, which every other placed value of the trace must share.
   Array place(const Array& value, Device device);
