@@ -12,6 +12,16 @@ namespace samebits {
 
 enum class Language : std::uint8_t { Llvm, Cuda, Hip, Metal, Wgsl };
 
+/// What a device has for the dot product of four packed bytes with four signed ones.
+enum class DotInstruction : std::uint8_t {
+  None,
+  Signed,      ///< Arm's sdot, AMD's sdot4, WGSL's dot4I8Packed
+  Unsigned,    ///< VNNI's vpdpbusd
+  Either,      ///< CUDA's dp4a, AMD's sudot4
+  BytePairs,   ///< pmaddubsw, which saturates at 16 bits and so serves small unsigned bytes, and ShortPairs
+  ShortPairs,  ///< pmaddwd, on bytes that are first extended to 16 bits
+};
+
 /// Everything that scheduling and emitting know about a device. Plain data, so that any target's source can
 /// be made on any machine.
 struct Target {
@@ -35,6 +45,7 @@ struct Target {
   int unroll_budget = 4096;
 
   std::array<TypeSupport, kDTypeCount> types{};
+  DotInstruction dot_instruction = DotInstruction::None;
 
   // Where one of these is false, legalisation builds the operation from others.
   bool has_warp_operations = false;

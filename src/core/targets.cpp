@@ -44,6 +44,13 @@ int compute_capability(std::string_view architecture) {
   return capability;
 }
 
+DotInstruction amd_dot_instruction(std::string_view architecture) {
+  const auto is = [&](auto... families) { return (architecture.starts_with(families) || ...); };
+  if (is("gfx11", "gfx12")) return DotInstruction::Either;
+  const bool has_sdot4 = is("gfx906", "gfx908", "gfx90a", "gfx94", "gfx95", "gfx1011", "gfx1012", "gfx103");
+  return has_sdot4 ? DotInstruction::Signed : DotInstruction::None;
+}
+
 }  // namespace
 
 Target llvm_target(std::string_view triple) {
@@ -56,6 +63,7 @@ Target llvm_target(std::string_view triple) {
                                     .max_buffers = 256,
                                     .has_float_minimum = is_arm});
   if (is_x86 || is_arm) target.support(DType::Float16) = kNativeConversion;
+  if (is_x86) target.dot_instruction = DotInstruction::BytePairs;
   return target;
 }
 
@@ -75,6 +83,7 @@ Target cuda_target(std::string_view architecture) {
                                     .processor_count = 132,
                                     .has_warp_operations = true,
                                     .has_float_minimum = capability >= 80});
+  if (capability >= 61) target.dot_instruction = DotInstruction::Either;
   target.support(DType::Float16) = capability >= 80 ? kNative : kNativeConversion;
   if (capability >= 80) target.support(DType::BFloat16) = capability >= 90 ? kNative : kNativeConversion;
   if (capability >= 90)
@@ -93,6 +102,7 @@ Target hip_target(std::string_view architecture) {
                                     .max_group_size = 1024,
                                     .max_shared_bytes = 64 * kKiB,
                                     .processor_count = 304,
+                                    .dot_instruction = amd_dot_instruction(architecture),
                                     .has_warp_operations = true});
   target.support(DType::Float16) = kNativeConversion;
   return target;

@@ -182,6 +182,7 @@ class Printer {
       case Kind::Concat:
       case Kind::Permute:
       case Kind::AnyLane: return write_pure(out_, instruction);
+      case Kind::Dot: return write_dot(out_, instruction);
       case Kind::Load:
       case Kind::Store:
       case Kind::Prefetch:

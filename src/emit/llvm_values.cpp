@@ -73,11 +73,6 @@ std::string repeated(Writer& out, std::string_view element, std::string_view val
                     "> poison, <", lanes, " x i32> zeroinitializer");
 }
 
-std::string constant(Writer& out, Type type, std::uint64_t bits) {
-  if (bits == 0) return type.lanes == 1 && !is_float(type.dtype) ? literal(type.dtype, 0) : "zeroinitializer";
-  return repeated(out, type_name({type.dtype}), literal(type.dtype, bits), type.lanes);
-}
-
 std::string multiply_high(Writer& out, const Operand& a, const Operand& b) {
   const int width = bit_width(a.type.dtype);
   const std::string element = cat('i', 2 * width);
@@ -136,7 +131,8 @@ std::string mask_logic(Writer& out, const Instruction& instruction) {
   const Type type{integer_dtype(width == 0 ? 32 : width, true), instruction.type.lanes};
   const bool is_not = instruction.op == Op::Not;
   const Operand x = as_mask(out, out[a], type);
-  const std::string y = is_not ? constant(out, type, bit_mask(type.dtype)) : as_mask(out, out[b], type).name;
+  const std::string y =
+      is_not ? write_constant(out, type, bit_mask(type.dtype)) : as_mask(out, out[b], type).name;
   const Operand mask{type, out.define(is_not ? "xor" : spelling(instruction.op).on_signed, ' ', x, ", ", y)};
   std::string name = out.define("icmp slt ", mask, ", zeroinitializer");
   out.masks[name] = mask;
@@ -172,7 +168,7 @@ std::string elementwise(Writer& out, const Instruction& instruction) {
     case Op::Abs:
       if (is_unsigned_integer(dtype)) return x.name;
       return out.call(result, cat("abs.", mangled(x.type)), {to_string(x), "i1 false"});
-    case Op::Not: return out.define("xor ", x, ", ", constant(out, x.type, bit_mask(dtype)));
+    case Op::Not: return out.define("xor ", x, ", ", write_constant(out, x.type, bit_mask(dtype)));
     case Op::IsNan: return out.define("fcmp uno ", x, ", ", x.name);
     case Op::MultiplyHigh: return multiply_high(out, x, y);
     case Op::Where: return out.define("select ", x, ", ", out[instruction.operands[1]], ", ", y);
@@ -255,9 +251,14 @@ std::string permute(Writer& out, const Instruction& instruction) {
 
 }  // namespace
 
+std::string write_constant(Writer& out, Type type, std::uint64_t bits) {
+  if (bits == 0) return type.lanes == 1 && !is_float(type.dtype) ? literal(type.dtype, 0) : "zeroinitializer";
+  return repeated(out, type_name({type.dtype}), literal(type.dtype, bits), type.lanes);
+}
+
 std::string write_pure(Writer& out, const Instruction& instruction) {
   switch (instruction.kind) {
-    case Kind::Constant: return constant(out, instruction.type, instruction.immediate);
+    case Kind::Constant: return write_constant(out, instruction.type, instruction.immediate);
     case Kind::Concat: return concat(out, instruction);
     case Kind::Permute: return permute(out, instruction);
     case Kind::AnyLane: {

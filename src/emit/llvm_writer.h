@@ -24,6 +24,13 @@ std::string type_name(kernel::Type type);
 std::string mangled(kernel::Type type);
 std::string to_string(const Operand& operand);
 
+/// A Dot's result, as `start` plus the sum of each two neighbours in `pairs`.
+struct ShortSums {
+  Operand start;
+  Operand pairs;
+  int bound = 0;  ///< on the magnitudes in `pairs`
+};
+
 /// The text of one function as it grows, and the LLVM value of each kernel value so far.
 class Writer {
  public:
@@ -67,6 +74,8 @@ class Writer {
   std::vector<Operand> values;
   /// By name, the bool vectors that also exist as integers with all bits equal.
   std::map<std::string, Operand> masks;
+  /// By name, the results of Dots that also exist as sums of 16 bits.
+  std::map<std::string, ShortSums> short_sums;
   std::set<std::string> declarations;
   std::string allocations;
   std::string body;
@@ -84,5 +93,9 @@ inline constexpr std::string_view kNontemporal = ", !nontemporal !2";
 /// Each writes one kernel instruction, and gives the name of its result if it has one.
 std::string write_pure(Writer& out, const kernel::Instruction& instruction);
 std::string write_access(Writer& out, const kernel::Instruction& instruction);
+std::string write_dot(Writer& out, const kernel::Instruction& instruction);
+
+/// The name of a value that has these bits in every lane.
+std::string write_constant(Writer& out, kernel::Type type, std::uint64_t bits);
 
 }  // namespace samebits::emit::llvm

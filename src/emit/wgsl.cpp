@@ -177,6 +177,10 @@ class Printer {
       case Kind::Position:
         return define(value, position_name(static_cast<kernel::Position>(instruction.immediate)));
       case Kind::Elementwise: return print_operation(value);
+      case Kind::Dot:
+        // Named first, which keeps two constants from the compiler's folding.
+        line("let c", value.id, " = ", operand(0), ';');
+        return define(value, cat(operand(2), " + dot4I8Packed(c", value.id, ", ", operand(1), ')'));
       case Kind::Concat:
         for (const Value part : instruction.operands) lanes.push_back(lanes_[part.id][0]);
         return;

@@ -61,4 +61,12 @@ std::uint64_t bits_of(const symbolic::Number& number, symbolic::Bindings binding
   return bits_of(number.evaluate(bindings), dtype);
 }
 
+std::uint32_t packed_dot(std::uint32_t a, bool is_signed, std::uint32_t b, std::uint32_t accumulator) {
+  for (int i = 0; i < 4; ++i, a >>= 8U, b >>= 8U) {
+    accumulator += (is_signed ? static_cast<std::int8_t>(a) : static_cast<std::uint8_t>(a)) *
+                   static_cast<std::int8_t>(b);
+  }
+  return accumulator;
+}
+
 }  // namespace samebits::host

@@ -21,4 +21,7 @@ std::uint64_t bits_of(std::uint64_t integer, DType dtype);
 std::uint64_t bits_of(double real, DType dtype);
 std::uint64_t bits_of(const symbolic::Number& number, symbolic::Bindings bindings, DType dtype);
 
+/// The accumulator plus the four products of a's bytes with b's signed ones, wrapping at 32 bits.
+std::uint32_t packed_dot(std::uint32_t a, bool is_signed, std::uint32_t b, std::uint32_t accumulator);
+
 }  // namespace samebits::host

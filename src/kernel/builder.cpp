@@ -1,5 +1,7 @@
 #include "kernel/builder.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 #include <utility>
@@ -25,6 +27,10 @@ std::uint64_t hash(const Instruction& instruction) {
   for (const int lane : instruction.selection) mix(lane);
   mix(0);
   return state;
+}
+
+int largest_byte(std::uint64_t word) {
+  return std::ranges::max(std::bit_cast<std::array<std::uint8_t, sizeof word>>(word));
 }
 
 }  // namespace
@@ -162,6 +168,19 @@ Value Builder::convert(Op op, Value value, DType dtype) {
   // Saturating a float still clamps its infinities.
   if (from.dtype == dtype && !(op == Op::SaturatingCast && is_float(dtype))) return value;
   return append({.kind = Kind::Elementwise, .type = {dtype, from.lanes}, .op = op, .operands = {value}});
+}
+
+Value Builder::dot(Value a, Value b, Value accumulator, int largest) {
+  const Instruction& origin = definition(a);
+  if (largest != kSignedBytes && origin.kind == Kind::Elementwise && origin.op == Op::And) {
+    for (const Value operand : origin.operands) {
+      if (const auto mask = constant_bits(operand)) largest = std::min(largest, largest_byte(*mask | 1U));
+    }
+  }
+  return append({.kind = Kind::Dot,
+                 .type = type(accumulator),
+                 .immediate = static_cast<std::uint64_t>(largest),
+                 .operands = {a, b, accumulator}});
 }
 
 Value Builder::concat(std::vector<Value> parts) {

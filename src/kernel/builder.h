@@ -45,6 +45,8 @@ class Builder {
   Value convert(Op op, Value value, DType dtype);
   Value cast(Value value, DType dtype) { return convert(Op::Cast, value, dtype); }
   Value bitcast(Value value, DType dtype) { return convert(Op::Bitcast, value, dtype); }
+  /// `largest` bounds a's unsigned bytes, or is kSignedBytes. A constant mask on `a` tightens it.
+  Value dot(Value a, Value b, Value accumulator, int largest);
 
   Value concat(std::vector<Value> parts);
   Value permute(Value vector, std::vector<int> selection);

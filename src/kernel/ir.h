@@ -17,6 +17,9 @@ namespace samebits::kernel {
 /// The warp size that a kernel with warp operations sees on a CPU.
 inline constexpr int kVirtualWarpSize = 32;
 
+/// The `immediate` of a Dot whose first operand holds signed bytes.
+inline constexpr int kSignedBytes = 0;
+
 struct Type {
   DType dtype = DType::Bool;
   int lanes = 1;
@@ -59,6 +62,10 @@ enum class Kind : std::uint8_t {
   Parameter,    ///< the scalar argument number `immediate`
   Position,     ///< `immediate` is a Position; int32 on a GPU, int32 or int64 on a CPU
   Elementwise,  ///< `op` on the operands, lane by lane
+  /// (uint32 a, uint32 b, int32 accumulator) -> int32, lane by lane: the accumulator plus the four products
+  /// of a's bytes with b's, wrapping. b's bytes are signed. So are a's if `immediate` is kSignedBytes;
+  /// otherwise they are unsigned and none is above `immediate`, which lets a CPU keep sums in 16 bits.
+  Dot,
 
   Concat,   ///< the lanes of all operands, in order
   Permute,  ///< (vector): lane i is its lane `selection[i]`; extracts, slices and splats

@@ -24,6 +24,7 @@ constexpr std::array kPasses{
     Pass{"functions", expand_functions},
     Pass{"casts", lower_casts},
     Pass{"integer operations", lower_integer_operations},
+    Pass{"dots", lower_dots},
     Pass{"float minimum", lower_float_minimum},
     Pass{"warp operations", lower_warp_operations},
     Pass{"thread loops", loop_over_threads},

@@ -16,6 +16,8 @@ namespace samebits::kernel {
 ///    RawCast only from float32 or float64 to a 32- or 64-bit integer
 ///  - Minimum and Maximum on floats only if `has_float_minimum`, and warp operations only if
 ///    `has_warp_operations`
+///  - Dot only with bytes that the target's `dot_instruction` takes, and on a CPU in 4 to `vector_bytes / 4`
+///    lanes, a power of two
 ///  - no narrow float value unless its `conversion` is native. A native one is
 ///    only loaded, stored, held in a variable, selected, cast and bitcast, and, if its `arithmetic` is native
 ///    too, added, subtracted and multiplied. Memories and parameters of the others have become unsigned

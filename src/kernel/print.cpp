@@ -10,33 +10,20 @@ namespace samebits::kernel {
 namespace {
 
 constexpr std::array<std::string_view, static_cast<int>(Kind::ClusterStore) + 1> kKindNames{
-    "constant",
-    "parameter",
-    "position",
-    "elementwise",
-    "concat",
-    "permute",
-    "any_lane",
-    "load",
-    "store",
-    "prefetch",
-    "atomic",
-    "variable",
-    "read",
-    "write",
-    "if",
-    "else",
-    "for",
-    "loop",
-    "break_if",
-    "end",
-    "barrier",
-    "warp_shuffle",
-    "warp_shuffle_xor",
-    "warp_ballot",
-    "cluster_barrier",
-    "cluster_wait",
-    "cluster_store"};
+    "constant",     "parameter",
+    "position",     "elementwise",
+    "dot",          "concat",
+    "permute",      "any_lane",
+    "load",         "store",
+    "prefetch",     "atomic",
+    "variable",     "read",
+    "write",        "if",
+    "else",         "for",
+    "loop",         "break_if",
+    "end",          "barrier",
+    "warp_shuffle", "warp_shuffle_xor",
+    "warp_ballot",  "cluster_barrier",
+    "cluster_wait", "cluster_store"};
 constexpr std::array<std::string_view, 5> kSpaceNames{"buffer", "shared", "private", "scratch", "fault"};
 constexpr std::array<std::string_view, 3> kPositionNames{"thread", "group", "group_count"};
 
@@ -54,6 +41,9 @@ std::string heading(const Instruction& instruction) {
   switch (instruction.kind) {
     case Kind::Constant: return literal(instruction.type.dtype, instruction.immediate);
     case Kind::Elementwise: return to_string(instruction.op);
+    case Kind::Dot:
+      return instruction.immediate == kSignedBytes ? cat(kind)
+                                                   : cat(kind, "<0..", instruction.immediate, '>');
     case Kind::Atomic: return cat(kind, '_', instruction.op);
     case Kind::Parameter:
     case Kind::WarpShuffleXor: return cat(kind, '<', instruction.immediate, '>');

@@ -108,6 +108,7 @@ class Verifier {
         require(instruction.immediate <= static_cast<int>(Position::GroupCount), "there is no such position");
         return require(is_index(type.dtype) && type.lanes == 1, "a position is a scalar int32 or int64");
       case Kind::Elementwise: return check_elementwise();
+      case Kind::Dot: return check_dot();
       case Kind::Concat: return check_concat();
       case Kind::Permute: return check_permute();
       case Kind::AnyLane:
@@ -177,6 +178,15 @@ class Verifier {
       reject(instruction.op, " does not take (", join(dtypes), ") to ", instruction.type.dtype,
              "; nothing converts without a cast");
     }
+  }
+
+  void check_dot() const {
+    expect_operands(3);
+    const int lanes = current().type.lanes;
+    for (const std::size_t i : {0, 1}) expect("packed bytes", operand(i), {DType::UInt32, lanes});
+    expect("the accumulator", operand(2), {DType::Int32, lanes});
+    expect("the result", current().type, operand(2));
+    require(current().immediate <= 255, "no byte is as large as ", current().immediate);
   }
 
   void check_concat() const {

@@ -205,6 +205,11 @@ Handle convert(std::string_view operation, Handle value, DType dtype) {
   return wrap(builder().convert(op_named(operation), unwrap(value), dtype));
 }
 
+Handle packed_dot(Handle a, bool is_signed, Handle b, Handle accumulator) {
+  return wrap(
+      builder().dot(unwrap(a), unwrap(b), unwrap(accumulator), is_signed ? kernel::kSignedBytes : 255));
+}
+
 Handle splat(Handle scalar, int lanes) { return wrap(builder().splat(unwrap(scalar), lanes)); }
 Handle concat(std::span<const Handle> parts) { return wrap(builder().concat(unwrap(parts))); }
 Handle extract(Handle vector, int lane) { return wrap(builder().extract(unwrap(vector), lane)); }

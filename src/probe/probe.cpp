@@ -6,6 +6,7 @@
 
 #include "cache/disk_cache.h"
 #include "core/fail.h"
+#include "kernel/ir.h"
 #include "probe/deviation.h"
 #include "probe/trials.h"
 
@@ -45,6 +46,10 @@ std::vector<Trial> trials_for(const Target& target) {
     trials.insert(trials.end(),
                   {{Op::Less, dtype, DType::Bool}, {Op::Fma, dtype}, {Op::Divide, dtype}, {Op::Sqrt, dtype}});
   }
+  if (target.dot_instruction == DotInstruction::None) return trials;
+  // Each of these may be an instruction of its own.
+  for (const int largest : {kernel::kSignedBytes, 127, 255})
+    trials.push_back({.operand = DType::UInt32, .result = DType::Int32, .packed_dot = largest});
   return trials;
 }
 
@@ -78,6 +83,10 @@ class Round {
     const DType dtype = subject_of(trial);
     if (verdict == Verdict::Right) return false;
     if (weakened_.contains(dtype)) return true;
+    if (trial.packed_dot && before_.dot_instruction != DotInstruction::None) {
+      target_.dot_instruction = DotInstruction::None;
+      return true;
+    }
     if (verdict == Verdict::Flushes && tolerates_flush(trial)) return false;
 
     if (const auto operation = replaceable(trial.op)) {
@@ -166,6 +175,7 @@ void for_each_finding(Target& target, const Visit& visit) {
     for (Support* aspect : {&support.buffer, &support.conversion, &support.arithmetic}) visit(*aspect);
   }
   for (bool* flag : {&target.has_exact_fma, &target.has_exact_divide, &target.has_exact_sqrt}) visit(*flag);
+  visit(target.dot_instruction);
 }
 
 // A digit for each finding, then a line for each deviation.
@@ -186,13 +196,15 @@ Target restore(Target target, const std::string& text) {
   return target;
 }
 
-// No dot-product instruction keeps the contract's order and rounding, so none is used.
+// Integers are exact in any order. No instruction for floats keeps the contract's order and rounding.
 Target with_dot_products(Target target) {
   for (const DType dtype : kAllDTypes) {
     TypeSupport& support = target.support(dtype);
     const bool is_possible = support.arithmetic != Support::Absent && dtype != DType::Bool;
     support.dot_product = is_possible ? Support::Emulated : Support::Absent;
   }
+  if (target.dot_instruction != DotInstruction::None)
+    target.support(DType::Int8).dot_product = Support::Native;
   return target;
 }
 

@@ -33,7 +33,25 @@ struct Layout {
   }
 };
 
-int arity(const Trial& trial) { return trial.is_dot_product ? 4 : info(trial.op).arity; }
+int arity(const Trial& trial) {
+  return trial.is_dot_product ? 4 : trial.packed_dot ? 3 : info(trial.op).arity;
+}
+
+// Keeps the first operand's bytes within a Dot's bound, which is one less than a power of two.
+std::uint32_t byte_mask(int largest) {
+  return largest == kernel::kSignedBytes ? ~0U : 0x0101'0101U * largest;
+}
+
+kernel::Value packed_dot(kernel::Builder& builder, int largest, std::span<const kernel::Value> x) {
+  const kernel::Value a =
+      builder.apply(Op::And, {x[0], builder.constant({DType::UInt32}, byte_mask(largest))});
+  return builder.dot(a, x[1], builder.bitcast(x[2], DType::Int32), largest);
+}
+
+Bits packed_dot(int largest, std::span<const Bits> x) {
+  const auto word = [&](int i) { return static_cast<std::uint32_t>(x[i]); };
+  return host::packed_dot(word(0) & byte_mask(largest), largest == kernel::kSignedBytes, word(1), word(2));
+}
 
 // The trial, on kernel values or on bits.
 template <class T, class Apply>
@@ -66,13 +84,27 @@ kernel::Kernel kernel_for(std::span<const Trial> trials, std::size_t rows) {
       return names_its_result(op) ? builder.convert(op, x[0], trial.result)
                                   : builder.apply(op, {x.begin(), x.end()});
     };
-    const Value result = compute<Value>(trial, std::span(operands).first(arity(trial)), apply);
+    const Value result = trial.packed_dot
+                             ? packed_dot(builder, *trial.packed_dot, operands)
+                             : compute<Value>(trial, std::span(operands).first(arity(trial)), apply);
     builder.store(buffers[trial.result], at(layout.result_columns[i]), result);
   }
   return builder.finish();
 }
 
 using Tables = std::map<DType, std::vector<Bits>>;
+
+// The last rows pair up the bytes at which an instruction could saturate, or lose a sign.
+void add_extreme_bytes(std::vector<Bits>& table, std::size_t rows) {
+  constexpr std::array<Bits, 4> kWords{0x8080'8080, 0x7F7F'7F7F, 0xFFFF'FFFF, 0x807F'01FF};
+  std::size_t row = rows;
+  for (const Bits a : kWords) {
+    for (const Bits b : kWords) {
+      table[--row] = a;
+      table[rows + row] = b;
+    }
+  }
+}
 
 Tables sample_tables(const Layout& layout, std::size_t rows) {
   Tables tables;
@@ -82,6 +114,7 @@ Tables sample_tables(const Layout& layout, std::size_t rows) {
     for (int column = 0; column < kOperandColumns; ++column) {
       std::ranges::copy(sample_column(dtype, rows, column), &table[column * rows]);
     }
+    if (dtype == DType::UInt32) add_extreme_bytes(table, rows);
   }
   return tables;
 }
@@ -119,6 +152,10 @@ Verdict judge(const Trial& trial, std::span<const Bits> operands, std::span<cons
     for (int column = 0; column < kOperandColumns; ++column)
       all[column] = operands[column * results.size() + row];
     const std::span<const Bits> x = std::span(all).first(arity(trial));
+    if (trial.packed_dot) {
+      if (packed_dot(*trial.packed_dot, x) != results[row]) return Verdict::Wrong;
+      continue;
+    }
     if (is_same_value(trial.result, compute(trial, x, exact), results[row])) continue;
 
     bool is_excused = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@ struct Trial {
   DType result = operand;
   /// Runs the dot product a*b + c*d in place of `op`.
   bool is_dot_product = false;
+  /// Runs a Dot with this `immediate` in place of `op`, from uint32 to int32.
+  std::optional<int> packed_dot{};
 };
 
 enum class Verdict : std::uint8_t {

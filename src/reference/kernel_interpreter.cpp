@@ -186,6 +186,20 @@ class Interpreter {
     }
   }
 
+  void dot(Thread& thread, const Instruction& instruction, std::span<std::uint64_t> result) const {
+    const bool is_signed = instruction.immediate == kernel::kSignedBytes;
+    for (std::size_t lane = 0; lane < result.size(); ++lane) {
+      const auto word = [&](int i) {
+        return static_cast<std::uint32_t>(lanes(thread, instruction.operands[i])[lane]);
+      };
+      for (std::uint32_t rest = word(0); !is_signed && rest != 0; rest >>= 8U) {
+        if ((rest & 255U) > instruction.immediate)
+          fail<KernelError>("a dot product of bytes up to ", instruction.immediate, " met ", rest & 255U);
+      }
+      result[lane] = packed_dot(word(0), is_signed, word(1), word(2));
+    }
+  }
+
   /// Sets a For's counter, and enters or leaves its body.
   void count(Thread& thread, Value loop, std::uint64_t counter) const {
     lanes(thread, loop)[0] = counter;
@@ -216,6 +230,7 @@ class Interpreter {
         result[0] = position(thread, static_cast<kernel::Position>(instruction.immediate));
         break;
       case Kind::Elementwise: compute(thread, instruction, result); break;
+      case Kind::Dot: dot(thread, instruction, result); break;
       case Kind::Variable:
       case Kind::Read:
       case Kind::Concat: {

@@ -58,8 +58,11 @@ TEST(Probe, ConfirmsEveryClaimOfTheDevicesUnderTest) {
       EXPECT_EQ(found.buffer, claimed.support(dtype).buffer);
       EXPECT_EQ(found.conversion, claimed.support(dtype).conversion);
       EXPECT_EQ(found.arithmetic, claimed.support(dtype).arithmetic);
-      EXPECT_EQ(found.dot_product == Support::Emulated,
-                found.arithmetic != Support::Absent && dtype != DType::Bool);
+      const bool has_instruction = dtype == DType::Int8 && claimed.dot_instruction != DotInstruction::None;
+      const bool is_possible = found.arithmetic != Support::Absent && dtype != DType::Bool;
+      EXPECT_EQ(found.dot_product, has_instruction ? Support::Native
+                                   : is_possible   ? Support::Emulated
+                                                   : Support::Absent);
     }
   }
 }
@@ -89,6 +92,25 @@ TEST(Probe, EmulatesFloat16IfItsKernelGivesWrongBits) {
   SKIP_WITHOUT("cpu");
   expect_emulated_and_right("cpu", DType::Float16,
                             [](std::string& text) { replace_all(text, "bitcast i16", "uitofp i16"); });
+}
+
+TEST(Probe, EmulatesTheDotProductIfItsInstructionLosesASign) {
+  SKIP_WITHOUT("cuda-on-host");
+  const Target found =
+      probe("cuda-on-host", [](std::string& text) { replace_all(text, "dp4a<true>", "dp4a<false>"); });
+  EXPECT_EQ(found.dot_instruction, DotInstruction::None);
+  EXPECT_EQ(found.support(DType::Int8).dot_product, Support::Emulated);
+  EXPECT_EQ(found.support(DType::Int8).arithmetic, Support::Native);
+  const Target cached = probe("cuda-on-host", [](std::string&) { FAIL() << "probed again"; });
+  EXPECT_EQ(cached.dot_instruction, DotInstruction::None);
+}
+
+TEST(Probe, EmulatesTheDotProductIfItsInstructionDoesNotCompile) {
+  SKIP_WITHOUT("webgpu");
+  const Target found =
+      probe("webgpu", [](std::string& text) { replace_all(text, "dot4I8Packed", "unknown"); });
+  EXPECT_EQ(found.support(DType::Int8).dot_product, Support::Emulated);
+  EXPECT_EQ(found.support(DType::UInt32).arithmetic, Support::Native);
 }
 
 TEST(Probe, WithdrawsATypeThatCannotBeEmulated) {

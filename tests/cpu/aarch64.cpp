@@ -103,7 +103,7 @@ class EmulatedExecutable final : public device::Executable {
 
 class EmulatedBackend final : public device::HostBackend {
  public:
-  EmulatedBackend() {
+  explicit EmulatedBackend(bool has_dot_product) : has_dot_product_(has_dot_product) {
     const TemporaryFile object;
     run(cat(SAMEBITS_CLANG, " --target=", kTriple, " -O1 -ffreestanding -c " SAMEBITS_AARCH64_DRIVER " -o ",
             object.path));
@@ -114,14 +114,18 @@ class EmulatedBackend final : public device::HostBackend {
   [[nodiscard]] std::string fingerprint() const override {
     return cat(description(), SAMEBITS_CLANG, driver_);
   }
-  [[nodiscard]] Target claimed_target() const override { return llvm_target(kTriple); }
+  [[nodiscard]] Target claimed_target() const override {
+    Target target = llvm_target(kTriple);
+    if (has_dot_product_) target.dot_instruction = DotInstruction::Signed;
+    return target;
+  }
 
   std::string compile(const Source& source) override {
     const TemporaryFile text(source.text);
     const TemporaryFile driver(driver_);
     const TemporaryFile object;
     const TemporaryFile program;
-    run(cat(SAMEBITS_CLANG, " --target=", kTriple,
+    run(cat(SAMEBITS_CLANG, " --target=", kTriple, has_dot_product_ ? " -march=armv8.2-a+dotprod" : "",
             " -O1 -Xclang -disable-llvm-passes -ffp-contract=off -c -x ir ", text.path, " -o ", object.path));
     run(cat(SAMEBITS_LLD, ' ', driver.path, ' ', object.path, " -o ", program.path));
     return program.read();
@@ -132,17 +136,18 @@ class EmulatedBackend final : public device::HostBackend {
   }
 
  private:
+  bool has_dot_product_;
   std::string driver_;
 };
 
 }  // namespace
 
-std::unique_ptr<device::Backend> open_emulated_aarch64() {
+std::unique_ptr<device::Backend> open_emulated_aarch64(bool has_dot_product) {
   for (const char* tool : {SAMEBITS_CLANG, SAMEBITS_LLD, SAMEBITS_QEMU_AARCH64}) {
     if (access(tool, X_OK) != 0)
       fail<DeviceError>("running AArch64 code needs clang 15 or later, ld.lld and qemu-aarch64: ", tool);
   }
-  return std::make_unique<EmulatedBackend>();
+  return std::make_unique<EmulatedBackend>(has_dot_product);
 }
 
 }  // namespace samebits::test

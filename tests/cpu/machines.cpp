@@ -75,7 +75,7 @@ std::vector<std::uint64_t> sample_bits(DType dtype, std::size_t count, unsigned 
 }
 
 std::unique_ptr<device::Backend> open_machine(const std::string& name) {
-  if (name == "aarch64") return open_emulated_aarch64();
+  if (name.starts_with("aarch64")) return open_emulated_aarch64(name == "aarch64_dotprod");
   struct Restore {
     ~Restore() { unsetenv("SAMEBITS_CPU_FEATURES"); }
   } const restore;

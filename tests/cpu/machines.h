@@ -30,7 +30,8 @@ struct KernelCase {
 /// Edge cases of the type, then random bits.
 std::vector<std::uint64_t> sample_bits(DType dtype, std::size_t count, unsigned seed);
 
-/// The parameter names a machine: "host", a level of SAMEBITS_CPU_FEATURES, or "aarch64" under emulation.
+/// The parameter names a machine: "host", a level of SAMEBITS_CPU_FEATURES, or, under emulation, "aarch64" or
+/// "aarch64_dotprod".
 class OnEachMachine : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;

@@ -286,6 +286,33 @@ Sample control_flow() {
   return k.done();
 }
 
+/// Chains that are too long for one float32 sum, on extreme and random bytes.
+Sample packed_dots() {
+  constexpr int kLength = 260;
+  constexpr std::array<std::uint64_t, 4> kExtremes{0x8080'8080, 0x7F7F'7F7F, 0xFFFF'FFFF, 0x807F'01FF};
+  Draft k(64, 1);
+  Bits a = k.random(DType::UInt32, k.threads);
+  Bits b = k.random(DType::UInt32, k.threads);
+  const Bits start = k.random(kInt, k.threads);
+  for (int i = 0; i < 16; ++i) {
+    a[i] = kExtremes[i % 4];
+    b[i] = kExtremes[i / 4];
+  }
+  const Value x = k.load(k.input(DType::UInt32, a), k.index());
+  const Value y = k.load(k.input(DType::UInt32, b), k.index());
+  const Value first = k.load(k.input(kInt, start), k.index());
+  for (const int largest : {kernel::kSignedBytes, 255}) {
+    Value sum = first;
+    for (int step = 0; step < kLength; ++step) sum = k.dot(x, y, sum, largest);
+    const Bits expected = tabulate(k.threads, [&](int i) {
+      return static_cast<std::uint32_t>(
+          start[i] + kLength * host::packed_dot(a[i], largest == kernel::kSignedBytes, b[i], 0));
+    });
+    k.store(k.output(kInt, expected), k.index(), sum);
+  }
+  return k.done();
+}
+
 std::vector<SampleMaker> all_makers() {
   std::vector<SampleMaker> makers{
       {"warp_operations", warp_operations},
@@ -293,6 +320,7 @@ std::vector<SampleMaker> all_makers() {
       {"cluster", cluster, [](const Target& target) { return target.max_cluster_size > 1; }},
       {"atomics", [](const Target&) { return atomics(); }},
       {"control_flow", [](const Target&) { return control_flow(); }},
+      {"packed_dots", [](const Target&) { return packed_dots(); }},
   };
   for (const DType dtype : kAllDTypes) {
     const auto fits = [=](const Target& target) { return has(target, dtype); };

@@ -55,6 +55,14 @@ TEST_F(Verifier, AcceptsAWellFormedKernelAndPrintsIt) {
                                                        "  end\n"));
 }
 
+TEST_F(Verifier, RejectsADotOfAnythingButPackedBytes) {
+  const Value word = b.bitcast(i, DType::UInt32);
+  expect("packed bytes must be uint32, not int32", [&] { b.dot(word, i, i, kSignedBytes); });
+  expect("packed bytes must be uint32x4, not uint32", [&] { b.dot(word, word, is, kSignedBytes); });
+  expect("the accumulator must be int32, not float32", [&] { b.dot(word, word, x, kSignedBytes); });
+  expect("no byte is as large as 256", [&] { b.dot(word, word, i, 256); });
+}
+
 TEST_F(Verifier, RejectsAComparisonWhoseInputsWereConvertedToItsResultType) {
   expect("less does not take (bool, float32) to bool",
          [&] { b.apply(Op::Less, {b.cast(x, DType::Bool), x}); });

@@ -53,6 +53,37 @@ TEST_P(OnEachDevice, MathAndCastsGiveTheBitsOfTheArrayOperations) {
   EXPECT_TRUE(same_bits(results[2], remainder(astype(x * 100, DType::Int8), 7) < 3));
 }
 
+TEST_P(OnEachDevice, PackedDotsAreExactAtTheExtremes) {
+  const Kernel kernel(
+      [](In<uint32_t> a, In<uint32_t> b, Out<int32_t> of_signed, Out<int32_t> of_unsigned,
+         Out<int32_t> of_nibbles) {
+        const Int i = thread_index();
+        const auto x = a.load<4>(i);
+        const auto y = b.load<4>(i);
+        of_signed.store(i, packed_dot<std::int8_t>(x, y, INT32_MAX));
+        of_unsigned.store(i, packed_dot<std::uint8_t>(x, y, -7));
+        of_nibbles.store(i, packed_dot<std::uint8_t>(x & 0x0F0F'0F0F, y,
+                                                     packed_dot<std::uint8_t>(x >> 4 & 0x0F0F'0F0F, y, 0)));
+      },
+      {.group_size = 16});
+  const Bits edges{0x8080'8080, 0x7F7F'7F7F, 0xFFFF'FFFF, 0,
+                   0x807F'01FF, 0x0102'0304, 0xFF80'8081, 0x9E37'79B9};
+  const Array words = from_bits(edges, DType::UInt32);
+  const Array a = reshape(broadcast_to(reshape(words, {8, 1}), {8, 8}), {64});
+  const Array b = reshape(broadcast_to(words, {8, 8}), {64});
+  const auto results = kernel({.outputs = {{64}, {64}, {64}}}, on_device(a), on_device(b));
+
+  const Array shifts = from_bits({0, 8, 16, 24}, DType::UInt32);
+  const auto bytes = [&](const Array& packed, DType dtype) {
+    return astype(astype(reshape(packed, {64, 1}) >> shifts, dtype), DType::Int32);
+  };
+  const auto dot = [&](const Array& x) { return astype(sum(x * bytes(b, DType::Int8), 1), DType::Int32); };
+  const Array unsigned_bytes = bytes(a, DType::UInt8);
+  EXPECT_TRUE(same_bits(results[0], dot(bytes(a, DType::Int8)) + INT32_MAX));
+  EXPECT_TRUE(same_bits(results[1], dot(unsigned_bytes) - 7));
+  EXPECT_TRUE(same_bits(results[2], dot((unsigned_bytes & 15) + (unsigned_bytes >> 4))));
+}
+
 TEST_P(OnEachDevice, LoopsVariablesAndLocalArrays) {
   const Kernel kernel(
       [](Out<int32_t> steps, Out<int32_t> digit_counts) {

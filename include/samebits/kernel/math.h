@@ -94,6 +94,20 @@ SAMEBITS_BINARY(multiply_high)
 #undef SAMEBITS_UNARY
 #undef SAMEBITS_BINARY
 
+/// `sum` plus the four products of the bytes in `a` with those in `b`, lane by lane. The words are uint32 and
+/// the sum is int32, which wraps. `Byte` is what `a` holds, int8_t or uint8_t; `b` holds int8_t.
+template <class Byte, class A, class B, class Sum>
+  requires Terms<A, B, Sum>
+auto packed_dot(const A& a, const B& b, const Sum& sum) {
+  static_assert(std::same_as<Byte, std::int8_t> || std::same_as<Byte, std::uint8_t>,
+                "packed bytes are int8_t or uint8_t");
+  constexpr int kLanes = Common<A, B, Sum>::kLanes;
+  using Words = Value<std::uint32_t, kLanes>;
+  using Result = Value<std::int32_t, kLanes>;
+  const std::array operands{Words(a).handle(), Words(b).handle(), Result(sum).handle()};
+  return Result(recording::packed_dot(operands[0], std::is_signed_v<Byte>, operands[1], operands[2]));
+}
+
 /// The number of bits that are set, as in a ballot.
 inline Value<std::int32_t> popcount(Value<std::uint32_t> bits) {
   const auto pairs = bits - (bits >> 1 & 0x5555'5555);

@@ -26,6 +26,7 @@ SAMEBITS_API Handle scalar_argument(DType dtype);
 /// Operations go by their names in the array API.
 SAMEBITS_API Handle apply(std::string_view operation, std::initializer_list<Handle> operands);
 SAMEBITS_API Handle convert(std::string_view operation, Handle value, DType dtype);
+SAMEBITS_API Handle packed_dot(Handle a, bool is_signed, Handle b, Handle accumulator);
 
 SAMEBITS_API Handle splat(Handle scalar, int lanes);
 SAMEBITS_API Handle concat(std::span<const Handle> parts);

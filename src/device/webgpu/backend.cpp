@@ -208,6 +208,7 @@ class WebGpu final : public Backend {
     if (connection_.is_software()) target.unroll_budget = 16;
     // WebGPU promises none of these, but the probes keep those that hold.
     target.has_exact_fma = target.has_exact_divide = target.has_exact_sqrt = true;
+    target.dot_instruction = DotInstruction::Signed;
     if (!connection_.has_int64()) target.support(DType::Int64) = target.support(DType::UInt64) = {};
     if (!connection_.has_float64()) target.support(DType::Float64) = {};
     return target;

@@ -84,6 +84,12 @@ __device__ inline To bit_cast(From from) { To to; memcpy(&to, &from, sizeof(To))
     {"maximum_f64", R"(__device__ inline f64 maximum_f64(f64 a, f64 b) {
   f64 r; asm("max.f64 %0, %1, %2;" : "=d"(r) : "d"(a), "d"(b)); return a != a ? a : b != b ? b : r;
 })"},
+    {"dp4a", R"(template <bool kIsSigned>
+__device__ inline i32 dp4a(u32 a, u32 b, i32 c) {
+  if (kIsSigned) asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  else asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+})"},
     {"store_streaming", R"(__device__ inline void store_streaming(u32* p, u32 v) {
   asm volatile("st.global.cs.b32 [%0], %1;" : : "l"(p), "r"(v) : "memory");
 }
@@ -163,6 +169,7 @@ constexpr Dialect kDialect{
     .float32_math = "$0f",
     .float64_math = "$0",
     .spellings = kSpellings,
+    .either_dot = "dp4a<$3>($0, $1, $2)",
     .buffer_argument = "$0* __restrict__ $1",
     .entry = entry,
     .positions = {"threadIdx.x", "blockIdx.x", "gridDim.x"},

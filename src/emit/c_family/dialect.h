@@ -41,6 +41,8 @@ struct Dialect {
   std::string_view float32_math{};  ///< the name of a C math function
   std::string_view float64_math{};  ///< likewise
   std::span<const Spelling> spellings{};
+  std::string_view signed_dot{};  ///< for DotInstruction::Signed: a, b, accumulator
+  std::string_view either_dot{};  ///< for DotInstruction::Either: likewise, then whether a's bytes are signed
 
   // What stands before the element type of a pointer.
   std::string_view buffer_space{};

@@ -57,6 +57,8 @@ constexpr Dialect kDialect{
     .float32_math = "__builtin_$0f",
     .float64_math = "__builtin_$0",
     .spellings = kSpellings,
+    .signed_dot = "__builtin_amdgcn_sdot4(i32($0), i32($1), $2, false)",
+    .either_dot = "__builtin_amdgcn_sudot4($3, i32($0), true, i32($1), $2, false)",
     .buffer_argument = "$0* __restrict__ $1",
     .entry = entry,
     .positions = {"__builtin_amdgcn_workitem_id_x()", "__builtin_amdgcn_workgroup_id_x()",

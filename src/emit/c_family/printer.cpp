@@ -169,6 +169,13 @@ class Printer {
                       syntax_.cast(dtype, DType::UInt32,
                                    fill(dialect_.positions[instruction.immediate], kernel_.group_size)));
       case Kind::Elementwise: return define(value, elementwise(instruction));
+      case Kind::Dot: {
+        const bool takes_either = target_.dot_instruction == DotInstruction::Either;
+        return define(value,
+                      fill(required(takes_either ? dialect_.either_dot : dialect_.signed_dot, "dot product"),
+                           operand(0), operand(1), operand(2),
+                           instruction.immediate == kernel::kSignedBytes ? "true" : "false"));
+      }
 
       case Kind::Concat:
       case Kind::Permute: return;

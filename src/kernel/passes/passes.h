@@ -13,6 +13,7 @@ Kernel lower_narrow_floats(Kernel kernel, const Target& target);
 Kernel expand_functions(Kernel kernel, const Target& target);
 Kernel lower_casts(Kernel kernel, const Target& target);
 Kernel lower_integer_operations(Kernel kernel, const Target& target);
+Kernel lower_dots(Kernel kernel, const Target& target);
 Kernel lower_float_minimum(Kernel kernel, const Target& target);
 Kernel lower_bools(Kernel kernel, const Target& target);
 Kernel lower_warp_operations(Kernel kernel, const Target& target);

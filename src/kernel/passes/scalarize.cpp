@@ -253,6 +253,9 @@ class Scalarizer {
     switch (instruction.kind) {
       case Kind::Constant: return Lanes(type.lanes, {builder_.constant({type.dtype}, instruction.immediate)});
       case Kind::Elementwise: return lower_elementwise(instruction);
+      case Kind::Dot:
+        for (int i = 0; i < type.lanes; ++i) result.push_back({on_lane(instruction, i)});
+        return result;
       case Kind::Load:
       case Kind::Store:
       case Kind::ClusterStore: return lower_access(instruction);

@@ -68,6 +68,14 @@ static void host_call(void (*entry)(Arguments...)) {
   __make_integer_seq<HostCall, int, sizeof...(Arguments)>::run(entry);
 }
 
+static inline int host_dot(bool is_a_signed, unsigned a, bool is_b_signed, unsigned b, int accumulator) {
+  unsigned sum = accumulator;
+  for (int i = 0; i < 4; ++i, a >>= 8, b >>= 8)
+    sum +=
+        (is_a_signed ? (signed char)a : (unsigned char)a) * (is_b_signed ? (signed char)b : (unsigned char)b);
+  return sum;
+}
+
 static inline unsigned short host_round_to_bfloat(float x) {
   const unsigned bits = __builtin_bit_cast(unsigned, x);
   return x != x ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
