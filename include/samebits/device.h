@@ -48,6 +48,8 @@ class SAMEBITS_API Device {
 
   /// Waits for queued work, and throws the IndexError of any out-of-range index that it met.
   void synchronize() const;
+  /// Waits for queued work, and returns to the system the freed memory that was kept for reuse.
+  void release_memory() const;
 
   friend bool operator==(const Device&, const Device&) = default;
 
@@ -59,6 +61,9 @@ class SAMEBITS_API Device {
 
 /// Every device that opens on this machine.
 SAMEBITS_API std::vector<Device> devices();
+
+/// `Device::release_memory` for every device that this process has opened.
+SAMEBITS_API void release_memory();
 
 struct MissingDevice {
   std::string name;

@@ -149,6 +149,9 @@ SAMEBITS_API samebits_status samebits_enter_stream(const char* device, void* str
 SAMEBITS_API void samebits_leave_stream(samebits_stream_scope* scope);
 SAMEBITS_API samebits_status samebits_synchronize(const char* device);
 
+/* Waits for the device, and returns to the system the freed memory that was kept for reuse. */
+SAMEBITS_API samebits_status samebits_release_memory(const char* device);
+
 #ifdef __cplusplus
 }
 #endif

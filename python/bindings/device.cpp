@@ -94,6 +94,8 @@ void bind_device(nb::module_& module) {
       },
       "The backends that do not open here, each with the reason.");
   module.def("_synchronize_all", synchronize, NoGil());
+  module.def("_release_memory", [](Device device) { device.release_memory(); }, NoGil());
+  module.def("_release_all_memory", release_memory, NoGil());
   module.def("thread_count", thread_count, NoGil(), "The most threads that a CPU kernel uses.");
   module.def("set_thread_count", set_thread_count, "count"_a, NoGil(),
              "Limit the threads that a CPU kernel uses. No result depends on their number.");

@@ -18,6 +18,7 @@ from samebits._compile import compile as compile
 from samebits._core import *  # noqa: F403
 from samebits._creation import asarray as asarray
 from samebits._creation import from_dlpack as from_dlpack
+from samebits._devices import release_memory as release_memory
 from samebits._devices import stream as stream
 from samebits._devices import synchronize as synchronize
 from samebits._dtypes import can_cast as can_cast

@@ -20,6 +20,20 @@ def synchronize(where: DeviceLike | Array | None = None, /) -> None:
         (where.device if isinstance(where, Array) else Device(where)).synchronize()
 
 
+def release_memory(device: DeviceLike | None = None) -> None:
+    """Return to the system the memory that freed arrays left behind for reuse.
+
+    It acts on `device`, or by default on every device in use, and first waits for the work queued there.
+    Live arrays are untouched. Call it before another library needs the memory.
+
+    >>> sb.release_memory("cpu")
+    """
+    if device is None:
+        _core._release_all_memory()
+    else:
+        _core._release_memory(Device(device))
+
+
 @contextlib.contextmanager
 def stream(device: DeviceLike, handle: Any) -> Iterator[None]:
     """Queue this thread's work for `device` on the caller's stream.

@@ -61,6 +61,8 @@ class Backend {
   virtual std::shared_ptr<Storage> allocate(std::size_t size) = 0;
   /// Uses foreign memory, and holds `owner` until queued work is done with it. By default a DeviceError.
   virtual std::shared_ptr<Storage> adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner);
+  /// Waits for queued work, and frees whatever is pooled. It leaves the fault record for `synchronize`.
+  virtual void release_memory() {}
   /// `source` may be reused as soon as this returns.
   virtual void upload(std::span<const std::byte> source, Storage& destination) = 0;
   /// Synchronises, then reads from this byte offset on.

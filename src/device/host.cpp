@@ -30,6 +30,7 @@ Target HostBackend::claimed_target() const {
 }
 
 std::shared_ptr<Storage> HostBackend::allocate(std::size_t size) { return allocate_on_host(size); }
+void HostBackend::release_memory() { release_host_memory(); }
 
 std::shared_ptr<Storage> HostBackend::adopt(std::byte* address, std::size_t size,
                                             std::shared_ptr<void> owner) {

@@ -14,6 +14,7 @@ class HostBackend : public Backend {
 
   std::shared_ptr<Storage> allocate(std::size_t size) final;
   std::shared_ptr<Storage> adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner) final;
+  void release_memory() final;
   void upload(std::span<const std::byte> source, Storage& destination) final;
   void download(const Storage& source, std::size_t offset, std::span<std::byte> destination) final;
 

@@ -333,3 +333,7 @@ void samebits_leave_stream(samebits_stream_scope* scope) { delete scope; }
 samebits_status samebits_synchronize(const char* device) {
   return guarded([&] { device_from(device).synchronize(); });
 }
+
+samebits_status samebits_release_memory(const char* device) {
+  return guarded([&] { device_from(device).release_memory(); });
+}

@@ -35,6 +35,11 @@ std::vector<DeviceState*>& opened() {
   return *states;
 }
 
+std::vector<DeviceState*> opened_so_far() {
+  const std::lock_guard lock(cache::opening_mutex());
+  return opened();
+}
+
 DeviceState* find_opened(std::string_view name) {
   const auto found = std::ranges::find(opened(), name, &DeviceState::name);
   return found != opened().end() ? *found : nullptr;
@@ -128,6 +133,7 @@ std::string Device::description() const { return state_->backend().description()
 TypeSupport Device::support(DType dtype) const { return state_->target().support(dtype); }
 std::vector<std::string> Device::deviations() const { return state_->target().deviations; }
 void Device::synchronize() const { state_->backend().synchronize(); }
+void Device::release_memory() const { state_->backend().release_memory(); }
 
 std::vector<Device> devices() {
   std::vector<Device> present;
@@ -137,10 +143,11 @@ std::vector<Device> devices() {
 }
 
 void synchronize() {
-  std::unique_lock lock(cache::opening_mutex());
-  const std::vector<DeviceState*> states = opened();
-  lock.unlock();
-  for (DeviceState* state : states) state->backend().synchronize();
+  for (DeviceState* state : opened_so_far()) state->backend().synchronize();
+}
+
+void release_memory() {
+  for (DeviceState* state : opened_so_far()) state->backend().release_memory();
 }
 
 std::vector<MissingDevice> missing_devices() {

@@ -114,7 +114,7 @@ TEST_P(Conformance, AWidenedIntegerComparesWithAConstant) {
   Subject(device(), body).expect_conforms({from_bits(bits, DType::Int32), from_bits(bits, DType::UInt32)});
 }
 
-// Each has a kernel of its own, since a precaution that one of them sets off would shield the rest.
+// Each has a kernel of its own, since a workaround that one of them sets off would shield the rest.
 TEST_P(Conformance, AChoiceBetweenNegativeZeroAndOneKeepsTheSign) {
   using Choice = Array (*)(const Array&);
   std::vector<Choice> choices{

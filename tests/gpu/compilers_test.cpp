@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "core/targets.h"
-#include "device/cuda/ptxas_faults.h"
+#include "device/cuda/ptxas_bugs.h"
 #include "device/hip/amd.h"
 #include "emit/emit.h"
 #include "gpu/samples.h"

@@ -7,7 +7,6 @@
 
 #include "core/targets.h"
 #include "device/shared_library.h"
-#include "device/size_class.h"
 #include "gpu/mock_driver.h"
 #include "samebits/error.h"
 
@@ -158,6 +157,15 @@ TEST_F(SharedHostCode, EmptiesThePoolBeforeGivingUp) {
   EXPECT_NO_THROW(run(*gpu.allocate(kMiB)));
 }
 
+TEST_F(SharedHostCode, ReleasesPooledMemoryOnceItsWorkIsOver) {
+  mock.free_bytes = 10 * kMiB;
+  const auto kept = gpu.allocate(kMiB);
+  run_on(a, *gpu.allocate(6 * kMiB));
+  EXPECT_EQ(mock.free_bytes, 3 * kMiB);
+  gpu.release_memory();
+  EXPECT_EQ(mock.free_bytes, 9 * kMiB);
+}
+
 TEST_F(SharedHostCode, ReleasesAnOwnerThatNoWorkUsesAtOnce) {
   const auto owner = std::make_shared<int>();
   foreign(4, owner);
@@ -276,14 +284,6 @@ TEST_F(SharedHostCode, AForkedChildGetsAnErrorAndMakesNoCall) {
   EXPECT_EQ(status, 0);
   EXPECT_NO_THROW(run(*x));
   gpu.exchange_stream(nullptr);
-}
-
-TEST(SizeClass, WastesAtMostAnEighth) {
-  EXPECT_EQ(device::size_class(0), 512);
-  for (std::size_t size = 4096; size < std::size_t{1} << 40; size += size / 7 + 1) {
-    EXPECT_GE(device::size_class(size), size);
-    EXPECT_LE(device::size_class(size), size + size / 8);
-  }
 }
 
 TEST(SharedLibrary, SaysWhatIsMissing) {

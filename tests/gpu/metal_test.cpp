@@ -152,6 +152,14 @@ TEST_F(Metal, PoolsWithinBounds) {
   EXPECT_LE(driver->live_buffers(), 3);
 }
 
+TEST_F(Metal, ReleasesMemoryThatABatchStillHolds) {
+  const auto increment = build(*backend, increment_kernel());
+  increment->launch({.buffers = std::array{upload(*backend, Bits(128, 0), DType::Int32).get()}});
+  EXPECT_EQ(driver->live_buffers(), 2);
+  backend->release_memory();
+  EXPECT_EQ(driver->live_buffers(), 1) << "the fault record";
+}
+
 TEST_F(Metal, EmptiesThePoolBeforeGivingUp) {
   driver->max_buffers = 2;
   backend->allocate(1000);

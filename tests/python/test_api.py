@@ -203,3 +203,12 @@ def test_top_k_and_sampling(device):
     assert [part.tolist() for part in sb.top_k(logits, 2)] == [[[3, 2]], [[1, 3]]]
     for only_the_best in ({"temperature": 0}, {"top_k": 1}, {"top_p": 0.1}, {"min_p": 0.9}):
         assert sb.sample(key, sb.broadcast_to(logits, (20, 4)), **only_the_best).tolist() == [1] * 20
+
+
+def test_release_memory_keeps_live_arrays(device):
+    kept = -sb.arange(100_000, device=device)
+    sb.release_memory(device=device)
+    sb.release_memory()
+    assert int(kept[-1]) == -99_999
+    with pytest.raises(sb.errors.DeviceError, match="abacus"):
+        sb.release_memory("abacus")

@@ -42,7 +42,7 @@ EXTENSIONS = """
     Array AuditError AuditReport Compiled DType Device DeviceError Difference Error KernelError
     OutOfMemoryError ShapeError Stats Support TraceError TypeSupport audit bfloat16 compile devices
     errors float16 float8_e4m3fn float8_e5m2 missing_devices random set_thread_count stream
-    synchronize thread_count typing
+    release_memory synchronize thread_count typing
 """
 
 

@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/targets.h"
-#include "device/cuda/ptxas_faults.h"
+#include "device/cuda/ptxas_bugs.h"
 #include "device/driver/gpu.h"
 
 namespace samebits::device {
@@ -72,8 +72,8 @@ Target target_of(const driver::Context& context) {
   target.max_shared_bytes = context.attribute(kMaxOptInSharedBytes);
   if (context.attribute(kHasClusters) == 0) target.max_cluster_size = 1;
   // A cluster beyond the portable 8 needs 16 multiprocessors side by side, which a slice of a GPU may lack.
-  constexpr int kWholeGpuProcessors = 114;
-  if (target.processor_count < kWholeGpuProcessors)
+  constexpr int kWholeGpuMultiprocessors = 114;
+  if (target.processor_count < kWholeGpuMultiprocessors)
     target.max_cluster_size = std::min(target.max_cluster_size, 8);
   return target;
 }
@@ -90,7 +90,7 @@ driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
                           "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   // Saves parsing the declarations for textures and the device's runtime.
   if (nvrtc.version() >= std::pair(12, 4)) nvrtc.add_option("--minimal");
-  nvrtc.take_precaution(library, {"PTX", selects_negative_zero_or_one, "--ptxas-options=-O0"});
+  nvrtc.add_workaround(library, {"PTX", selects_negative_zero_or_one, "--ptxas-options=-O0"});
   return nvrtc;
 }
 

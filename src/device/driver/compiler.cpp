@@ -36,15 +36,15 @@ std::string Compiler::Output::of(Handle program) const {
   return count != 0 && bytes(program, text.data()) == kSuccess ? text : std::string();
 }
 
-void Compiler::take_precaution(const SharedLibrary& library, const Precaution& precaution) {
-  precaution_ = precaution;
-  library.bind(assembly_.size, cat(prefix_, "Get", precaution.assembly, "Size").c_str());
-  library.bind(assembly_.bytes, cat(prefix_, "Get", precaution.assembly).c_str());
+void Compiler::add_workaround(const SharedLibrary& library, const Workaround& workaround) {
+  workaround_ = workaround;
+  library.bind(assembly_.size, cat(prefix_, "Get", workaround.assembly, "Size").c_str());
+  library.bind(assembly_.bytes, cat(prefix_, "Get", workaround.assembly).c_str());
 }
 
 std::string Compiler::compile(const std::string& source) const {
   Result result = run(source, nullptr);
-  if (result.needs_precaution) result = run(source, precaution_.option);
+  if (result.needs_workaround) result = run(source, workaround_.option);
   return std::move(result.binary);
 }
 
@@ -67,7 +67,7 @@ Compiler::Result Compiler::run(const std::string& source, const char* extra_opti
                       log.substr(0, log.find('\0')));
   }
   return {std::move(binary),
-          precaution_.is_needed != nullptr && precaution_.is_needed(assembly_.of(program))};
+          workaround_.is_needed != nullptr && workaround_.is_needed(assembly_.of(program))};
 }
 
 }  // namespace samebits::device::driver

@@ -25,13 +25,13 @@ class Compiler {
   void add_option(std::string option) { options_.push_back(std::move(option)); }
 
   /// A kernel whose assembly meets the condition is compiled again, with one more option.
-  struct Precaution {
+  struct Workaround {
     /// The library's word for its assembly, as in nvrtcGetPTX.
     std::string_view assembly;
     bool (*is_needed)(std::string_view assembly) = nullptr;
     const char* option = nullptr;
   };
-  void take_precaution(const SharedLibrary& library, const Precaution& precaution);
+  void add_workaround(const SharedLibrary& library, const Workaround& workaround);
 
   /// Throws KernelError with the log.
   [[nodiscard]] std::string compile(const std::string& source) const;
@@ -47,7 +47,7 @@ class Compiler {
 
   struct Result {
     std::string binary;
-    bool needs_precaution = false;
+    bool needs_workaround = false;
   };
   [[nodiscard]] Result run(const std::string& source, const char* extra_option) const;
 
@@ -58,7 +58,7 @@ class Compiler {
   Output log_;
   Output binary_;
   Output assembly_;
-  Precaution precaution_;
+  Workaround workaround_;
   std::string prefix_;
   std::string name_;
   std::pair<int, int> version_;

@@ -7,7 +7,7 @@
 #include "device/backend.h"
 #include "device/driver/captures.h"
 #include "device/driver/context.h"
-#include "device/driver/pool.h"
+#include "device/memory_pool.h"
 
 namespace samebits::device::driver {
 
@@ -25,7 +25,7 @@ struct Model {
 ///
 /// Each block remembers the queue that used it last, and another queue waits for that one before using it.
 /// That one rule orders results between streams, and makes it safe to reuse a freed block at once.
-class Gpu final : public Backend {
+class Gpu final : public Backend, private Allocator<Region> {
  public:
   Gpu(Context context, Model model);
 
@@ -35,6 +35,7 @@ class Gpu final : public Backend {
 
   std::shared_ptr<Storage> allocate(std::size_t size) override;
   std::shared_ptr<Storage> adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner) override;
+  void release_memory() override;
   void upload(std::span<const std::byte> source, Storage& destination) override;
   void download(const Storage& source, std::size_t offset, std::span<std::byte> destination) override;
 
@@ -55,7 +56,10 @@ class Gpu final : public Backend {
   /// Waits for the whole device, and lets go of all that only waited for it.
   void drain();
 
-  [[nodiscard]] Address allocate_fresh(std::size_t capacity, bool is_capturing);
+  std::optional<Region> allocate_block(std::size_t capacity) override;
+  void free_blocks(const std::vector<Region>& regions) override;
+  void finish_work() override { drain(); }
+  [[nodiscard]] Region allocate_fresh(std::size_t capacity, bool is_capturing);
   void release(Block& block) noexcept;
   static void use(Region& region, Queue& queue);
   void launch(const Module& module, const Launch& launch);
@@ -71,7 +75,7 @@ class Gpu final : public Backend {
   /// re-enter.
   std::mutex mutex_;
   std::unordered_map<Handle, Queue> queues_;
-  Pool pool_;
+  MemoryPool<Region> pool_{*this, mutex_, {}};
   Captures captures_{context_};
   /// Unloaded once the device has been seen idle.
   std::vector<Handle> dead_modules_;

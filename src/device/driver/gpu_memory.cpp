@@ -1,7 +1,6 @@
 // A Gpu's memory.
 #include "core/fail.h"
 #include "device/driver/gpu.h"
-#include "device/size_class.h"
 
 namespace samebits::device::driver {
 
@@ -12,36 +11,35 @@ std::shared_ptr<Storage> Gpu::allocate(std::size_t size) {
   const std::size_t capacity = size_class(size);
   Queue& queue = current_queue();
   auto block = std::make_shared<Block>(*this);
-  std::unique_lock lock(mutex_);
 
   Capture* capture = nullptr;
   if (&queue != default_queue_) {
     const Context::Current current(context_);
+    const std::scoped_lock lock(mutex_);
     capture = captures_.on(queue.stream());
-  }
-  if (capture != nullptr) {
-    if (std::shared_ptr<Block> temporary = capture->reusable(capacity, queue)) {
+    if (std::shared_ptr<Block> temporary =
+            capture != nullptr ? capture->reusable(capacity, queue) : nullptr) {
       temporary->size = size;
       return temporary;
     }
   }
 
-  block->region = pool_.take(capacity, queue, /*may_wait=*/capture == nullptr);
-  if (block->region.address == nullptr) {
-    lock.unlock();
-    block->region = {.address = allocate_fresh(capacity, capture != nullptr), .capacity = capacity};
-    lock.lock();
-  }
+  const auto needs_no_wait = [&](const Region& region) {
+    return region.last_user == nullptr || region.last_user == &queue || region.last_user->is_idle();
+  };
+  const std::optional<Region> pooled = pool_.reuse(capacity, needs_no_wait, /*may_wait=*/capture == nullptr);
+  block->region = pooled ? *pooled : allocate_fresh(capacity, capture != nullptr);
   block->address = block->region.address;
   block->size = size;
   if (capture != nullptr) {
+    const std::scoped_lock lock(mutex_);
     block->region.last_user = &queue;
     capture->hold_temporary(block);
   }
   return block;
 }
 
-Address Gpu::allocate_fresh(std::size_t capacity, bool is_capturing) {
+Region Gpu::allocate_fresh(std::size_t capacity, bool is_capturing) {
   const Context::Current current(context_);
   {
     Owners released;
@@ -51,21 +49,28 @@ Address Gpu::allocate_fresh(std::size_t capacity, bool is_capturing) {
   }
 
   const Context::BesideCapture beside(context_);
+  const std::optional<Region> region = pool_.allocate(capacity, /*may_wait=*/!is_capturing);
+  if (!region) fail<OutOfMemoryError>(context_.name(), " has no room for ", capacity, " bytes");
+  return *region;
+}
+
+std::optional<Region> Gpu::allocate_block(std::size_t capacity) {
   Address address = nullptr;
-  Status status = context_->allocate(&address, capacity);
-  if (status == kOutOfMemory && !is_capturing) {
-    drain();  // which returns to the pool what destroyed graphs held
-    std::unique_lock lock(mutex_);
-    const std::vector<Region> regions = pool_.take_all();
-    lock.unlock();
-    drain();  // for what other threads have freed since
-    for (const Region& region : regions) context_->free(region.address);
-    status = context_->allocate(&address, capacity);
-  }
-  if (status == kOutOfMemory)
-    fail<OutOfMemoryError>(context_.name(), " has no room for ", capacity, " bytes");
+  const Status status = context_->allocate(&address, capacity);
+  if (status == kOutOfMemory) return {};
   context_.check(status, "allocate memory");
-  return address;
+  return Region{.address = address, .capacity = capacity};
+}
+
+void Gpu::free_blocks(const std::vector<Region>& regions) {
+  drain();  // another thread may have given one back, with work queued, since the pool last waited
+  for (const Region& region : regions) context_->free(region.address);
+}
+
+void Gpu::release_memory() {
+  const Context::Current current(context_);
+  refuse_if_capturing("release memory");
+  pool_.release();
 }
 
 std::shared_ptr<Storage> Gpu::adopt(std::byte* address, std::size_t size, std::shared_ptr<void> owner) {
@@ -84,13 +89,12 @@ std::shared_ptr<Storage> Gpu::adopt(std::byte* address, std::size_t size, std::s
 void Gpu::release(Block& block) noexcept {
   if (context_.is_forked()) return;
   try {
+    if (block.region.capacity != 0) return pool_.give_back(block.region);
     Owners released;
     const std::scoped_lock lock(mutex_);
     Queue* queue = block.region.last_user;
-    if (block.region.capacity != 0) {
-      pool_.give(block.region);
-    } else if (block.owner && queue != nullptr && !queue->is_idle() &&
-               queue->retire(std::move(block.owner), block.size)) {
+    if (block.owner && queue != nullptr && !queue->is_idle() &&
+        queue->retire(std::move(block.owner), block.size)) {
       const Context::Current current(context_);
       queue->poll(released);
     }

@@ -2,13 +2,12 @@
 #include <array>
 #include <cstring>
 #include <mutex>
-#include <unordered_map>
-#include <vector>
+#include <optional>
 
 #include "core/fail.h"
 #include "core/targets.h"
+#include "device/memory_pool.h"
 #include "device/metal/driver.h"
-#include "device/size_class.h"
 
 namespace samebits::device {
 namespace metal {
@@ -24,12 +23,13 @@ struct Region {
   std::uint64_t last_use = 0;
 };
 
-class Metal final : public Backend {
+class Metal final : public Backend, private Allocator<Region> {
  public:
   explicit Metal(std::unique_ptr<Driver> driver)
       : driver_(std::move(driver)), facts_(driver_->facts()), target_(metal_target()) {
     target_.max_shared_bytes = facts_.max_shared_bytes;
-    fault_record_ = allocate_fresh(sizeof(FaultRecord));
+    fault_record_ = driver_->allocate(sizeof(FaultRecord));
+    if (!fault_record_) fail<OutOfMemoryError>(facts_.description, " has no room for its fault record");
     std::memset(fault_record_->contents, 0, sizeof(FaultRecord));
   }
 
@@ -45,16 +45,13 @@ class Metal final : public Backend {
     const std::size_t capacity = std::min(size_class(size), facts_.max_buffer_bytes);
     auto block = std::make_shared<Block>(*this);
     block->size = size;
-    const std::scoped_lock lock(mutex_);
-    if (std::vector<Region>& regions = pool_[capacity]; !regions.empty()) {
-      block->region = std::move(regions.back());
-      regions.pop_back();
-      pooled_bytes_ -= capacity;
-    } else {
-      block->region = {.buffer = allocate_fresh(capacity), .capacity = capacity};
-    }
+    std::optional<Region> region = pool_.take(capacity);
+    if (!region) fail<OutOfMemoryError>(description(), " has no room for ", capacity, " bytes");
+    block->region = std::move(*region);
     return block;
   }
+
+  void release_memory() override { pool_.release(); }
 
   void upload(std::span<const std::byte> source, Storage& destination) override {
     if (source.empty()) return;
@@ -105,8 +102,10 @@ class Metal final : public Backend {
   using FaultRecord = std::array<std::int32_t, kFaultSlotCount>;
 
   struct Block final : Storage {
-    explicit Block(Metal& home) : metal(home) {}
-    ~Block() override { metal.release(std::move(region)); }
+    explicit Block(Metal& device) : metal(device) {}
+    ~Block() override {
+      if (region.buffer) metal.pool_.give_back(std::move(region));
+    }
 
     Metal& metal;
     Region region;
@@ -175,26 +174,16 @@ class Metal final : public Backend {
     driver_->wait();
   }
 
-  std::shared_ptr<Buffer> allocate_fresh(std::size_t capacity) {
-    if (auto buffer = driver_->allocate(capacity)) return buffer;
-    empty_pool();
-    drain();  // batches hold their buffers
-    if (auto buffer = driver_->allocate(capacity)) return buffer;
-    fail<OutOfMemoryError>(description(), " has no room for ", capacity, " bytes");
-  }
-
-  void release(Region region) {
-    if (!region.buffer) return;
+  std::optional<Region> allocate_block(std::size_t capacity) override {
     const std::scoped_lock lock(mutex_);
-    // The system swaps long before an allocation fails, so the pool must bound itself.
-    if (pooled_bytes_ + region.capacity > facts_.working_set_bytes / 4) empty_pool();
-    pooled_bytes_ += region.capacity;
-    pool_[region.capacity].push_back(std::move(region));
+    std::shared_ptr<Buffer> buffer = driver_->allocate(capacity);
+    if (!buffer) return {};
+    return Region{.buffer = std::move(buffer), .capacity = capacity};
   }
 
-  void empty_pool() {
-    pool_.clear();
-    pooled_bytes_ = 0;
+  void finish_work() override {
+    const std::scoped_lock lock(mutex_);
+    drain();
   }
 
   const std::unique_ptr<Driver> driver_;
@@ -203,8 +192,7 @@ class Metal final : public Backend {
 
   /// Guards what follows, and the driver.
   std::mutex mutex_;
-  std::unordered_map<std::size_t, std::vector<Region>> pool_;
-  std::size_t pooled_bytes_ = 0;
+  MemoryPool<Region> pool_{*this, mutex_, PoolLimit::of_shared_memory(facts_.working_set_bytes)};
   std::uint64_t encoded_ = 0;
   std::uint64_t finished_ = 0;
   int uncommitted_ = 0;

@@ -1,9 +1,7 @@
 #include "device/backend.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
-#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -12,6 +10,7 @@
 #include "core/float_mode.h"
 #include "core/targets.h"
 #include "core/wgsl_bindings.h"
+#include "device/memory_pool.h"
 #include "device/webgpu/command_queue.h"
 
 namespace samebits::device {
@@ -20,7 +19,6 @@ namespace {
 
 // Every access of a kernel stays within a multiple of this.
 constexpr std::uint64_t kPadding = 16;
-constexpr std::uint64_t kMaxPooledBytes = std::uint64_t{256} << 20;
 // Metal has 31 slots, and wgpu and our two blocks take three.
 constexpr std::uint32_t kMaxBuffers = 28;
 
@@ -28,76 +26,29 @@ std::uint64_t padded(std::uint64_t size) {
   return (std::max<std::uint64_t>(size, 1) + kPadding - 1) & -kPadding;
 }
 
-// New buffers are slow to make and to clear. Work runs in order, so a freed one can be reused at once.
-class BufferPool {
- public:
-  BufferPool(const Connection& connection, CommandQueue& queue) : connection_(connection), queue_(queue) {}
-
-  // One of eight sizes in each doubling.
-  [[nodiscard]] std::uint64_t capacity_for(std::uint64_t size) const {
-    const std::uint64_t limit = connection_.limits().buffer_size & -kPadding;
-    if (size > limit) {
-      fail<OutOfMemoryError>("cannot allocate ", size, " bytes: a buffer holds at most ", limit, " on ",
-                             connection_.description());
-    }
-    const std::uint64_t step = std::max<std::uint64_t>(std::bit_floor(size) / 8, 256);
-    return std::min((padded(size) + step - 1) & -step, limit);
-  }
-
-  Owned<Buffer> take(std::uint64_t capacity) {
-    connection_.require_usable();
-    const std::lock_guard guard(mutex_);
-    if (const auto found = free_.find(capacity); found != free_.end()) {
-      free_bytes_ -= capacity;
-      return std::move(free_.extract(found).mapped());
-    }
-    if (free_bytes_ > kMaxPooledBytes) empty();
-    constexpr std::uint64_t kUsage = kStorage | kCopySource | kCopyDestination;
-    try {
-      return connection_.create_buffer(capacity, kUsage);
-    } catch (const OutOfMemoryError&) {
-      empty();
-      return connection_.create_buffer(capacity, kUsage);
-    }
-  }
-
-  void give_back(Owned<Buffer> buffer, std::uint64_t capacity) {
-    if (is_forked()) return;
-    const std::lock_guard guard(mutex_);
-    free_.emplace(capacity, std::move(buffer));
-    free_bytes_ += capacity;
-  }
-
- private:
-  void empty() {
-    free_.clear();
-    free_bytes_ = 0;
-    queue_.drain();  // queued work keeps its buffers alive
-  }
-
-  const Connection& connection_;
-  CommandQueue& queue_;
-  std::mutex mutex_;
-  std::multimap<std::uint64_t, Owned<Buffer>> free_;
-  std::uint64_t free_bytes_ = 0;
+struct Allocation {
+  Owned<Buffer> buffer;
+  std::size_t capacity = 0;
 };
 
+// Work runs in order, so a freed buffer can be reused at once.
 class PooledStorage final : public Storage {
  public:
-  PooledStorage(BufferPool& pool, std::size_t bytes)
-      : pool_(pool), capacity_(pool.capacity_for(bytes)), buffer_(pool.take(capacity_)) {
+  PooledStorage(MemoryPool<Allocation>& pool, Allocation allocation, std::size_t bytes)
+      : pool_(pool), allocation_(std::move(allocation)) {
     size = bytes;
   }
-  ~PooledStorage() override { pool_.give_back(std::move(buffer_), capacity_); }
+  ~PooledStorage() override {
+    if (!is_forked()) pool_.give_back(std::move(allocation_));
+  }
 
   static Buffer* buffer_of(const Storage& storage) {
-    return static_cast<const PooledStorage&>(storage).buffer_.get();
+    return static_cast<const PooledStorage&>(storage).allocation_.buffer.get();
   }
 
  private:
-  BufferPool& pool_;
-  std::uint64_t capacity_;
-  Owned<Buffer> buffer_;
+  MemoryPool<Allocation>& pool_;
+  Allocation allocation_;
 };
 
 Owned<ShaderModule> parse(const Connection& connection, std::string_view text) {
@@ -190,7 +141,7 @@ class DrainAtExit {
   CommandQueue& queue_;
 };
 
-class WebGpu final : public Backend {
+class WebGpu final : public Backend, private Allocator<Allocation> {
  public:
   explicit WebGpu(int ordinal) : connection_(ordinal) {}
 
@@ -215,8 +166,17 @@ class WebGpu final : public Backend {
   }
 
   std::shared_ptr<Storage> allocate(std::size_t size) override {
-    return std::make_shared<PooledStorage>(pool_, size);
+    connection_.require_usable();
+    const std::size_t limit = connection_.limits().buffer_size & -kPadding;
+    if (size > limit) {
+      fail<OutOfMemoryError>("cannot allocate ", size, " bytes: a buffer holds at most ", limit, " on ",
+                             description());
+    }
+    std::optional<Allocation> allocation = pool_.take(std::min(size_class(size), limit));
+    if (!allocation) fail<OutOfMemoryError>(description(), " has no room for ", size, " bytes");
+    return std::make_shared<PooledStorage>(pool_, std::move(*allocation), size);
   }
+  void release_memory() override { pool_.release(); }
   void upload(std::span<const std::byte> source, Storage& destination) override {
     queue_.write(source, PooledStorage::buffer_of(destination));
   }
@@ -236,9 +196,21 @@ class WebGpu final : public Backend {
   void synchronize() override { queue_.synchronize(); }
 
  private:
+  std::optional<Allocation> allocate_block(std::size_t capacity) override {
+    try {
+      return Allocation{connection_.create_buffer(capacity, kStorage | kCopySource | kCopyDestination),
+                        capacity};
+    } catch (const OutOfMemoryError&) {
+      return {};
+    }
+  }
+  void finish_work() override { queue_.drain(); }
+
   Connection connection_;
   CommandQueue queue_{connection_};
-  BufferPool pool_{connection_, queue_};
+  std::mutex pool_mutex_;
+  // WebGPU does not say how much memory a device has, and many share the host's.
+  MemoryPool<Allocation> pool_{*this, pool_mutex_, PoolLimit::of_host_memory()};
   DrainAtExit drain_at_exit_{queue_};
 };
 

@@ -1,4 +1,4 @@
-#include "device/cuda/ptxas_faults.h"
+#include "device/cuda/ptxas_bugs.h"
 
 #include <algorithm>
 #include <unordered_set>
