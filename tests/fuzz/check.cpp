@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "fuzz/program.h"
 #include "samebits/function.h"
+#include "schedule/schedule.h"
 #include "support/arrays.h"
 
 namespace samebits::fuzz {
@@ -79,9 +80,15 @@ std::string compare(const std::function<Arrays()>& compute, const std::optional<
 
 }  // namespace
 
-Verdict check(const Program& program, Device device, bool also_eagerly) {
+Verdict check(const Program& program, Device device, bool also_eagerly,
+              std::optional<std::uint64_t> schedule_seed) {
   const Function function = compile_program(program, device);
   const std::vector<Input::Role> roles = roles_of(program);
+  std::vector<schedule::Config> forced;
+  const auto pick_at_random = [&](const schedule::Task& task) {
+    // Every kernel has the same seed, so that it keeps its configuration while the program shrinks around it.
+    return forced.emplace_back(schedule::random_candidate(task, schedule_seed.value()));
+  };
   Verdict verdict;
   for (std::size_t number = 0; number < program.calls.size(); ++number) {
     const Setting& setting = program.calls[number];
@@ -108,7 +115,13 @@ Verdict check(const Program& program, Device device, bool also_eagerly) {
                   expected));
     }
     const std::vector<Operand> arguments = arguments_of(program, inputs, setting);
-    report("compiled", compare([&] { return function({.arguments = arguments}).arrays; }, expected));
+    const auto call = [&] {
+      std::optional<schedule::ScopedPicker> picker;
+      if (schedule_seed) picker.emplace(pick_at_random);
+      return function({.arguments = arguments}).arrays;
+    };
+    const std::string failure = compare(call, expected);
+    report(forced.empty() ? "compiled" : cat("compiled as {", join(forced, "; "), '}'), failure);
     if (verdict.failure.find("elements of") != std::string::npos && test::flushes_subnormals(device)) {
       const Arrays fresh = make_inputs(program, setting, device);
       if (test::differs_only_as_declared(function, arguments_of(program, fresh, setting)))

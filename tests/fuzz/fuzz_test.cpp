@@ -1,8 +1,10 @@
-// Random programs must give the same bits compiled, eager and on the reference device.
+// Random programs must give the same bits compiled, eager and on the reference device. Every other
+// program runs with random configurations of its schedules, in place of the heuristic's.
 //
 //   SAMEBITS_FUZZ_SEED     the first seed (default 0); give each process its own range to run in parallel
 //   SAMEBITS_FUZZ_COUNT    how many seeds (default: a quick share that suits the device)
 //   SAMEBITS_FUZZ_EAGER    one program in how many also runs eagerly (default: 1, or 8 on a slow compiler)
+//   SAMEBITS_FUZZ_FORCED   one program in how many gets random configurations (default 2)
 //   SAMEBITS_FUZZ_VERBOSE  1 prints each program before it runs, which finds one that crashes
 //   SAMEBITS_TEST_DEVICES  such as "cpu,cuda"
 
@@ -42,6 +44,7 @@ TEST_P(Fuzz, RandomPrograms) {
   // Running eagerly compiles a kernel for each step.
   const std::uint64_t eager_period = std::max<std::uint64_t>(
       from_environment("SAMEBITS_FUZZ_EAGER", test::compiles_slowly(device) ? 8 : 1), 1);
+  const std::uint64_t forced_period = std::max<std::uint64_t>(from_environment("SAMEBITS_FUZZ_FORCED", 2), 1);
 
   int failures = 0;
   std::int64_t compared_calls = 0;
@@ -50,14 +53,15 @@ TEST_P(Fuzz, RandomPrograms) {
     const Program program = generate(seed, dtypes);
     if (is_verbose) std::fputs(cat("seed ", seed, '\n', program).c_str(), stderr);
     const bool also_eagerly = (seed + 1) % eager_period == 0;
-    const Verdict verdict = check(program, device, also_eagerly);
+    const auto schedule_seed = seed % forced_period == 0 ? std::optional(seed) : std::nullopt;
+    const Verdict verdict = check(program, device, also_eagerly, schedule_seed);
     compared_calls += verdict.compared_calls;
     if (verdict.failure.empty()) continue;
 
     ++failures;
-    const bool is_eager_fault = also_eagerly && check(program, device, false).failure.empty();
+    const bool is_eager_fault = also_eagerly && check(program, device, false, schedule_seed).failure.empty();
     const auto failure_of = [&](const Program& candidate) {
-      return check(candidate, device, is_eager_fault).failure;
+      return check(candidate, device, is_eager_fault, schedule_seed).failure;
     };
     const Program small =
         shrink(program, [&](const Program& candidate) { return !failure_of(candidate).empty(); });

@@ -94,7 +94,9 @@ struct Verdict {
   int compared_calls = 0;
 };
 
-Verdict check(const Program& program, Device device, bool also_eagerly);
+/// With a `schedule_seed`, each compiled kernel gets a random one of its candidate configurations.
+Verdict check(const Program& program, Device device, bool also_eagerly,
+              std::optional<std::uint64_t> schedule_seed = {});
 
 /// A small program that still fails.
 Program shrink(Program program, const std::function<bool(const Program&)>& fails);

@@ -2,7 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
+#include "core/text.h"
 #include "samebits/samebits.hpp"
+#include "schedule/schedule.h"
 #include "support/arrays.h"
 
 namespace samebits {
@@ -12,6 +16,25 @@ using test::Mix;
 using test::random_array;
 using test::same_bits;
 using testing::HasSubstr;
+
+/// What the heuristic makes of a call's last step.
+struct LastStep {
+  Target target;
+  schedule::Scheduled scheduled;
+
+  [[nodiscard]] std::string config() const { return to_string(scheduled.config); }
+};
+
+template <class Compiled>
+LastStep last_step(const Compiled& f, const Array& x) {
+  LastStep last;
+  const schedule::ScopedPicker picker([&](const schedule::Task& task) {
+    last = {task.target, schedule::emit(task, schedule::pick(task))};
+    return last.scheduled.config;
+  });
+  EXPECT_FALSE(f.explain(x).empty());
+  return last;
+}
 
 class Schedules : public testing::TestWithParam<Device> {
  protected:
@@ -27,6 +50,13 @@ class Schedules : public testing::TestWithParam<Device> {
     EXPECT_TRUE(same_bits(f(there), body(x)));
     return f.explain(there);
   }
+
+  /// The same, but returns the last step.
+  template <class F>
+  static LastStep check_step(const F& body, const Array& x, bool shapeless = false) {
+    check(body, x, shapeless);
+    return last_step(compile(body, {.shapeless = shapeless}), x.to(GetParam()));
+  }
 };
 
 TEST_P(Schedules, AFewVeryLongRowsAreSplitInTheSameOrder) {
@@ -37,13 +67,22 @@ TEST_P(Schedules, AFewVeryLongRowsAreSplitInTheSameOrder) {
               HasSubstr("2 kernels"));
 }
 
-TEST_P(Schedules, ALongRowKeepsItsValuesFromPassToPass) {
+TEST_P(Schedules, ALongRowKeepsItsValuesFromSweepToSweep) {
   const auto min_p = [](const Array& x) {
     const Array p = softmax(x);
     return where(p >= max(p, -1, true) * 0.3, x, p);
   };
-  EXPECT_THAT(check(min_p, random_array(DType::Float32, {2, 140'004}, Mix::Ordinary, 3)),
-              HasSubstr("1 kernel"));
+  const Array x = random_array(DType::Float32, {2, 140'004}, Mix::Ordinary, 3);
+  EXPECT_THAT(check(min_p, x), HasSubstr("1 kernel"));
+  const LastStep step = last_step(compile(min_p), x.to(GetParam()));
+  if (!step.target.is_gpu()) {
+    EXPECT_EQ(step.scheduled.launch.scratch_elements, 140'004) << "no value is kept";
+  } else if (step.target.max_cluster_size == 16) {
+    EXPECT_THAT(step.config(), testing::AllOf(HasSubstr("cluster=16"), HasSubstr("caps_registers=1")));
+    EXPECT_GT(step.scheduled.kernel.resident_groups, 1);
+  } else {
+    EXPECT_THAT(step.config(), HasSubstr("rounds=1"));
+  }
 }
 
 TEST_P(Schedules, ASharedDivisorGivesIeeeQuotients) {
@@ -57,7 +96,12 @@ TEST_P(Schedules, ASharedDivisorGivesIeeeQuotients) {
         i % 11 == 0 ? 0 : (i % 13 == 0 ? 0x7F'FFFF : (bits[i] * 2654435761U + i) & 0x7F'FFFF);
     bits[i] = (i % 7 == 0 ? 0x8000'0000 : 0) | (i % kSide / 4) << 23 | mantissa;
   }
-  check(quotients, test::from_bits(bits, DType::Float32, {kSide, kSide}));
+  const LastStep step = check_step(quotients, test::from_bits(bits, DType::Float32, {kSide, kSide}));
+  // Nothing here but the correction of a product with the reciprocal is an fma.
+  const bool has_fma =
+      std::ranges::count(step.scheduled.kernel.instructions, Op::Fma, &kernel::Instruction::op) != 0;
+  EXPECT_EQ(has_fma, step.target.language == Language::Cuda && step.target.has_float_minimum)
+      << step.config();
 }
 
 TEST_P(Schedules, ACostlyFunctionOfSixteenBitsIsLookedUp) {
@@ -83,7 +127,7 @@ TEST_P(Schedules, TransposedTilesCoverOddEdges) {
               HasSubstr("transposed"));
 }
 
-/// Two passes of different kinds, and a store for each element.
+/// Two reductions of different kinds, and a store for each element.
 Array normalized(const Array& x) {
   const Array wide = astype(x, DType::Float32);
   const Array shifted = wide - min(wide, -1, true);
@@ -105,7 +149,11 @@ TEST_P(Schedules, ShortRowsOfAnyLengthKeepTheOrder) {
       EXPECT_THAT(plan, HasSubstr(short_row_schedule(length)));
     }
   }
-  check(normalized, random_array(DType::Float32, {3, 7}, Mix::Ordinary, 0));  // too few to go side by side
+  for (const int rows : {3, 37}) {
+    const LastStep step = check_step(normalized, random_array(DType::Float32, {rows, 7}, Mix::Ordinary, 0));
+    if (step.target.is_gpu()) continue;
+    EXPECT_THAT(step.config(), HasSubstr(rows == 3 ? "side_by_side=0" : "side_by_side=1"));
+  }
 }
 
 /// Compares large calls of one shapeless function with the reference, and returns the last explanation.
@@ -127,7 +175,11 @@ TEST(ShapelessCpuSchedules, ManyShortRowsGetAKernelForTheirClassOfLengths) {
         f, normalized, random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length));
   };
   for (const int length : {1, 3, 8, 64, 128}) EXPECT_THAT(run(length), HasSubstr(short_row_schedule(length)));
-  for (const int length : {33, 65, 129}) run(length);
+  for (const int length : {33, 65, 129}) {
+    run(length);
+    const Array x = zeros({kManyElements / length, length}, DType::Float32, Device("cpu"));
+    EXPECT_THAT(last_step(f, x).config(), HasSubstr(cat("tile=", 2 * (length - 1))));
+  }
   const Stats before = f.stats();
   for (const int length : {63, 127, 256}) run(length);
   EXPECT_EQ(f.stats().compiles + f.stats().disk_hits, before.compiles + before.disk_hits);
@@ -155,9 +207,12 @@ TEST(ShapelessCpuSchedules, AShortLengthMayBeAFormula) {
 TEST(ShapelessCpuSchedules, AMapOverTinyRowsIsNeverStale) {
   const auto body = [](const Array& x) { return x * slice(x, {Slice{}, Slice{{}, 1}}) + slice(x, {Dim(0)}); };
   const auto f = compile(body, {.shapeless = true});
-  for (const int length : {3, 2, 4})
-    check_on_cpu(f, body,
-                 random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length));
+  for (const int length : {3, 2, 4}) {
+    const Array x = random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length);
+    check_on_cpu(f, body, x);
+    EXPECT_THAT(last_step(f, x.to(Device("cpu"))).config(),
+                HasSubstr(length < 4 ? "specialises=1 gathers=1" : "cpu_map gathers=0"));
+  }
 }
 
 TEST(ShapelessCpuSchedules, RowsShareAnOperandAtAnyNumberOfTiles) {
@@ -178,14 +233,24 @@ TEST_P(Schedules, AShortLastTileKeepsTheOrder) {
   for (const int length : {1025, 1152, 1500, 2304, 3075, 4097, 8200}) {
     SCOPED_TRACE(length);
     const DType dtype = length % 3 == 0 ? DType::BFloat16 : DType::Float32;
-    check(normalized, random_array(dtype, {5, length}, Mix::Ordinary, length));
+    const LastStep step = check_step(normalized, random_array(dtype, {5, length}, Mix::Ordinary, length));
+    // A CPU has no warps to save, and WebGPU's unrolling budget holds no tile in registers.
+    if (!step.target.is_gpu() || step.target.language == Language::Wgsl) continue;
+    EXPECT_GT(step.scheduled.config.find("tail"), 0) << step.config();
+    if (length >= 2048) {
+      EXPECT_EQ(step.scheduled.kernel.group_size, length / 1024 * 32) << "a warp for each whole tile";
+    }
   }
 }
 
 TEST_P(Schedules, ColumnsOfWholeAndRaggedTilesKeepTheOrder) {
   const auto total = [](const Array& x) { return sum(x, 0); };
-  check(total, random_array(DType::Float32, {2048, 40}, Mix::Ordinary, 7), true);
-  check(total, random_array(DType::Float32, {2048 + 950, 40}, Mix::Ordinary, 8), true);
+  for (const int length : {2048, 2048 + 950}) {
+    const LastStep step =
+        check_step(total, random_array(DType::Float32, {length, 40}, Mix::Ordinary, length), true);
+    EXPECT_THAT(step.config(), testing::ContainsRegex(step.target.is_gpu() ? "gpu_across_rows"
+                                                                           : "cpu_across_rows.*peels=1"));
+  }
 }
 
 TEST_P(Schedules, OneKernelHoldsDozensOfReductions) {
@@ -196,7 +261,8 @@ TEST_P(Schedules, OneKernelHoldsDozensOfReductions) {
       for (int i = 1; i < 28; ++i) all = all + sum(x + i, axis);
       return all;
     };
-    check(totals, random_array(DType::Float64, {9, 1100}, Mix::Ordinary, 9));
+    EXPECT_THAT(check(totals, random_array(DType::Float64, {9, 1100}, Mix::Ordinary, 9)),
+                HasSubstr(": 1 kernel"));
   }
 }
 
