@@ -28,12 +28,17 @@ struct CompileOptions {
   std::vector<int> donate{};
   /// Shown in `explain` and in errors. It never reaches generated source or a file name.
   std::string name = "function";
+  /// Time other schedules for each kernel, for a few seconds, and keep the fastest in the disk cache. No bit
+  /// of a result changes.
+  bool tune = false;
 };
 
 struct Stats {
   std::int64_t traces = 0;     ///< times the function's body ran
   std::int64_t compiles = 0;   ///< kernels that went through a backend's compiler
   std::int64_t disk_hits = 0;  ///< kernels loaded from the disk cache
+  std::int64_t tuned = 0;   ///< kernels with a tuned schedule, whether timed now or found in the disk cache
+  std::int64_t trials = 0;  ///< schedules that the tuner timed
 };
 
 /// A compiled function over a flat list of arguments. `compile` puts a typed face on it; language bindings

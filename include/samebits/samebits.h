@@ -107,6 +107,7 @@ typedef struct samebits_options {
   const int* donate; /* positions of arguments that a call may overwrite */
   size_t donate_count;
   const char* name; /* shown in explanations and errors; may be NULL */
+  bool tune;        /* time other schedules for each kernel, and keep the fastest */
 } samebits_options;
 
 typedef struct samebits_stats {
@@ -114,6 +115,8 @@ typedef struct samebits_stats {
   int64_t traces;    /* times the body ran */
   int64_t compiles;  /* kernels that went through a backend's compiler */
   int64_t disk_hits; /* kernels loaded from the disk cache */
+  int64_t tuned;     /* kernels with a tuned schedule */
+  int64_t trials;    /* schedules that the tuner timed */
 } samebits_stats;
 
 /* `options` may be NULL. `context` must outlive the function, since any call may trace again. */

@@ -134,15 +134,17 @@ void bind_function(nb::module_& module) {
       .def_ro("traces", &Stats::traces, "Times the Python function ran.")
       .def_ro("compiles", &Stats::compiles, "Kernels that went through a backend's compiler.")
       .def_ro("disk_hits", &Stats::disk_hits, "Kernels loaded from the disk cache.")
+      .def_ro("tuned", &Stats::tuned, "Kernels with a tuned schedule, whether timed now or found on disk.")
+      .def_ro("trials", &Stats::trials, "Schedules that the tuner timed.")
       .def("__repr__", [](const Stats& self) {
-        return nb::str("Stats(traces={}, compiles={}, disk_hits={})")
-            .format(self.traces, self.compiles, self.disk_hits);
+        return nb::str("Stats(traces={}, compiles={}, disk_hits={}, tuned={}, trials={})")
+            .format(self.traces, self.compiles, self.disk_hits, self.tuned, self.trials);
       });
 
   nb::class_<FunctionCache>(module, "_FunctionCache", nb::type_slots(kCacheSlots))
       .def("__init__",
-           [](FunctionCache* self, const std::string& name, bool shapeless, nb::handle donated) {
-             new (self) FunctionCache{Function(nullptr, {.shapeless = shapeless, .name = name}),
+           [](FunctionCache* self, const std::string& name, bool shapeless, bool tune, nb::handle donated) {
+             new (self) FunctionCache{Function(nullptr, {.shapeless = shapeless, .name = name, .tune = tune}),
                                       checked(PyFrozenSet_New(donated.ptr()))};
            })
       .def("__call__", call, nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.Any"))

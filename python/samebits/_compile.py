@@ -104,14 +104,19 @@ def _donated_parameters(function: Callable[..., Any], donate: Donated) -> set[in
 
 @overload
 def compile(
-    function: Callable[..., Result], /, *, shapeless: bool = ..., donate: Donated = ...
+    function: Callable[..., Result], /, *, shapeless: bool = ..., donate: Donated = ..., tune: bool = ...
 ) -> Compiled[Result]: ...
 @overload
 def compile(
-    *, shapeless: bool = ..., donate: Donated = ...
+    *, shapeless: bool = ..., donate: Donated = ..., tune: bool = ...
 ) -> Callable[[Callable[..., Result]], Compiled[Result]]: ...
 def compile(
-    function: Callable[..., Any] | None = None, /, *, shapeless: bool = False, donate: Donated = ()
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    shapeless: bool = False,
+    donate: Donated = (),
+    tune: bool = False,
 ) -> Any:
     """Fuse a function of arrays into kernels. Use it as `compile(f)`, `@compile` or `@compile(options)`.
 
@@ -123,6 +128,8 @@ def compile(
     Args:
         shapeless: One trace serves every size of a rank.
         donate: Positions or names of parameters whose arrays a call may overwrite.
+        tune: Time other schedules for each kernel, for a few seconds, and keep the fastest in the disk
+            cache. No bit of a result changes.
 
     Example:
         >>> @sb.compile
@@ -132,16 +139,16 @@ def compile(
         1
     """
     if function is None:
-        return functools.partial(compile, shapeless=shapeless, donate=donate)
+        return functools.partial(compile, shapeless=shapeless, donate=donate, tune=tune)
     if not callable(function):
         raise errors.TypeError(f"compile takes a function, but got {type(function).__name__}")
     name = str(getattr(function, "__name__", type(function).__name__)).encode(errors="replace").decode()
     donated = _donated_parameters(function, donate)
     donated_of_method = {key - 1 if isinstance(key, int) else key for key in donated}
 
-    compiled: Compiled[Any] = Compiled(_core._FunctionCache(name, shapeless, donated), function)
+    compiled: Compiled[Any] = Compiled(_core._FunctionCache(name, shapeless, tune, donated), function)
     functools.update_wrapper(compiled, function, updated=["__dict__"] if inspect.isfunction(function) else [])
-    compiled._new_cache = functools.partial(_core._FunctionCache, name, shapeless, donated_of_method)
+    compiled._new_cache = functools.partial(_core._FunctionCache, name, shapeless, tune, donated_of_method)
     compiled._instance_caches = {}
     return compiled
 

@@ -39,9 +39,9 @@ Module::Buffer source_of(const fusion::Buffer& buffer, int input_count) {
 }  // namespace
 
 Module compile(const trace::Recording& recording, const LayoutConvention& layouts,
-               symbolic::Bindings bindings, const Target& target) {
+               symbolic::Bindings bindings, const Target& target, const Scheduler& scheduler) {
   const StandardFloatMode mode;
-  Lowered lowered = lower(recording, layouts, bindings, target);
+  Lowered lowered = lower(recording, layouts, bindings, target, scheduler);
   Module module{.arguments = recording.arguments,
                 .layouts = layouts,
                 .trace_guards = recording.assumptions.guards(),

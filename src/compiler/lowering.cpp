@@ -48,13 +48,15 @@ bool has_too_many_arguments(const schedule::Scheduled& kernel) {
 /// Each buffer brings its symbolic offset and strides as arguments, but only a schedule can tell how many. In
 /// the rare case that they do not fit, fusion runs again with fewer buffers to a kernel.
 Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts, const Target& target,
-                     symbolic::Assumptions& assumptions) {
+                     symbolic::Assumptions& assumptions, const Scheduler& scheduler) {
   constexpr int kFewestBuffers = 7;
   for (Target budget = target;; budget.max_buffers /= 2) {
     Lowered lowered{.plan = fusion::fuse(graph, layouts, assumptions, budget), .tables = {}};
     std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
     for (const fusion::Step& step : lowered.plan.steps) {
-      lowered.kernels.push_back(schedule::schedule(step, lowered.plan.buffers, target, assumptions));
+      lowered.kernels.push_back(scheduler
+                                    ? scheduler({step, lowered.plan.buffers, target, assumptions})
+                                    : schedule::schedule(step, lowered.plan.buffers, target, assumptions));
     }
     const bool fits = !target.is_gpu() || std::ranges::none_of(lowered.kernels, has_too_many_arguments);
     if (fits || budget.max_buffers / 2 < kFewestBuffers) return lowered;
@@ -64,7 +66,7 @@ Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts,
 }  // namespace
 
 Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
-              const Target& target) {
+              const Target& target, const Scheduler& scheduler) {
   const StandardFloatMode mode;
   symbolic::Assumptions assumptions(bindings);
   assumptions.inherit_equalities(recording.assumptions);
@@ -78,7 +80,7 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
   LayoutConvention with_tables = layouts;
   with_tables.inputs.resize(layouts.inputs.size() + tables.size());
 
-  Lowered lowered = make_kernels(with_lookups, with_tables, target, assumptions);
+  Lowered lowered = make_kernels(with_lookups, with_tables, target, assumptions, scheduler);
   lowered.tables = std::move(tables);
   lowered.guards = assumptions.guards();
   return lowered;

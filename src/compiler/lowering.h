@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,10 +20,13 @@ struct Lowered {
   symbolic::Guards guards{};
 };
 
+/// Turns a step into a kernel, in place of the heuristic.
+using Scheduler = std::function<schedule::Scheduled(const schedule::Task&)>;
+
 /// The pipeline: simplify, rewrite for the target, fuse, schedule. Choices that depend on a symbol are made
 /// for its value in `bindings`, and guarded. It needs no device.
 Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
-              const Target& target);
+              const Target& target, const Scheduler& scheduler = {});
 
 /// The steps for people: what each fuses, how it runs, and why its results go through memory.
 std::string describe(const Lowered& lowered);

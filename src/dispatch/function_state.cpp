@@ -85,6 +85,13 @@ std::shared_ptr<Traced> FunctionState::prepare(const Function::Call& call, CallF
   return traced;
 }
 
+compiler::Scheduler FunctionState::scheduler_for(DeviceState& device, symbolic::Bindings bindings) {
+  if (!options_.tune || device.is_reference()) return {};
+  return [this, &device, bindings](const schedule::Task& task) {
+    return tuner_.schedule(task, bindings, device);
+  };
+}
+
 Function::Results FunctionState::run(const Function::Call& call) {
   CallFrame frame(dispatch::concrete(call), options_);
   const auto traced = prepare(call, frame);
@@ -95,7 +102,8 @@ Function::Results FunctionState::run(const Function::Call& call) {
       traced->programs.find(0, [&](const executor::Program& candidate) { return candidate.bind(frame); });
   if (!program) {
     const LayoutConvention layouts = frame.describe_layouts();
-    Module module = compiler::compile(traced->recording, layouts, frame.bindings(), traced->device->target());
+    Module module = compiler::compile(traced->recording, layouts, frame.bindings(), traced->device->target(),
+                                      scheduler_for(*traced->device, frame.bindings()));
     program = std::make_shared<const executor::Program>(std::move(module), *traced->device, counters_);
     traced->programs.insert(0, program);
   }

@@ -4,10 +4,12 @@
 #include <memory>
 #include <vector>
 
+#include "compiler/lowering.h"
 #include "dispatch/traced.h"
 #include "executor/call_frame.h"
 #include "registry/kernels.h"
 #include "samebits/function.h"
+#include "tuner/tuner.h"
 
 namespace samebits::detail {
 
@@ -22,9 +24,14 @@ class FunctionState {
   /// The trace that serves this call, made now if need be. Leaves the frame with its inputs gathered.
   std::shared_ptr<dispatch::Traced> prepare(const Function::Call& call, executor::CallFrame& frame);
 
+  /// The tuner for this call, if the options ask for it and the device runs kernels; otherwise empty.
+  compiler::Scheduler scheduler_for(DeviceState& device, symbolic::Bindings bindings);
+
   [[nodiscard]] const Function::Body& body_for(const Function::Call& call) const;
   [[nodiscard]] const CompileOptions& options() const { return options_; }
-  [[nodiscard]] Stats stats() const { return {trace_count_, counters_.compiles, counters_.disk_hits}; }
+  [[nodiscard]] Stats stats() const {
+    return {trace_count_, counters_.compiles, counters_.disk_hits, tuner_.tuned_kernels(), tuner_.trials()};
+  }
 
  private:
   std::shared_ptr<dispatch::Traced> trace(const Function::Call& call, executor::CallFrame& frame);
@@ -34,6 +41,7 @@ class FunctionState {
   cache::BoundedCache<dispatch::Traced> traces_;
   std::atomic<std::int64_t> trace_count_ = 0;
   registry::CompileCounters counters_;
+  tuner::Tuner tuner_{counters_};
 };
 
 }  // namespace samebits::detail

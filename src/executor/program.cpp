@@ -6,7 +6,7 @@
 #include "array/transfer.h"
 #include "core/fail.h"
 #include "core/float_mode.h"
-#include "host/scalar.h"
+#include "executor/launches.h"
 
 namespace samebits::executor {
 
@@ -79,10 +79,6 @@ std::vector<Array> Program::run(CallFrame& frame) const {
                                                  : Access::data(array_in(buffer)).storage)
         .get();
   };
-  const auto value_of = [&](const Module::Parameter& parameter) {
-    return parameter.is_index ? parameter.number.integer()->evaluate(bindings) & bit_mask(parameter.dtype)
-                              : host::bits_of(parameter.number, bindings, parameter.dtype);
-  };
 
   std::pmr::vector<device::Storage*> storages(frame.memory());
   std::pmr::vector<std::uint64_t> parameters(frame.memory());
@@ -93,10 +89,10 @@ std::vector<Array> Program::run(CallFrame& frame) const {
       storages.resize(launch.buffers.size());
       std::ranges::transform(launch.buffers, storages.begin(), storage_of);
       parameters.resize(launch.arguments.size());
-      std::ranges::transform(launch.arguments, parameters.begin(), value_of);
-      kernels_[launch.kernel]->launch(
-          {storages, parameters, launch.groups.evaluate(bindings), launch.scratch_elements.evaluate(bindings),
-           std::min<std::int64_t>(elements, INT32_MAX) * launch.work_per_element});
+      std::ranges::transform(launch.arguments, parameters.begin(), [&](const Module::Parameter& parameter) {
+        return value_of(parameter, bindings);
+      });
+      kernels_[launch.kernel]->launch(device_launch(launch, elements, bindings, storages, parameters));
     }
     for (const int slot : turnovers_[i].released) arena[slot].reset();
   }

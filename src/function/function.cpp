@@ -20,15 +20,20 @@ struct Inspection {
   compiler::Lowered lowered;
 };
 
+enum class Tuning : std::uint8_t { Off, IfAskedFor };
+
 /// Lowers the call for the named target, or else for its own device. The reference device stands for a CPU.
-Inspection inspect(detail::FunctionState& state, const Function::Call& call,
+Inspection inspect(detail::FunctionState& state, const Function::Call& call, Tuning tuning,
                    std::optional<Target> target = {}) {
   executor::CallFrame frame(dispatch::concrete(call), state.options());
   const auto traced = state.prepare(call, frame);
   detail::DeviceState& device = *traced->device;
   if (!target) target = device.is_reference() ? llvm_target() : device.target();
   const LayoutConvention layouts = frame.describe_layouts();
-  return {device.name(), *target, compiler::lower(traced->recording, layouts, frame.bindings(), *target)};
+  const compiler::Scheduler scheduler =
+      tuning == Tuning::IfAskedFor ? state.scheduler_for(device, frame.bindings()) : nullptr;
+  return {device.name(), *target,
+          compiler::lower(traced->recording, layouts, frame.bindings(), *target, scheduler)};
 }
 
 }  // namespace
@@ -46,19 +51,19 @@ Function::Results Function::operator()(const Call& call) const {
 }
 
 std::string Function::explain(const Call& call) const {
-  const Inspection inspection = inspect(*state_, call);
+  const Inspection inspection = inspect(*state_, call, Tuning::IfAskedFor);
   const std::size_t count = inspection.lowered.kernels.size();
   return cat(options().name, " on ", inspection.device, ": ", count, count == 1 ? " kernel\n" : " kernels\n",
              compiler::describe(inspection.lowered));
 }
 
 int Function::kernel_count(const Call& call) const {
-  return static_cast<int>(inspect(*state_, call).lowered.kernels.size());
+  return static_cast<int>(inspect(*state_, call, Tuning::Off).lowered.kernels.size());
 }
 
 std::string Function::source(std::string_view target, const Call& call) const {
   const StandardFloatMode mode;
-  Inspection inspection = inspect(*state_, call, target_named(target));
+  Inspection inspection = inspect(*state_, call, Tuning::Off, target_named(target));
   std::vector<std::string> texts;
   texts.reserve(inspection.lowered.kernels.size());
   for (schedule::Scheduled& scheduled : inspection.lowered.kernels) {

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <new>
@@ -123,25 +125,29 @@ const Function& function_from(const samebits_function* handle) {
   return given(handle, "the function").function;
 }
 
-/// The bytes that a caller built with a later header has beyond our `Struct`. Once a struct gains a member,
-/// its earlier sizes must pass here too.
+/// The bytes of a struct as the caller's header has it, which may be an earlier or a later one than ours.
+/// `first_size` is its size in the first release.
 template <class Struct>
-auto later_members(Struct& sized, const char* type) {
+auto callers_bytes(Struct& sized, std::size_t first_size, const char* type) {
   constexpr std::size_t kImplausible = 4096;
-  if (sized.struct_size < sizeof(Struct) || sized.struct_size >= kImplausible)
+  if (sized.struct_size < first_size || sized.struct_size >= kImplausible)
     fail<ValueError>("struct_size is ", sized.struct_size, ", but must be set to sizeof(", type, ')');
   using Byte = std::conditional_t<std::is_const_v<Struct>, const std::byte, std::byte>;
-  return std::span(reinterpret_cast<Byte*>(&sized), sized.struct_size).subspan(sizeof(Struct));
+  return std::span(reinterpret_cast<Byte*>(&sized), sized.struct_size);
 }
 
-CompileOptions options_from(const samebits_options* options) {
-  if (options == nullptr) return {};
-  if (std::ranges::any_of(later_members(*options, "samebits_options"),
-                          [](std::byte b) { return b != std::byte{}; }))
+CompileOptions options_from(const samebits_options* callers) {
+  if (callers == nullptr) return {};
+  const auto bytes = callers_bytes(*callers, offsetof(samebits_options, tune), "samebits_options");
+  samebits_options options{};
+  const std::size_t known = std::min(bytes.size(), sizeof options);
+  std::memcpy(&options, bytes.data(), known);
+  if (std::ranges::any_of(bytes.subspan(known), [](std::byte b) { return b != std::byte{}; }))
     fail<ValueError>("an option is set that samebits " SAMEBITS_VERSION " does not have");
-  const std::span donate = given(options->donate, options->donate_count, "the list of donated arguments");
-  CompileOptions chosen{.shapeless = options->shapeless, .donate = {donate.begin(), donate.end()}};
-  if (options->name != nullptr) chosen.name = options->name;
+  const std::span donate = given(options.donate, options.donate_count, "the list of donated arguments");
+  CompileOptions chosen{
+      .shapeless = options.shapeless, .donate = {donate.begin(), donate.end()}, .tune = options.tune};
+  if (options.name != nullptr) chosen.name = options.name;
   return chosen;
 }
 
@@ -317,10 +323,13 @@ samebits_status samebits_source(const samebits_function* function, const char* t
 }
 
 samebits_status samebits_get_stats(const samebits_function* function, samebits_stats* stats) {
-  return give(stats, [&] {
-    const Stats counts = function_from(function).stats();
-    std::ranges::fill(later_members(*stats, "samebits_stats"), std::byte{});
-    return samebits_stats{stats->struct_size, counts.traces, counts.compiles, counts.disk_hits};
+  return guarded([&] {
+    const auto bytes = callers_bytes(given(stats, "the pointer for the result"),
+                                     offsetof(samebits_stats, tuned), "samebits_stats");
+    const auto [traces, compiles, disk_hits, tuned, trials] = function_from(function).stats();
+    const samebits_stats ours{bytes.size(), traces, compiles, disk_hits, tuned, trials};
+    std::ranges::fill(bytes, std::byte{});
+    std::memcpy(bytes.data(), &ours, std::min(bytes.size(), sizeof ours));
   });
 }
 

@@ -36,9 +36,9 @@ Loaded load_or_compile(const Source& source, const std::string& key, device::Bac
   return executable;
 }
 
-/// Calls `task` with each number below `count`, on up to `thread_count()` threads.
-template <class Task>
-void run_side_by_side(std::size_t count, const Task& task) {
+}  // namespace
+
+void run_side_by_side(std::size_t count, const std::function<void(std::size_t)>& task) {
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {
     for (std::size_t i = next++; i < count; i = next++) task(i);
@@ -50,8 +50,6 @@ void run_side_by_side(std::size_t count, const Task& task) {
   drain();
   for (auto& helper : helpers) helper.get();
 }
-
-}  // namespace
 
 std::vector<Loaded> load_kernels(std::span<const Source> sources, detail::DeviceState& device,
                                  CompileCounters& counters) {

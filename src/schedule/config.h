@@ -28,5 +28,7 @@ struct Config {
 
 /// Such as "gpu_map threads=128 lanes=4 vectors=2".
 std::string to_string(const Config& config);
+/// The reverse; none if the text has another form.
+std::optional<Config> parse_config(std::string_view text);
 
 }  // namespace samebits::schedule

@@ -62,15 +62,18 @@ Planned plan_by_heuristic(const Task& task) {
 }
 
 /// Follows `wish` wherever it is valid, and the heuristic elsewhere.
-std::optional<Planned> plan_near(const Task& task, const Config& wish) {
-  const auto schedule = std::ranges::find(kSchedules, wish.schedule, &Schedule::name);
-  if (schedule == kSchedules.end()) return std::nullopt;
-  return plan(task, *schedule, [&](std::string_view name, std::span<const int> values, const auto& is_valid) {
+Planner::Decide following(const Config& wish) {
+  return [&wish](std::string_view name, std::span<const int> values, const Planner::IsValid& is_valid) {
     const std::optional<int> wished = wish.find(name);
     if (wished && std::ranges::count(values, *wished) != 0 && is_valid(*wished)) return wished;
     const auto first = std::ranges::find_if(values, is_valid);
     return first == values.end() ? std::nullopt : std::optional(*first);
-  });
+  };
+}
+
+std::optional<Planned> plan(const Task& task, std::string_view name, Planner::Decide decide) {
+  const auto schedule = std::ranges::find(kSchedules, name, &Schedule::name);
+  return schedule == kSchedules.end() ? std::nullopt : plan(task, *schedule, std::move(decide));
 }
 
 /// No index arithmetic of the step exceeds the largest of these.
@@ -150,8 +153,29 @@ std::vector<Config> candidates(const Task& task) {
 }
 
 std::optional<Config> nearest_candidate(const Task& task, const Config& wish) {
-  auto planned = plan_near(Rehearsal(task).task(), wish);
+  auto planned = plan(Rehearsal(task).task(), wish.schedule, following(wish));
   return planned ? std::optional(std::move(planned->config)) : std::nullopt;
+}
+
+std::vector<Config> one_candidate_per_schedule(const Task& task) {
+  const Rehearsal rehearsal(task);
+  const Config no_wish;
+  std::vector<Config> configs;
+  for (const Schedule& schedule : kSchedules) {
+    if (auto planned = plan(rehearsal.task(), schedule, following(no_wish)))
+      configs.push_back(std::move(planned->config));
+  }
+  return configs;
+}
+
+std::vector<int> valid_values(const Task& task, const Config& wish, std::string_view setting) {
+  std::vector<int> valid;
+  plan(Rehearsal(task).task(), wish.schedule,
+       [&](auto name, std::span<const int> values, const auto& is_valid) {
+         if (name == setting) valid = valid_among(values, is_valid);
+         return following(wish)(name, values, is_valid);
+       });
+  return valid;
 }
 
 Config random_candidate(const Task& task, std::uint64_t seed) {
@@ -170,7 +194,7 @@ Config random_candidate(const Task& task, std::uint64_t seed) {
 }
 
 Scheduled emit(const Task& task, const Config& config) {
-  auto planned = plan_near(task, config);
+  auto planned = plan(task, config.schedule, following(config));
   if (!planned || planned->config != config)
     fail<ValueError>("the configuration \"", config, "\" is not valid for ", join(task.step.operations));
   return carry_out(task, std::move(*planned));

@@ -36,7 +36,7 @@ struct Task {
   symbolic::Assumptions& assumptions;
 };
 
-// These four answer for the sizes of the call at hand, and record no guard.
+// These answer for the sizes of the call at hand, and record no guard.
 
 /// The heuristic's choice.
 Config pick(const Task& task);
@@ -45,6 +45,10 @@ std::vector<Config> candidates(const Task& task);
 /// The candidate of `wish`'s schedule that has those of its settings that are valid, and otherwise follows
 /// the heuristic. None if that leads to no candidate.
 std::optional<Config> nearest_candidate(const Task& task, const Config& wish);
+/// For each schedule that can run the step, the candidate that follows its heuristic.
+std::vector<Config> one_candidate_per_schedule(const Task& task);
+/// The values that a setting can take, after the earlier choices of `nearest_candidate`.
+std::vector<int> valid_values(const Task& task, const Config& wish, std::string_view setting);
 /// A candidate drawn choice by choice, without listing them.
 Config random_candidate(const Task& task, std::uint64_t seed);
 

@@ -169,6 +169,27 @@ void check_structs_that_grew(const char* device) {
   CHECK_OK(samebits_get_stats(function, &stats.known));
   CHECK(stats.known.struct_size == sizeof stats && stats.known.traces == 1 && stats.later == 0);
   samebits_release_function(function);
+
+  /* And as one built with 0.1.0's would: what lies beyond is neither read nor written. */
+  samebits_options early = {.struct_size = offsetof(samebits_options, tune), .tune = true};
+  samebits_stats few = {.struct_size = offsetof(samebits_stats, tuned), .tuned = 7};
+  samebits_value* many = NULL;
+  CHECK_OK(samebits_apply("arange", VALUES(INTEGER(5000)), &many));
+  keep(many);
+  for (int is_current = 0; is_current < 2; ++is_current) {
+    samebits_value* explanation = NULL;
+    const char* text = "";
+    if (is_current) early.struct_size = sizeof early;
+    CHECK_OK(samebits_compile(subtract, NULL, &early, &function));
+    CHECK_OK(samebits_explain(function, VALUES(many, INTEGER(1)), &explanation));
+    CHECK_OK(samebits_get_text(keep(explanation), &text));
+    CHECK((strstr(text, "tuned") != NULL) == is_current);
+    CHECK_OK(samebits_get_stats(function, &few));
+    CHECK(few.traces == 1 && few.tuned == 7);
+    CHECK_OK(samebits_get_stats(function, &stats.known));
+    CHECK(stats.known.tuned == is_current);
+    samebits_release_function(function);
+  }
 }
 
 void check_callers_memory(const char* device) {

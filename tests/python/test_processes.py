@@ -176,3 +176,19 @@ def test_two_ranks_share_a_cache_and_give_the_bits_of_one_process(tmp_path):
     ranks = [start_python(program, RANK=str(rank), **shared) for rank in range(2)]
     whole = hashlib.sha256(np.asarray(sb.compile(sb.log_softmax)(batch))).hexdigest()
     assert [finish(rank).split()[-3:] for rank in ranks] == [[whole, "1", "0"], [whole, "0", "1"]]
+
+
+def test_a_later_process_finds_the_tuned_schedule_and_times_nothing(tmp_path):
+    program = """
+        import hashlib
+        f = sb.compile(tune=True)(lambda x: x * 3)
+        x = sb.asarray(np.arange(5000, dtype=np.float32) / 7, device="cpu")
+        print(f.explain(x))
+        print(hashlib.sha256(np.asarray(f(x))).hexdigest(), f.stats().tuned, f.stats().trials)
+    """
+    first, later = (run_python(program, SAMEBITS_CACHE_DIR=str(tmp_path / "cache")).split() for _ in range(2))
+    digest = hashlib.sha256(np.arange(5000, dtype=np.float32) / 7 * 3).hexdigest()
+    assert "(tuned:" in first
+    assert int(first.pop()) > 0
+    assert later == [*first, "0"]
+    assert first[-2:] == [digest, "1"]
