@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "samebits/function.h"
+#include "samebits/quantized.h"
 
 namespace samebits {
 
@@ -19,16 +20,52 @@ namespace detail {
 
 template <class T>
 inline constexpr bool kIsList = std::same_as<T, std::vector<Array>>;
+template <class T>
+inline constexpr bool kIsListArgument = kIsList<T> || std::same_as<T, std::vector<Quantized>>;
+
+/// A call's arguments as the operands of a Function. Quantised weights take one position, like an array, but
+/// only with a placeholder: their parts come after all the arguments.
+struct FlatArguments {
+  std::vector<Operand> operands{};
+  std::vector<Operand> parts{};
+  std::string variant{};
+
+  template <class T>
+  void add(const T& argument) {
+    if constexpr (kIsListArgument<T>) {
+      variant += '[';
+      for (const auto& item : argument) add(item);
+      variant += ']';
+    } else if constexpr (std::same_as<T, Quantized>) {
+      operands.emplace_back(false);
+      append_parts(argument, parts, variant);
+    } else {
+      operands.emplace_back(argument);
+      variant += ',';
+    }
+  }
+};
+
+/// The traced operands that the body has yet to receive.
+struct RestOfCall {
+  std::span<const Operand> operands;
+  std::span<const Operand> parts;
+};
 
 /// What the body receives for an argument of type `T`, taken from the front of `rest`.
 template <class T>
-auto take_argument(const T& original, std::span<const Operand>& rest) {
-  const auto next = [&]() -> const Operand& { return std::exchange(rest, rest.subspan(1)).front(); };
-  if constexpr (kIsList<T>) {
-    std::vector<Array> list;
+auto take_argument(const T& original, RestOfCall& rest) {
+  const auto next = [&]() -> const Operand& {
+    return std::exchange(rest.operands, rest.operands.subspan(1)).front();
+  };
+  if constexpr (kIsListArgument<T>) {
+    T list;
     list.reserve(original.size());
-    while (list.size() < original.size()) list.push_back(next().array());
+    for (const auto& item : original) list.push_back(take_argument(item, rest));
     return list;
+  } else if constexpr (std::same_as<T, Quantized>) {
+    next();
+    return take_parts(original, rest.parts);
   } else if constexpr (std::same_as<T, Array>) {
     return next().array();
   } else if constexpr (std::same_as<T, bool>) {
@@ -41,7 +78,7 @@ auto take_argument(const T& original, std::span<const Operand>& rest) {
 }
 
 template <class T>
-using Traced = decltype(take_argument(std::declval<const T&>(), std::declval<std::span<const Operand>&>()));
+using Traced = decltype(take_argument(std::declval<const T&>(), std::declval<RestOfCall&>()));
 
 template <class Result>
 std::vector<Array> flatten_result(Result result) {
@@ -69,10 +106,10 @@ Result nest_result(std::vector<Array> arrays) {
 
 }  // namespace detail
 
-/// The result of `compile`. It takes arrays, vectors of arrays and plain numbers. The body sees an integer as
-/// a Dim and a floating-point number as a Scalar, so their values change without a recompile; a bool stays a
-/// bool, and each value is traced on its own. The body returns an Array, or a tuple, pair, std::array or
-/// vector of them.
+/// The result of `compile`. It takes arrays, quantised weights, vectors of either, and plain numbers. The
+/// body sees an integer as a Dim and a floating-point number as a Scalar, so their values change without a
+/// recompile; a bool stays a bool, and each value is traced on its own. The body returns an Array, or a
+/// tuple, pair, std::array or vector of them.
 template <class F>
 class Compiled {
  public:
@@ -124,25 +161,20 @@ class Compiled {
         std::is_invocable_v<const F&, detail::Traced<Arguments>&...>,
         "a compiled function takes `const Array&` for an array, `Dim` for an integer and `Scalar` for a "
         "floating-point number");
-    const auto trace = [&]([[maybe_unused]] std::span<const Operand> rest) {
+    std::size_t part_count = 0;
+    const auto trace = [&](std::span<const Operand> operands) {
+      [[maybe_unused]] detail::RestOfCall rest{operands, operands.last(part_count)};
       // Braces take the arguments from left to right.
       std::tuple<detail::Traced<Arguments>...> traced{detail::take_argument(arguments, rest)...};
       return Function::Results{detail::flatten_result(std::apply(body_, traced))};
     };
     const Function::Body body = std::cref(trace);
-    if constexpr ((detail::kIsList<Arguments> || ...)) {
-      std::vector<Operand> operands;
-      std::string ends;
-      const auto add = [&]<class T>(const T& argument) {
-        if constexpr (detail::kIsList<T>) {
-          operands.insert(operands.end(), argument.begin(), argument.end());
-        } else {
-          operands.emplace_back(argument);
-        }
-        ends += std::to_string(operands.size()) + (detail::kIsList<T> ? ']' : ',');
-      };
-      (add(arguments), ...);
-      return use(Function::Call{.arguments = operands, .variant = ends, .body = &body});
+    if constexpr (((detail::kIsListArgument<Arguments> || std::same_as<Arguments, Quantized>) || ...)) {
+      detail::FlatArguments flat;
+      (flat.add(arguments), ...);
+      part_count = flat.parts.size();
+      flat.operands.insert(flat.operands.end(), flat.parts.begin(), flat.parts.end());
+      return use(Function::Call{.arguments = flat.operands, .variant = flat.variant, .body = &body});
     } else {
       const std::array<Operand, sizeof...(Arguments)> operands{Operand(arguments)...};
       return use(Function::Call{.arguments = operands, .body = &body});

@@ -35,7 +35,7 @@ typedef enum samebits_status {
 SAMEBITS_API const char* samebits_last_error(void);
 SAMEBITS_API const char* samebits_version(void);
 
-/* Values: an array, a plain number, a text, a list of values, or none. */
+/* Values: an array, quantised weights, a plain number, a text, a list of values, or none. */
 
 typedef struct samebits_value samebits_value;
 
@@ -124,7 +124,7 @@ SAMEBITS_API samebits_status samebits_compile(samebits_body body, void* context,
                                               const samebits_options* options, samebits_function** function);
 SAMEBITS_API void samebits_release_function(samebits_function* function);
 
-/* Arguments are arrays and plain numbers. The result has the form that the body gave. */
+/* Arguments are arrays, quantised weights and plain numbers. The result has the form that the body gave. */
 SAMEBITS_API samebits_status samebits_call(const samebits_function* function,
                                            const samebits_value* const* arguments, size_t count,
                                            samebits_value** result);

@@ -10,6 +10,7 @@
 #include "samebits/dlpack.h"
 #include "samebits/host.h"
 #include "samebits/ops.h"
+#include "samebits/quantized.h"
 #include "samebits/random.h"
 #include "samebits/sampling.h"
 #include "samebits/sorting.h"

@@ -59,6 +59,11 @@ const Array* as_array(nb::handle object) {
   return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
 }
 
+const Quantized* as_quantized(nb::handle object) {
+  static const nb::handle type = nb::type<Quantized>();
+  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Quantized>(object) : nullptr;
+}
+
 std::optional<Scalar> as_scalar(nb::handle object) {
   PyObject* pointer = object.ptr();
   if (PyBool_Check(pointer)) return Scalar(pointer == Py_True);
@@ -138,6 +143,12 @@ Operand Parameter<Operand>::from(nb::handle object) {
   std::optional<Operand> operand = as_operand(object);
   if (!operand) refuse(object, "an array or a number");
   return std::move(*operand);
+}
+
+Quantized Parameter<Quantized>::from(nb::handle object) {
+  const Quantized* weights = as_quantized(object);
+  if (weights == nullptr) refuse(object, "quantised weights (samebits.quantize makes them)");
+  return *weights;
 }
 
 DType Parameter<DType>::from(nb::handle object) {

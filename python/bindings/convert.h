@@ -16,6 +16,7 @@
 #include "samebits/ops/axes.h"
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"
+#include "samebits/quantized.h"
 
 // Python values to C++ ones and back. nanobind's own casters cannot say why a value was refused; these throw
 // an error that does. A new type of parameter needs a `Parameter`, and a new type of result a `to_python`.
@@ -25,6 +26,8 @@ namespace samebits::python {
 
 /// What the library's own Array object holds; null for any other object.
 const Array* as_array(nb::handle object);
+/// The same for quantised weights.
+const Quantized* as_quantized(nb::handle object);
 /// A Python bool, int or float, or a symbol that stands for one.
 std::optional<Scalar> as_scalar(nb::handle object);
 /// A plain number, or an array of any library.
@@ -64,6 +67,7 @@ SAMEBITS_PARAMETER(Variadic<Shape>, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Axes, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Array, "samebits.typing.ArrayLike");
 SAMEBITS_PARAMETER(Operand, "samebits.typing.Operand");
+SAMEBITS_PARAMETER(Quantized, "samebits._core.Quantized");
 SAMEBITS_PARAMETER(DType, "samebits.typing.DTypeLike");
 SAMEBITS_PARAMETER(Device, "samebits.typing.DeviceLike");
 SAMEBITS_PARAMETER(std::vector<Index>, "samebits.typing.Index");
@@ -140,6 +144,7 @@ ShapeTuple to_python(const Shape& shape);
 ArrayTuple to_python(const std::vector<Array>& arrays);
 ArrayTuple to_python(const std::pair<Array, Array>& arrays);
 inline Array to_python(Array array) { return array; }
+inline Quantized to_python(Quantized weights) { return weights; }
 
 /// The name in signatures and stubs of a type that `to_python` returns.
 template <class T>

@@ -17,6 +17,13 @@ nb::handle layout_of(const std::shared_ptr<const void>& context) {
 nb::object nest(Function::Results results) {
   auto next = results.arrays.begin();
   return map_leaves(layout_of(results.context), [&](nb::handle leaf) {
+    if (const Quantized* weights = as_quantized(leaf)) {
+      const std::vector<Operand> remaining(next, results.arrays.end());
+      std::span<const Operand> rest = remaining;
+      nb::object rebuilt = nb::cast(detail::take_parts(*weights, rest));
+      next = results.arrays.end() - std::ssize(rest);
+      return rebuilt;
+    }
     return leaf.is(array_slot) ? nb::cast(std::move(*next++)) : nb::borrow(leaf);
   });
 }
@@ -104,6 +111,7 @@ Function::Call FlatCall::get(std::span<const Array> outputs) const {
 Function::Results FlatCall::trace(std::span<const Operand> traced) {
   const AcquiredGil gil;
   const auto stand_in = [&](nb::handle leaf) {
+    if (const Quantized* weights = as_quantized(leaf)) return nb::cast(detail::take_parts(*weights, traced));
     if (!is_operand(leaf)) return nb::borrow(leaf);
     if (traced.empty()) throw TraceError("the arguments of a compiled function changed during the call");
     const Operand& operand = traced.front();
@@ -115,6 +123,13 @@ Function::Results FlatCall::trace(std::span<const Operand> traced) {
 
   Function::Results results;
   const nb::object layout = map_leaves(result, [&](nb::handle leaf) {
+    if (const Quantized* weights = as_quantized(leaf)) {
+      std::vector<Operand> parts;
+      std::string unused;
+      detail::append_parts(*weights, parts, unused);
+      for (const Operand& part : parts) results.arrays.push_back(part.array());
+      return nb::borrow(leaf);
+    }
     const Array* array = as_array(leaf);
     if (array == nullptr) return concrete(leaf);
     results.arrays.push_back(*array);

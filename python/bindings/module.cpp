@@ -64,6 +64,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_device(module);
   bind_symbol(module);
   bind_array(module);
+  bind_quantized(module);
   bind_operations(module);
   bind_function(module);
   bind_audit(module);

@@ -9,6 +9,7 @@ void bind_dtype(nb::module_& module);
 void bind_device(nb::module_& module);
 void bind_symbol(nb::module_& module);
 void bind_array(nb::module_& module);
+void bind_quantized(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_audit(nb::module_& module);

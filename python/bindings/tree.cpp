@@ -84,6 +84,9 @@ std::uint64_t StaticValues::number(nb::handle value) {
 void Flattener::add(nb::handle tree) {
   if (!is_own_operand(tree) && is_container(tree)) {
     add_container(tree);
+  } else if (const Quantized* weights = as_quantized(tree)) {
+    variant += 'Q';
+    detail::append_parts(*weights, operands, variant);
   } else if (is_operand(tree)) {
     variant += '.';
     operands.push_back(from_python<Operand>(tree));

@@ -95,6 +95,9 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
           [&](const graph::Call&) -> Array {
             fail<Error>("internal error: a kernel's results stand for it");
           },
+          [&](const graph::QuantizedProduct& product) {
+            return primitive::quantized_product(product.format, shape[1].value(), x);
+          },
           [&](const graph::Scan&) { return primitive::scan(x[0]); },
           [&](const graph::Result&) {
             if (traced_.device->is_reference()) {

@@ -23,4 +23,11 @@ Array dispatch(std::string_view variant, std::span<const Operand> operands, cons
   return std::move(run_eagerly(variant, operands, body).front());
 }
 
+/// The same for a composite with any number of results. Running it as one compiled function spares an eager
+/// call dozens of kernels.
+inline std::vector<Array> fused(std::string_view variant, std::span<const Operand> operands,
+                                const Function::Body& body) {
+  return trace::Trace::current() != nullptr ? body(operands).arrays : run_eagerly(variant, operands, body);
+}
+
 }  // namespace samebits::dispatch

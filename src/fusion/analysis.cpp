@@ -1,6 +1,7 @@
 #include "fusion/analysis.h"
 
 #include <algorithm>
+#include <array>
 
 namespace samebits::fusion {
 namespace {
@@ -9,11 +10,27 @@ using graph::Role;
 
 constexpr int kCostCap = 1000;
 
+void add_products(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    NodeFacts& known = facts[id];
+    if (graph[id].role() == Role::Anchor) known.product = id;
+    if (!graph[id].is<graph::Elementwise, graph::Reshape, graph::Permute>()) continue;
+    for (const graph::NodeId input : graph[id].inputs) {
+      const std::optional<graph::NodeId>& other = facts[input].product;
+      if (known.product && other && known.product != other &&
+          can_share_tiles(graph[*known.product], graph[*other])) {
+        known.joins_products = true;
+      }
+      known.product = std::max(known.product, other);
+    }
+  }
+}
+
 void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     NodeFacts& known = facts[id];
-    if (node.role() == Role::Stored || node.role() == Role::Reduction) {
+    if (node.role() == Role::Stored || node.role() == Role::Reduction || node.role() == Role::Anchor) {
       known.recompute_cost = 1;  // a load, wherever a second kernel needs it
       known.full_loads = 1;
       if (node.role() == Role::Reduction) known.row_length = graph[node.inputs[0]].shape.back();
@@ -21,7 +38,9 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     }
     known.recompute_cost = cost_of(node);
     for (const graph::NodeId input : node.inputs) {
-      known.recompute_cost = std::min(known.recompute_cost + facts[input].recompute_cost, kCostCap);
+      // Where two products join, a second kernel would load the outcome.
+      const int cost = facts[input].joins_products ? 1 : facts[input].recompute_cost;
+      known.recompute_cost = std::min(known.recompute_cost + cost, kCostCap);
       if (!node.is<graph::Broadcast>())
         known.full_loads = std::min(known.full_loads + facts[input].full_loads, kCostCap);
       if (!known.row_length && node.is<graph::Elementwise, graph::Reshape>())
@@ -55,8 +74,17 @@ void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std:
 
 }  // namespace
 
+bool can_share_tiles(const graph::Node& a, const graph::Node& b) {
+  using enum graph::QuantizedProduct::Position;
+  if (a.operation != b.operation || a.shape != b.shape || a.inputs.size() != b.inputs.size()) return false;
+  return std::ranges::all_of(std::array{kXCodes, kXScales, kXSums, kExperts}, [&](std::size_t input) {
+    return input >= a.inputs.size() || a.inputs[input] == b.inputs[input];
+  });
+}
+
 std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention& layouts) {
   std::vector<NodeFacts> facts(graph.nodes.size());
+  add_products(graph, facts);
   add_costs(graph, facts);
   add_donors(graph, layouts, facts);
   return facts;

@@ -15,11 +15,18 @@ struct NodeFacts {
   int full_loads = 0;
   /// If the node holds one value for each row of a reduction, the length of those rows.
   std::optional<Expr> row_length{};
+  /// The latest quantised product of which the node is an elementwise function, or which it is.
+  std::optional<graph::NodeId> product{};
+  /// Whether its inputs come from two products that can share a kernel, as a gate's and an up's do.
+  bool joins_products = false;
   /// The donated input whose memory holds this node: the input itself, or an Update made in place.
   std::optional<int> donor{};
   /// The users that come before an Update of this node in place, and so must read it first.
   std::vector<graph::NodeId> earlier_readers{};
 };
+
+/// Whether two quantised products differ only in the values of their weights.
+bool can_share_tiles(const graph::Node& a, const graph::Node& b);
 
 std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention& layouts);
 

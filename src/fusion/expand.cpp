@@ -79,8 +79,8 @@ class Expansion {
     define({.kind = Kind::Reduce, .op = Op::Add, .operands = {terms}});
   }
 
-  void operator()(const graph::HasRole<graph::Role::Stored> auto& /*stored*/) {
-    fail<Error>("internal error: ", name_of(node_), " cannot be fused");
+  void operator()(const graph::HasRole<graph::Role::Stored, graph::Role::Anchor> auto& /*whole*/) {
+    fail<Error>("internal error: ", name_of(node_), " cannot be expanded");
   }
 
  private:

@@ -77,7 +77,7 @@ std::optional<Exprs> FusionBuilder::index_over(const Exprs& shape, bool by_rows)
 
 bool FusionBuilder::accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length) {
   const std::vector<int> used = variables_of(index);
-  if (!std::ranges::includes(fusion_.rows, used)) return false;
+  if (!fusion_.products.empty() || !std::ranges::includes(fusion_.rows, used)) return false;
   if (!assumptions_->known_equal(count(used), symbolic::product(shape))) return false;
   std::vector<int> others = loops_outside(used);
   if (!fusion_.columns.empty())
@@ -91,27 +91,29 @@ bool FusionBuilder::accept_reduction(const Exprs& index, const Exprs& shape, con
   return true;
 }
 
-/// True if the loops, in some order, are the digits of the flat position.
-bool FusionBuilder::is_one_to_one(const Exprs& index, const Exprs& shape, std::vector<int> loops) const {
-  Expr rest = symbolic::flatten(index, shape);
+/// The loops that are the digits of `position`, outermost first, if it counts up to `size` as they run.
+std::optional<std::vector<int>> FusionBuilder::digits_of(Expr position, const Expr& size) const {
+  std::vector<int> loops = position.variables();
   Expr place_value = 1;
-  while (!loops.empty()) {
-    const auto next =
-        std::ranges::find_if(loops, [&](int loop) { return rest.stride_in(loop) == place_value; });
-    if (next == loops.end()) return false;
+  for (auto end = loops.end(); end != loops.begin(); --end) {
+    const auto next = std::find_if(loops.begin(), end, [&](int loop) {
+      return fusion_.variables[loop].source == kNoTerm && position.stride_in(loop) == place_value;
+    });
+    if (next == end) return std::nullopt;
     const Expr& extent = fusion_.variables[*next].extent;
-    rest = rest - Expr::variable(*next, extent) * place_value;
+    position = position - Expr::variable(*next, extent) * place_value;
     place_value = place_value * extent;
-    loops.erase(next);
+    std::iter_swap(next, end - 1);
   }
-  return rest == 0 && assumptions_->known_equal(place_value, symbolic::product(shape));
+  if (position != 0 || !assumptions_->known_equal(place_value, size)) return std::nullopt;
+  return loops;
 }
 
 bool FusionBuilder::accept_store(const Exprs& index, const Exprs& shape,
                                  const std::optional<Expr>& row_length) {
   const std::vector<int> used = variables_of(index);
-  const auto is_loop = [&](int id) { return fusion_.variables[id].source == kNoTerm; };
-  if (!std::ranges::all_of(used, is_loop) || !is_one_to_one(index, shape, used)) return false;
+  const auto digits = digits_of(symbolic::flatten(index, shape), symbolic::product(shape));
+  if (!digits || digits->size() != used.size()) return false;
   if (used == fusion_.rows || used.size() == fusion_.rows.size() + fusion_.columns.size()) return true;
   return row_length && fusion_.columns.empty() && accept_reduction(index, shape, *row_length);
 }
@@ -120,6 +122,24 @@ bool FusionBuilder::repeats_across_rows(const Exprs& index) const {
   const std::vector<int> used = variables_of(index);
   return !fusion_.columns.empty() && std::ranges::includes(used, fusion_.columns) &&
          !loops_outside(used).empty();
+}
+
+std::optional<ProductLoops> FusionBuilder::product_loops(const Exprs& index, const Exprs& shape) const {
+  auto x = digits_of(index[0], shape[0]);
+  auto w = digits_of(index[1], shape[1]);
+  if (!x || !w || x->size() + w->size() != fusion_.rows.size() || variables_of(index) != fusion_.rows) {
+    return std::nullopt;
+  }
+  if (!fusion_.products.empty() && (*x != fusion_.x_loops || *w != fusion_.w_loops)) return std::nullopt;
+  return ProductLoops{std::move(*x), std::move(*w)};
+}
+
+void FusionBuilder::add_product(graph::NodeId node, const QuantizedProduct& product, ProductLoops loops) {
+  define(product.term, {.kind = Term::Kind::Product, .dtype = DType::Float32});
+  product_nodes_.push_back(node);
+  fusion_.products.push_back(product);
+  fusion_.x_loops = std::move(loops.x);
+  fusion_.w_loops = std::move(loops.w);
 }
 
 TermId FusionBuilder::reserve() { return add({}); }
@@ -197,6 +217,8 @@ Fusion FusionBuilder::finish() {
   for (Store& store : fusion_.stores) renumber(store.term);
   std::ranges::for_each(fusion_.checks, renumber);
   for (Variable& variable : fusion_.variables) renumber(variable.source);
+  for (QuantizedProduct& product : fusion_.products) renumber(product.term);
+  std::erase_if(fusion_.products, [](const QuantizedProduct& product) { return product.term == kNoTerm; });
   fusion_.terms = std::move(terms);
   if (std::ranges::count(fusion_.terms, Term::Kind::Reduce, &Term::kind) == 0) drop_columns();
   return std::move(fusion_);

@@ -18,6 +18,12 @@ struct Use {
   TermId term = kNoTerm;
 };
 
+/// A fusion's loops, as `Fusion::x_loops` and `Fusion::w_loops` divide them.
+struct ProductLoops {
+  std::vector<int> x;
+  std::vector<int> w;
+};
+
 /// Grows a fusion backwards, from its stores to its loads.
 class FusionBuilder {
  public:
@@ -37,6 +43,14 @@ class FusionBuilder {
   [[nodiscard]] bool repeats_across_rows(const Exprs& index) const;
   /// The position in the row.
   [[nodiscard]] Expr column() const;
+
+  [[nodiscard]] bool has_columns() const { return !fusion_.columns.empty(); }
+
+  /// The division of the loops with which `index` visits each element of a product of this shape once. None
+  /// if there is no such division, or if an earlier product needs another.
+  [[nodiscard]] std::optional<ProductLoops> product_loops(const Exprs& index, const Exprs& shape) const;
+  void add_product(graph::NodeId node, const QuantizedProduct& product, ProductLoops loops);
+  [[nodiscard]] const std::vector<graph::NodeId>& product_nodes() const { return product_nodes_; }
 
   TermId reserve();
   void define(TermId id, Term term);
@@ -63,7 +77,7 @@ class FusionBuilder {
   [[nodiscard]] Exprs index_of(std::span<const int> loops) const;
   [[nodiscard]] Expr count(std::span<const int> loops) const;
   [[nodiscard]] std::vector<int> loops_outside(std::span<const int> used) const;
-  [[nodiscard]] bool is_one_to_one(const Exprs& index, const Exprs& shape, std::vector<int> loops) const;
+  [[nodiscard]] std::optional<std::vector<int>> digits_of(Expr position, const Expr& size) const;
   void make_columns(std::vector<int> loops);
   void drop_columns();
   [[nodiscard]] TermId resolve(TermId id) const;
@@ -72,6 +86,7 @@ class FusionBuilder {
   Fusion fusion_;
   std::vector<TermId> originals_;  // by term; itself unless it is an alias
   std::unordered_set<graph::NodeId> awaited_;
+  std::vector<graph::NodeId> product_nodes_;
   int cost_ = 0;
 };
 

@@ -58,6 +58,7 @@ struct Term {
     Bound,  ///< its operand as a safe index below `extent`; a fault if it is out of range and `mask` holds
     Elementwise,  ///< `op` on its operands
     Reduce,       ///< its operand, reduced by `op` over the fusion's columns
+    Product,      ///< an element of one of the fusion's products, which the schedule supplies
   };
 
   Kind kind = Kind::Constant;
@@ -85,11 +86,26 @@ struct Variable {
   TermId source = kNoTerm;
 };
 
+/// A graph::QuantizedProduct on dense buffers.
+struct QuantizedProduct {
+  TermId term = kNoTerm;
+  quantization::Format format{};
+  /// The length of a row, and the rows of one matrix of weights without their padding.
+  std::int64_t k = 0;
+  std::int64_t n = 0;
+  BufferId x_codes = 0;
+  BufferId x_scales = 0;
+  BufferId x_sums = 0;
+  BufferId codes = 0;
+  BufferId scales = 0;
+  std::optional<BufferId> experts{};
+};
+
 /// Fused operations: for every row, some reductions over the columns, and some stores. A store or term that
 /// uses no column happens once for the row.
 struct Fusion {
   std::vector<Variable> variables{};
-  /// The loops, outermost first. A fusion with no columns is a plain map over its rows.
+  /// The loops, outermost first.
   std::vector<int> rows{};
   std::vector<int> columns{};
   /// A term comes after all that it needs.
@@ -100,6 +116,15 @@ struct Fusion {
   /// No index arithmetic exceeds the largest of these.
   Exprs magnitudes{};
 
+  /// A fusion without columns may have a product, or two that differ only in their weights' values. The other
+  /// terms are then their epilogue.
+  std::vector<QuantizedProduct> products{};
+  /// With products, each of `rows` is in one of these. Taken as row-major axes, the first count the rows of x
+  /// and the second those of the weights.
+  std::vector<int> x_loops{};
+  std::vector<int> w_loops{};
+
+  [[nodiscard]] bool is_map() const { return columns.empty() && products.empty(); }
   [[nodiscard]] Exprs extents(std::span<const int> loops) const;
   /// The terms that this one needs: its operands, its mask and the sources of its index.
   [[nodiscard]] std::vector<TermId> needs(const Term& term) const;

@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "fusion/expand.h"
+#include "fusion/products.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::fusion {
@@ -79,6 +80,13 @@ Placement PlanBuilder::write_for_loading(NodeId id, const std::string& reason, i
   return write->placement;
 }
 
+BufferId PlanBuilder::dense_operand(NodeId operand, const Node& user, int step) {
+  const auto place = place_in_inputs(operand);
+  if (place && place->layout == Layout{0, symbolic::dense_strides(graph_[operand].shape)})
+    return place->buffer;
+  return write_for_loading(operand, cat(name_of(user), " takes whole arrays"), step + 1, true).buffer;
+}
+
 int PlanBuilder::add_step(Step step) {
   steps_.push_back({std::nullopt, std::move(step)});
   return step_count() - 1;
@@ -87,10 +95,16 @@ int PlanBuilder::add_step(Step step) {
 Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
   const bool reduces = graph_[id].role() == Role::Reduction;
   const int newest = step_count() - 1;
+  // A product's kernel visits its elements in tiles, which suits nothing but epilogues.
   if (newest >= deadline && steps_[newest].fusion &&
+      (facts_[id].product || fusion(newest).product_nodes().empty()) &&
       has_room(newest, id, cost_of(graph_[id]), kMaxStoresPerElement)) {
     auto index = fusion(newest).index_over(shape, false);
     if (!index && facts_[id].row_length) index = fusion(newest).index_over(shape, true);
+    if (index && graph_[id].role() == Role::Anchor &&
+        product_obstacle(*this, id, {newest, *index}) != nullptr) {
+      index.reset();
+    }
     if (index && (!reduces || accept_reduction(id, newest, *index))) {
       return {newest, std::move(*index), kNoTerm, fusion(newest).reserve()};
     }
@@ -135,6 +149,7 @@ void PlanBuilder::fuse(NodeId id, const Use& use) {
   builder.spend(cost_of(node));
   if (node.role() != Role::View && !node.is<graph::Constant, graph::Parameter>())
     note_operation(use.step, id);
+  if (node.role() == Role::Anchor) return fuse_product(*this, id, use);
   for (InputUse& needed : expand(graph_, node, use, builder)) add_use(needed.node, std::move(needed.use));
 }
 

@@ -58,6 +58,8 @@ class PlanBuilder {
   /// Has the node written by a step from `deadline` on, to where it can be loaded.
   Placement write_for_loading(graph::NodeId id, const std::string& reason, int deadline,
                               bool must_be_dense = false);
+  /// The buffer from which step number `step` reads a whole operand of `user`.
+  BufferId dense_operand(graph::NodeId operand, const graph::Node& user, int step);
 
   // Steps
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fusion/products.h"
+
 namespace samebits::fusion {
 namespace {
 
@@ -19,6 +21,11 @@ constexpr std::size_t kMaxCopiesOfView = 64;
 constexpr std::size_t kMaxFusedParts = 4;
 constexpr int kMaxIndexDepth = 3;
 
+/// Whether one element takes a whole row of work, which no estimate of cost shows.
+bool takes_a_row(const Node& node, const NodeFacts& facts) {
+  return node.role() == Role::Reduction || node.role() == Role::Anchor || facts.joins_products;
+}
+
 }  // namespace
 
 Policy::Policy(PlanBuilder& plan, const Target& target)
@@ -27,7 +34,7 @@ Policy::Policy(PlanBuilder& plan, const Target& target)
 bool Policy::is_cheap(NodeId id) const {
   const Node& node = plan_.graph()[id];
   return node.role() == Role::View ||
-         (node.role() != Role::Reduction && plan_.facts(id).recompute_cost <= kCheapToRecompute);
+         (!takes_a_row(node, plan_.facts(id)) && plan_.facts(id).recompute_cost <= kCheapToRecompute);
 }
 
 const char* Policy::obstacle(NodeId id) {
@@ -45,7 +52,8 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   const Needs& needs = plan_.needs(id);
   const NodeFacts& facts = plan_.facts(id);
   const bool reduces = node.role() == Role::Reduction;
-  const bool is_free = !reduces && facts.full_loads <= 1 && facts.recompute_cost <= free_cost_;
+  const bool is_free =
+      !takes_a_row(node, facts) && facts.full_loads <= 1 && facts.recompute_cost <= free_cost_;
 
   if (use.step < needs.deadline) return "it reads an array that is then updated in place";
   if (needs.uses.size() > (node.role() == Role::View ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
@@ -59,6 +67,11 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   // Views get past a full fusion, since they cost it nothing.
   if (node.role() != Role::View && !plan_.has_room(use.step, id, cost_of(node), 0)) {
     return "the kernel that needs it is at its limit of size or of buffers";
+  }
+  if (node.role() == Role::Anchor) return product_obstacle(plan_, id, use);
+  // One array goes through memory, in place of the two products.
+  if (facts.joins_products && plan_.fusion(use.step).has_columns()) {
+    return "it joins two products, and the kernel that needs it reduces";
   }
   if (reduces && (use.mask != kNoTerm || !plan_.accept_reduction(id, use.step, use.index))) {
     return "its rows are not those of the kernel that needs it";

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/text.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::fusion {
@@ -39,16 +38,6 @@ int serve_from(PlanBuilder& plan, NodeId id, const Placement& assigned) {
     deadline = std::max(deadline, use.step + 1);
   }
   return deadline;
-}
-
-/// An operand of `user`, whose step is the next to be made.
-BufferId dense_operand(PlanBuilder& plan, NodeId operand, const Node& user) {
-  const auto place = plan.place_in_inputs(operand);
-  if (place && place->layout == Layout{0, symbolic::dense_strides(plan.graph()[operand].shape)}) {
-    return place->buffer;
-  }
-  const std::string reason = cat(name_of(user), " takes whole arrays");
-  return plan.write_for_loading(operand, reason, plan.step_count() + 1, true).buffer;
 }
 
 Placement window_of(const Placement& whole, const graph::Window& window) {
@@ -106,7 +95,7 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Scan& /*scan*/) {
   const Write assigned = assign_buffer(plan, id, true);
   serve_from(plan, id, assigned.placement);
   const Expr rows = symbolic::product(std::span(node.shape).first(node.shape.size() - 1));
-  const BufferId source = dense_operand(plan, node.inputs[0], node);
+  const BufferId source = plan.dense_operand(node.inputs[0], node, plan.step_count());
   const int step = plan.add_step({ScanStep{source, assigned.placement.buffer, rows, node.shape.back()}});
   plan.note_operation(step, id);
   plan.note_boundary(step, id, assigned.reason);
@@ -123,7 +112,8 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Call& call) {
   const Node& node = plan.graph()[id];
   const std::map<int, BufferId>& results = plan.needs(id).results;
   CallStep step{call};
-  for (const NodeId input : node.inputs) step.inputs.push_back(dense_operand(plan, input, node));
+  for (const NodeId input : node.inputs)
+    step.inputs.push_back(plan.dense_operand(input, node, plan.step_count()));
   for (const auto& [dtype, shape] : step.call.outputs) {
     const auto used = results.find(static_cast<int>(step.outputs.size()));
     step.outputs.push_back(used != results.end() ? used->second : plan.allocate(dtype, shape).buffer);

@@ -114,6 +114,16 @@ bool Product::fits(const Site& site) const {
          is_accumulator(site.dtype()) && a.repeats.size() == site.rank() && b.repeats.size() == site.rank();
 }
 
+bool QuantizedProduct::fits(const Site& site) const {
+  const auto has = [&](Position input, DType dtype, std::size_t rank) {
+    return site.input(input).dtype == dtype && site.input(input).shape.size() == rank;
+  };
+  const bool has_experts = site.arity() == kExperts + 1 && has(kExperts, DType::Int32, 1);
+  return (site.arity() == kExperts || has_experts) && has(kXCodes, DType::Int8, 2) &&
+         has(kXScales, DType::Float32, 2) && has(kXSums, DType::Int32, 2) && has(kCodes, DType::UInt32, 5) &&
+         has(kScales, format.scale_dtype, 5) && site.dtype() == DType::Float32 && site.rank() == 2;
+}
+
 bool Scan::fits(const Site& site) {
   return site.arity() == 1 && site.is_alike(0) && site.rank() > 0 && is_accumulator(site.dtype());
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/op.h"
+#include "core/quantization.h"
 #include "kernel/custom_kernel.h"
 #include "symbolic/number.h"
 
@@ -31,6 +32,7 @@ enum class Role : std::uint8_t {
   View,       ///< only changes the index at which its input is read
   Computed,   ///< works each element out from a few elements of its inputs
   Reduction,  ///< works each element out from a row, along the last axis of its first input
+  Anchor,     ///< reads its inputs as whole arrays, and decides the schedule of the kernel that it joins
   Stored,     ///< lives in memory as a whole array, from which kernels load it
 };
 
@@ -209,6 +211,30 @@ struct Product {
   friend bool operator==(const Product&, const Product&) = default;
 };
 
+/// Each of M rounded rows times each of N rows of weights, as float32 [M, N], by the definition in
+/// docs/numerics.md. N and the rows' length K are constants, and not 0.
+struct QuantizedProduct {
+  /// Of each input.
+  enum Position : std::uint8_t {
+    kXCodes,   ///< int8 [M, K]
+    kXScales,  ///< float32 [M, blocks]
+    kXSums,    ///< int32 [M, sub-blocks]: the sum of each sub-block's codes
+    kCodes,    ///< the weights, as core/quantization.h lays them out
+    kScales,
+    kExperts,  ///< int32 [M], all in range and none negative; absent unless the weights are stacked
+  };
+
+  quantization::Format format;
+
+  static constexpr Role kRole = Role::Anchor;
+  auto attributes() { return std::tie(format); }
+  static std::string name() { return "quantized_matmul"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  /// The loops over a tile.
+  static int cost(std::size_t /*inputs*/) { return 200; }
+  friend bool operator==(const QuantizedProduct&, const QuantizedProduct&) = default;
+};
+
 /// Inclusive running sums along the last axis, on the dtypes of Reduce. The axis is cut into tiles of
 /// `kScanRun` runs of `kScanRun` elements, and an element's result is `tiles + (runs + elements)`: the result
 /// at the end of the tile before, the tile's inner sum `runs + elements` at the end of the run before, and
@@ -263,13 +289,14 @@ concept NodeKind = std::equality_comparable<T> && requires(T mutable_kind, const
   // For a view, the index of the input's element that lies at this index of its own.
   requires !HasRole<T, Role::View> || requires(const Exprs& index) { kind.source_index(index, site); };
   // For what a kernel computes, roughly the instructions for an element, given the number of inputs.
-  requires !HasRole<T, Role::Computed, Role::Reduction> || requires { kind.cost(std::size_t{}); };
+  requires !HasRole<T, Role::Computed, Role::Reduction, Role::Anchor> ||
+               requires { kind.cost(std::size_t{}); };
 };
 
 template <NodeKind... Kinds>
 using OneOf = std::variant<Kinds...>;
 
 using Operation = OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice,
-                        Update, Concat, Gather, Reduce, Product, Scan, Call, Result>;
+                        Update, Concat, Gather, Reduce, Product, QuantizedProduct, Scan, Call, Result>;
 
 }  // namespace samebits::graph

@@ -8,16 +8,49 @@
 namespace samebits::interop {
 namespace {
 
-// C has no members and no operators, so it reaches those of Array and Scalar by name too.
+// C has no members and no operators, so it reaches those of Array, Quantized and Scalar by name too.
+
+Value shape_member(Arguments in) {
+  return in.with_array_or_weights(0, [](const auto& x) { return to_value(x.shape()); });
+}
+
+Value dtype_member(Arguments in) {
+  return in.with_array_or_weights(0, [](const auto& x) { return Value{std::string(name(x.dtype()))}; });
+}
+
+Value device_member(Arguments in) {
+  return in.with_array_or_weights(0, [](const auto& x) { return Value{x.device().name()}; });
+}
+
+Value to_member(Arguments in) {
+  return in.with_array_or_weights(0, [&](const auto& x) { return Value{x.to(in.get<Device>(1))}; });
+}
 
 constexpr Operation kArrayMembers[] = {
-    {"shape", 1, 1, [](Arguments in) { return to_value(in.get<Array>(0).shape()); }},
-    {"dtype", 1, 1, [](Arguments in) { return Value{std::string(name(in.get<Array>(0).dtype()))}; }},
-    {"device", 1, 1, [](Arguments in) { return Value{in.get<Array>(0).device().name()}; }},
-    {"to", 2, 2, [](Arguments in) { return Value{in.get<Array>(0).to(in.get<Device>(1))}; }},
+    {"shape", 1, 1, shape_member},
+    {"dtype", 1, 1, dtype_member},
+    {"device", 1, 1, device_member},
+    {"to", 2, 2, to_member},
     {"copy", 1, 1, [](Arguments in) { return Value{in.get<Array>(0).copy()}; }},
     {"item", 1, 1, [](Arguments in) { return Value{in.get<Array>(0).item()}; }},
     {"to_string", 1, 1, [](Arguments in) { return Value{to_string(in.get<Array>(0))}; }},
+};
+
+Value from_gguf(Arguments in) {
+  return {
+      Quantized::from_gguf(in.get<Array>(0), in.get<std::string>(1), in.get<std::optional<Device>>(2, {}))};
+}
+
+Value from_affine(Arguments in) {
+  return {Quantized::from_affine(in.get<Array>(0), in.get<Array>(1), in.get<Array>(2), in.get<int>(3, 64),
+                                 in.get<int>(4, 4), in.get<std::optional<Device>>(5, {}))};
+}
+
+constexpr Operation kQuantizedMembers[] = {
+    {"from_gguf", 2, 3, from_gguf},
+    {"from_affine", 3, 6, from_affine},
+    {"format", 1, 1, [](Arguments in) { return Value{std::string(in.get<Quantized>(0).format())}; }},
+    {"nbytes", 1, 1, [](Arguments in) { return Value{Scalar(in.get<Quantized>(0).nbytes())}; }},
 };
 
 template <class Number, auto kFunction>
@@ -43,7 +76,8 @@ const OverloadsByName& operations() {
   static const OverloadsByName* const table = [] {
     auto* overloads = new OverloadsByName;
     using Rows = std::span<const Operation>;
-    for (const Rows rows : {Rows(kArrayMembers), Rows(kNumberOperators), declared_operations()}) {
+    for (const Rows rows :
+         {Rows(kArrayMembers), Rows(kQuantizedMembers), Rows(kNumberOperators), declared_operations()}) {
       for (const Operation& row : rows) (*overloads)[row.name].push_back(row);
     }
     return overloads;

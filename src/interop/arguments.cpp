@@ -3,10 +3,12 @@
 namespace samebits::interop {
 
 Array from_value(const Value& value, As<Array>) { return get<Array>(value); }
+Quantized from_value(const Value& value, As<Quantized>) { return get<Quantized>(value); }
 Operand from_value(const Value& value, As<Operand>) { return to_operand(value); }
 Scalar from_value(const Value& value, As<Scalar>) { return get<Scalar>(value); }
 Dim from_value(const Value& value, As<Dim>) { return get<Scalar>(value).to_dim(); }
 bool from_value(const Value& value, As<bool>) { return !(get<Scalar>(value) == Scalar(0)); }
+std::string from_value(const Value& value, As<std::string>) { return get<std::string>(value); }
 DType from_value(const Value& value, As<DType>) { return dtype_named(get<std::string>(value)); }
 Device from_value(const Value& value, As<Device>) { return get<std::string>(value); }
 
@@ -39,6 +41,7 @@ Index from_value(const Value& value, As<Index>) {
 }
 
 Value to_value(const Array& result) { return {result}; }
+Value to_value(const Quantized& result) { return {result}; }
 Value to_value(const Shape& result) { return to_list(result); }
 Value to_value(const std::vector<Array>& results) { return to_list(results); }
 Value to_value(const std::pair<Array, Array>& results) {

@@ -21,11 +21,13 @@ template <class T>
 using As = std::type_identity<T>;
 
 Array from_value(const Value& value, As<Array>);
+Quantized from_value(const Value& value, As<Quantized>);
 Operand from_value(const Value& value, As<Operand>);
 Scalar from_value(const Value& value, As<Scalar>);
 Dim from_value(const Value& value, As<Dim>);
 bool from_value(const Value& value, As<bool>);
 int from_value(const Value& value, As<int>);
+std::string from_value(const Value& value, As<std::string>);
 DType from_value(const Value& value, As<DType>);
 Device from_value(const Value& value, As<Device>);
 Axes from_value(const Value& value, As<Axes>);
@@ -48,6 +50,7 @@ std::vector<T> from_value(const Value& value, As<std::vector<T>>) {
 }
 
 Value to_value(const Array& result);
+Value to_value(const Quantized& result);
 Value to_value(const Shape& result);
 Value to_value(const std::vector<Array>& results);
 Value to_value(const std::pair<Array, Array>& results);
@@ -59,6 +62,12 @@ class Arguments {
   template <class T>
   [[nodiscard]] T get(std::size_t position) const {
     return from_value(*values_[position], As<T>());
+  }
+
+  /// What `use` makes of an argument that is an array or quantised weights.
+  template <class Use>
+  [[nodiscard]] Value with_array_or_weights(std::size_t position, const Use& use) const {
+    return holds<Quantized>(*values_[position]) ? use(get<Quantized>(position)) : use(get<Array>(position));
   }
 
   /// For an argument that the caller may leave off.

@@ -2,13 +2,14 @@
 #include <cstddef>
 #include <cstring>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <new>
 
 #include "interop/value.h"
 #include "samebits/audit.h"
+#include "samebits/compile.h"
 #include "samebits/dlpack.h"
-#include "samebits/function.h"
 #include "samebits/samebits.h"
 
 using namespace samebits;
@@ -17,6 +18,8 @@ using interop::Value;
 
 struct samebits_function {
   Function function;
+  samebits_body body;
+  void* context;
 };
 
 struct samebits_stream_scope {
@@ -107,13 +110,6 @@ std::span<const Value* const> values(const Value* const* items, std::size_t coun
   return all;
 }
 
-std::vector<Operand> operands(const Value* const* arguments, std::size_t count) {
-  std::vector<Operand> all;
-  all.reserve(count);
-  for (const Value* argument : values(arguments, count)) all.push_back(interop::to_operand(*argument));
-  return all;
-}
-
 Shape shape_from(const std::int64_t* sizes, std::size_t rank) {
   const std::span all = given(sizes, rank, "the shape");
   return {all.begin(), all.end()};
@@ -151,23 +147,50 @@ CompileOptions options_from(const samebits_options* callers) {
   return chosen;
 }
 
-Function::Results trace(samebits_body body, void* context, std::span<const Operand> traced) {
+Function::Results trace(const samebits_function& function, std::span<const Value* const> originals,
+                        detail::RestOfCall rest) {
   std::vector<Value> arguments;
   std::vector<const Value*> handles;
-  arguments.reserve(traced.size());
-  for (const Operand& operand : traced) {
-    handles.push_back(
-        &arguments.emplace_back(operand.is_array() ? Value{operand.array()} : Value{operand.scalar()}));
+  arguments.reserve(originals.size());
+  for (std::size_t i = 0; i < originals.size(); ++i) {
+    const Operand& operand = rest.operands[i];
+    if (const auto* weights = std::get_if<Quantized>(&originals[i]->held)) {
+      arguments.push_back({detail::take_parts(*weights, rest.parts)});
+    } else {
+      arguments.push_back(operand.is_array() ? Value{operand.array()} : Value{operand.scalar()});
+    }
+    handles.push_back(&arguments.back());
   }
   Value* handed_over = nullptr;
   last_error.clear();
-  const samebits_status status = body(context, handles.data(), handles.size(), &handed_over);
+  const samebits_status status =
+      function.body(function.context, handles.data(), handles.size(), &handed_over);
   const std::unique_ptr<Value> result(handed_over);
   if (status != SAMEBITS_OK)
     throw BodyError(last_error.empty() ? "the function's body failed" : last_error, status);
   // A context marks a list, which may well have one item.
   const bool is_list = interop::holds<Value::List>(given(result.get(), "the result of the function's body"));
   return {interop::to_arrays(*result), is_list ? std::make_shared<bool>() : nullptr};
+}
+
+/// Gives `use` the function, and the flat call that stands for these arguments.
+template <class Use>
+auto with_call(const samebits_function* handle, const Value* const* arguments, std::size_t count, Use use) {
+  const samebits_function& function = given(handle, "the function");
+  const std::span originals = values(arguments, count);
+  detail::FlatArguments flat;
+  flat.operands.reserve(count);
+  for (const Value* argument : originals) {
+    const auto* weights = std::get_if<Quantized>(&argument->held);
+    weights != nullptr ? flat.add(*weights) : flat.add(interop::to_operand(*argument));
+  }
+  flat.operands.insert(flat.operands.end(), flat.parts.begin(), flat.parts.end());
+  const auto run_body = [&](std::span<const Operand> traced) {
+    return trace(function, originals, {traced, traced.subspan(count)});
+  };
+  const Function::Body body = std::cref(run_body);
+  return use(function.function,
+             Function::Call{.arguments = flat.operands, .variant = flat.variant, .body = &body});
 }
 
 }  // namespace
@@ -283,9 +306,7 @@ samebits_status samebits_compile(samebits_body body, void* context, const samebi
                                  samebits_function** function) {
   return give(function, [&] {
     given(body, "the body");
-    return new samebits_function{
-        Function([body, context](std::span<const Operand> traced) { return trace(body, context, traced); },
-                 options_from(options))};
+    return new samebits_function{Function(nullptr, options_from(options)), body, context};
   });
 }
 
@@ -294,7 +315,8 @@ void samebits_release_function(samebits_function* function) { delete function; }
 samebits_status samebits_call(const samebits_function* function, const Value* const* arguments, size_t count,
                               Value** result) {
   return give_value(result, [&] {
-    const Function::Results results = function_from(function)({.arguments = operands(arguments, count)});
+    const Function::Results results =
+        with_call(function, arguments, count, std::mem_fn(&Function::operator()));
     return results.context ? interop::to_list(results.arrays) : Value{results.arrays.front()};
   });
 }
@@ -304,21 +326,25 @@ samebits_status samebits_call_into(const samebits_function* function, const Valu
   return guarded([&] {
     const std::vector<Array> arrays = interop::to_arrays(given(outputs, "the outputs"));
     if (arrays.empty()) fail<ValueError>("no output array was given");
-    function_from(function)({.arguments = operands(arguments, count), .outputs = arrays});
+    with_call(function, arguments, count, [&](const Function& compiled, Function::Call call) {
+      call.outputs = arrays;
+      compiled(call);
+    });
   });
 }
 
 samebits_status samebits_explain(const samebits_function* function, const Value* const* arguments,
                                  size_t count, Value** text) {
-  return give_value(
-      text, [&] { return function_from(function).explain({.arguments = operands(arguments, count)}); });
+  return give_value(text,
+                    [&] { return with_call(function, arguments, count, std::mem_fn(&Function::explain)); });
 }
 
 samebits_status samebits_source(const samebits_function* function, const char* target,
                                 const Value* const* arguments, size_t count, Value** text) {
   return give_value(text, [&] {
-    return function_from(function).source(&given(target, "the target"),
-                                          {.arguments = operands(arguments, count)});
+    return with_call(function, arguments, count, [&](const Function& compiled, const Function::Call& call) {
+      return compiled.source(&given(target, "the target"), call);
+    });
   });
 }
 

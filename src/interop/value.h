@@ -8,11 +8,13 @@
 
 #include "core/fail.h"
 #include "samebits/array.h"
+#include "samebits/quantized.h"
 
 /// What a handle of the C API points at.
 struct samebits_value {
   using List = std::vector<samebits_value>;
-  std::variant<std::monostate, samebits::Array, samebits::Scalar, std::string, List> held{};
+  std::variant<std::monostate, samebits::Array, samebits::Scalar, std::string, List, samebits::Quantized>
+      held{};
 };
 
 namespace samebits::interop {
@@ -28,11 +30,13 @@ bool holds(const Value& value) {
 template <class T>
 const T& get(const Value& value) {
   if (const T* held = std::get_if<T>(&value.held)) return *held;
-  static constexpr const char* kKinds[] = {"none", "an array", "a number", "a text", "a list"};
+  static constexpr const char* kKinds[] = {"none",   "an array", "a number",
+                                           "a text", "a list",   "quantised weights"};
   constexpr int kWanted = std::same_as<T, Array>         ? 1
                           : std::same_as<T, Scalar>      ? 2
                           : std::same_as<T, std::string> ? 3
-                                                         : 4;
+                          : std::same_as<T, Value::List> ? 4
+                                                         : 5;
   fail<TypeError>("expected ", kKinds[kWanted], ", but got ", kKinds[value.held.index()]);
 }
 

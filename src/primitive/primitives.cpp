@@ -157,6 +157,19 @@ Array product(const Array& a, const Array& b, const std::optional<Array>& expert
   });
 }
 
+Array quantized_product(const quantization::Format& format, std::int64_t rows,
+                        std::span<const Array> inputs) {
+  const auto record = [&](Trace& trace, Operands traced) {
+    std::vector<Array> arrays;
+    for (const Operand& operand : traced) arrays.push_back(operand.array());
+    // Schedules need the weights' sizes as constants.
+    for (const Dim& size : arrays[graph::QuantizedProduct::kCodes].shape()) static_cast<void>(size.value());
+    return trace.add(graph::QuantizedProduct{format}, DType::Float32, {arrays[0].shape(0), rows}, arrays);
+  };
+  return dispatch(cat("quantized product ", format.name, ' ', rows),
+                  std::vector<Operand>(inputs.begin(), inputs.end()), record);
+}
+
 Array scan(const Array& x) {
   return dispatch("scan", std::array<Operand, 1>{x}, [&](Trace& trace, Operands traced) {
     const Array& input = traced[0].array();

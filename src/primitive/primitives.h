@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/op.h"
+#include "core/quantization.h"
 #include "samebits/array.h"
 
 /// The few operations from which all public ones are composed. Each adds to the current trace, or else runs
@@ -40,6 +41,8 @@ Array reduce(Op op, const Array& x);
 /// `a` and `b` have one dtype and one last axis, which is not empty. Their other axes broadcast, with each
 /// other and with `experts`, which choose along a further first axis of `b`.
 Array product(const Array& a, const Array& b, const std::optional<Array>& experts = {});
+/// `inputs` are those of the node, and the weights have `rows` rows.
+Array quantized_product(const quantization::Format& format, std::int64_t rows, std::span<const Array> inputs);
 Array scan(const Array& x);
 
 /// The shape to which both broadcast, or a ShapeError that prints them.

@@ -10,6 +10,7 @@
 #include "host/scalar.h"
 #include "host/tensor.h"
 #include "reference/kernel_interpreter.h"
+#include "reference/quantized_product.h"
 #include "reference/reductions.h"
 
 namespace samebits::reference {
@@ -107,6 +108,9 @@ class NodeEvaluator {
 
   Tensor operator()(const graph::Reduce& reduction) const { return reduce(reduction.op, input()); }
   Tensor operator()(const graph::Product& product) const { return sum_of_products(product, shape_, inputs_); }
+  Tensor operator()(const graph::QuantizedProduct& product) const {
+    return quantized_product(product, shape_.back(), inputs_);
+  }
   Tensor operator()(const graph::Scan& /*scan*/) const { return scan(input()); }
 
   /// These only pass values along, which `interpret` does itself.

@@ -5,11 +5,11 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "dispatch/eager.h"
 #include "ops/checks.h"
 #include "samebits/ops.h"
 #include "samebits/random.h"
 #include "samebits/sorting.h"
-#include "sampling/fused.h"
 
 namespace samebits {
 namespace {
@@ -76,7 +76,7 @@ Array sample(const Array& key, const Array& logits, const SamplingOptions& optio
     if (given.size() > 5) traced.top_k = given[5].scalar().to_dim();
     return Function::Results{{sample_checked(given[0].array(), given[1].array(), traced)}};
   };
-  return sampling::fused(options.top_k ? "sample top_k" : "sample", operands, body)[0];
+  return dispatch::fused(options.top_k ? "sample top_k" : "sample", operands, body)[0];
 }
 
 }  // namespace samebits

@@ -2,10 +2,10 @@
 
 #include "core/dtypes.h"
 #include "core/fail.h"
+#include "dispatch/eager.h"
 #include "ops/checks.h"
 #include "primitive/primitives.h"
 #include "samebits/ops.h"
-#include "sampling/fused.h"
 #include "sampling/ranking.h"
 
 namespace samebits {
@@ -47,7 +47,7 @@ Array sorted(std::string_view caller, const Array& x, int axis, bool descending,
     return Function::Results{
         {gives_positions ? astype(positions, Int64) : take_along_axis(input, positions, along)}};
   };
-  return sampling::fused(cat(caller, ' ', along, descending ? " down" : " up"), std::vector<Operand>{x},
+  return dispatch::fused(cat(caller, ' ', along, descending ? " down" : " up"), std::vector<Operand>{x},
                          body)[0];
 }
 
@@ -98,7 +98,7 @@ std::pair<Array, Array> top_k(const Array& x, const Dim& k, int axis) {
     const Array positions = sorted_positions(input, along, true, operands[1].scalar().to_dim());
     return Function::Results{{take_along_axis(input, positions, along), astype(positions, Int64)}};
   };
-  const std::vector<Array> results = sampling::fused(cat("top_k ", along), std::vector<Operand>{x, k}, body);
+  const std::vector<Array> results = dispatch::fused(cat("top_k ", along), std::vector<Operand>{x, k}, body);
   return {results[0], results[1]};
 }
 
@@ -107,7 +107,7 @@ Array searchsorted(const Array& sorted, const Operand& values, bool right) {
   const auto body = [&](std::span<const Operand> operands) {
     return Function::Results{{astype(count_before(operands[0].array(), operands[1].array(), right), Int64)}};
   };
-  return sampling::fused(right ? "searchsorted right" : "searchsorted", promoted(sorted, values), body)[0];
+  return dispatch::fused(right ? "searchsorted right" : "searchsorted", promoted(sorted, values), body)[0];
 }
 
 Array isin(const Operand& elements, const Operand& candidates, bool invert) {
@@ -120,7 +120,7 @@ Array isin(const Operand& elements, const Operand& candidates, bool invert) {
                                   : take(ascending, count_before(ascending, x, true) - 1) == x;
     return Function::Results{{invert ? ~found : found}};
   };
-  return sampling::fused(invert ? "isin not" : "isin", promoted(elements, candidates), body)[0];
+  return dispatch::fused(invert ? "isin not" : "isin", promoted(elements, candidates), body)[0];
 }
 
 }  // namespace samebits

@@ -63,7 +63,7 @@ Emitter cpu_map(Fusion fusion, Planner& p) {
   // Below this length, gathering from several rows at once beats leaving most lanes empty.
   constexpr int kShortestRow = 4;
 
-  if (!fusion.columns.empty()) return {};
+  if (!fusion.is_map()) return {};
   const std::span<const int> loops = fusion.rows;
   CpuMap map{.merged = mergeable_loops(fusion, loops)};
   if (map.merged < loops.size()) {

@@ -87,6 +87,7 @@ Value Evaluator::emit(const Term& term) {
     case Term::Kind::Load: return emit_load(term);
     case Term::Kind::Bound: return emit_bound(term);
     case Term::Kind::Reduce: fail<Error>("internal error: a reduction was needed before its stage");
+    case Term::Kind::Product: fail<Error>("internal error: a product was needed before its schedule set it");
     case Term::Kind::Elementwise: break;
   }
   std::vector<Value> operands;

@@ -85,7 +85,7 @@ int vectors_per_thread(const Fusion& fusion, const Expr& count, int lanes, Plann
 }  // namespace
 
 Emitter gpu_map(Fusion fusion, Planner& p) {
-  if (!fusion.columns.empty()) return {};
+  if (!fusion.is_map()) return {};
   const Target& target = p.target();
   GpuMap map;
   map.threads = p.choose("threads", std::min(kUsualWorkgroup, target.max_group_size),

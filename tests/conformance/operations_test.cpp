@@ -89,7 +89,8 @@ void write_hashes(const HashTable& table) {
 TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
   HashTable table;
   for (const DType dtype : kAllDTypes) {
-    for (const auto make_sweep : {unary_sweep, binary_sweep, function_sweep, reduction_sweep}) {
+    for (const auto make_sweep :
+         {unary_sweep, binary_sweep, function_sweep, reduction_sweep, quantized_sweep, dequantize_sweep}) {
       const Sweep sweep = make_sweep(dtype, reference_device());
       for (const Output& output : sweep.body({sweep.operands}))
         table[output.name][static_cast<int>(dtype)] = hash_of(output.value);
@@ -171,6 +172,13 @@ TEST_P(Conformance, EveryReduction) {
     if (bit_width(dtype) < 32 && is_sampled(device())) continue;
     SCOPED_TRACE(name(dtype));
     run_sweep(reduction_sweep, dtype, device());
+  }
+}
+
+TEST_P(Conformance, EveryQuantizedFormat) {
+  run_sweep(dequantize_sweep, DType::Float32, device());
+  for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16}) {
+    if (dtype == DType::Float32 || !is_sampled(device())) run_sweep(quantized_sweep, dtype, device());
   }
 }
 

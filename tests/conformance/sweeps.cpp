@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/quantization.h"
 #include "support/operations.h"
+#include "support/weights.h"
 
 namespace samebits::test {
 namespace {
@@ -63,6 +65,34 @@ Operands paired_values(DType dtype, Device device) {
 }
 
 }  // namespace
+
+Sweep quantized_sweep(DType dtype, Device /*device*/) {
+  constexpr int kLength = 2304;  // two segments and a short one
+  const auto body = [dtype](Inputs in) {
+    Outputs outputs;
+    const bool is_narrow = dtype == DType::Float16 || dtype == DType::BFloat16;
+    for (const quantization::Format& format : quantization::kFormats) {
+      if (dtype != DType::Float32 && !(is_narrow && format.name == "Q4_0")) continue;
+      const Quantized w = random_weights(format.name, {19, kLength}, 0, Mix::FewSpecial);
+      outputs.push_back({cat("matmul.", format.name), quantized_matmul(in[0], w)});
+    }
+    return outputs;
+  };
+  return {{random_array(dtype, {3, kLength}, Mix::Ordinary, 0)}, body};
+}
+
+Sweep dequantize_sweep(DType dtype, Device /*device*/) {
+  const auto body = [dtype](Inputs in) {
+    Outputs outputs;
+    for (const quantization::Format& format : quantization::kFormats) {
+      if (dtype != DType::Float32) break;
+      const Quantized w = random_weights(format.name, {19, 256}, 0, Mix::FewSpecial);
+      outputs.push_back({cat("dequantize.", format.name), dequantize(w, in[0])});
+    }
+    return outputs;
+  };
+  return {{vector_of({18, 0, 7, -4, 16}, DType::Int32)}, body};
+}
 
 Array fit_for(Device device, const Array& array) {
   if (!flushes_subnormals(device)) return array;

@@ -18,6 +18,10 @@ Sweep binary_sweep(DType dtype, Device device);
 /// The elementary functions of floats.
 Sweep function_sweep(DType dtype, Device device);
 Sweep reduction_sweep(DType dtype, Device device);
+/// Products with quantised weights: every format for float32, and one for the narrow floats.
+Sweep quantized_sweep(DType dtype, Device device);
+/// The same weights unpacked, which counts as an operation on float32.
+Sweep dequantize_sweep(DType dtype, Device device);
 
 /// Without the subnormals, if the device declares that it flushes them.
 Array fit_for(Device device, const Array& array);

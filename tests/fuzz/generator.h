@@ -46,6 +46,9 @@ class Generator {
   void join_arrays(int x);
   void gather(int x);
 
+  // quantized_steps.cpp
+  void quantized_product(int x);
+
   test::Random random_;
   std::vector<DType> dtypes_;
   Program program_;

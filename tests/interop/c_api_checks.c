@@ -214,6 +214,39 @@ void check_callers_memory(const char* device) {
   CHECK_HOLDS(keep(shared), 10, 7);
 }
 
+static samebits_status project(void* context, const samebits_value* const* arguments, size_t count,
+                               samebits_value** result) {
+  (void)context;
+  (void)count;
+  return samebits_apply("quantized_matmul", VALUES(arguments[1], arguments[0]), result);
+}
+
+void check_quantized_weights(const char* device) {
+  uint8_t block[34] = {0x00, 0x3C, 2, 3}; /* Q8_0 with a scale of 1 */
+  samebits_value* bytes = NULL;
+  CHECK_OK(samebits_from_host(block, sizeof block, "uint8", (int64_t[]){1, 34}, 2, "reference", &bytes));
+  samebits_value* from_file = APPLY("to", APPLY("from_gguf", keep(bytes), TEXT("Q8_0")), TEXT(device));
+  const char* format = NULL;
+  int64_t length = 0;
+  CHECK_OK(samebits_get_text(APPLY("format", from_file), &format));
+  CHECK_OK(samebits_get_integer(item(APPLY("shape", from_file), 1), &length));
+  CHECK(strcmp(format, "Q8_0") == 0 && length == 32);
+
+  samebits_value* x =
+      APPLY("full", LIST(INTEGER(1), INTEGER(32)), INTEGER(127), TEXT("float32"), TEXT(device));
+  samebits_value* rounded = APPLY("quantize", x, TEXT("Q8_0"));
+  samebits_function* function = NULL;
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_compile(project, NULL, NULL, &function));
+  CHECK_OK(samebits_call(function, VALUES(from_file, x), &result));
+  CHECK_HOLDS(keep(result), 5 * 127);
+  CHECK_OK(samebits_call(function, VALUES(rounded, x), &result));
+  CHECK_HOLDS(keep(result), 32 * 127 * 127);
+  CHECK_FAILS(samebits_call(function, VALUES(x, x), &result), SAMEBITS_TYPE_ERROR,
+              "expected quantised weights");
+  samebits_release_function(function);
+}
+
 void check_errors(const char* device) {
   samebits_value* x = one_to(2, device);
   samebits_value* result = NULL;

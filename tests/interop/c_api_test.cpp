@@ -25,6 +25,7 @@ TEST(CApi, ATableGoesWhereTheFunctionRuns) {
   check_on({Device(), "reference"}, check_table_without_a_device);
 }
 TEST(CApi, TakesStructsFromALaterHeader) { check_on({"reference"}, check_structs_that_grew); }
+TEST(CApi, TakesQuantizedWeights) { check_on({Device(), "reference"}, check_quantized_weights); }
 TEST(CApi, ReportsErrorsAndGoesOn) { check_on(test::devices_under_test(), check_errors); }
 
 }  // namespace

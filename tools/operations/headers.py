@@ -89,6 +89,8 @@ class _Reader:
             elif EXPORTED_FUNCTION.match(line) and "detail" not in "::".join(self.namespaces).split("::"):
                 self.operation(self.statement(line), comment)
             comment = []
+        if self.namespaces:
+            raise DescriptionError("each namespace must end with `}  // namespace` and its name")
         if self.section is None:
             raise DescriptionError("the `/// # Title` line must begin its comment")
         return self.section
