@@ -63,8 +63,9 @@ void bind_quantized(nb::module_& module) {
           "The shape of the weights that it stands for.")
       .def_prop_ro("format", &Quantized::format,
                    R"(Such as "Q4_K", "int8_128", or "affine4_64" for MLX's 4 bits in groups of 64.)")
-      .def_prop_ro("dtype", &Quantized::dtype,
-                   "What `dequantize` gives: the dtype of the scales for affine weights, and otherwise float32.")
+      .def_prop_ro(
+          "dtype", &Quantized::dtype,
+          "What `dequantize` gives: the dtype of the scales for affine weights, and otherwise float32.")
       .def_prop_ro("nbytes", &Quantized::nbytes, "The memory that the weights take.")
       .def_prop_ro("device", &Quantized::device, "Where the weights live.")
       .def_prop_ro("is_traced", &Quantized::is_traced,

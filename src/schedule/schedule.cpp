@@ -23,12 +23,18 @@ struct Schedule {
 
 template <class Work, Emitter (*Plan)(Work, Planner&)>
 Emitter plan_if_holds(const fusion::Step& step, Planner& p) {
-  const Work* work = std::get_if<Work>(&step.work);
-  return work != nullptr ? Plan(*work, p) : Emitter();
+  const Fusion* fusion = std::get_if<Fusion>(&step.work);
+  const bool is_quantized = fusion != nullptr && !fusion->products.empty();
+  if constexpr (std::same_as<Work, QuantizedFusion>) {
+    return is_quantized ? Plan({*fusion}, p) : Emitter();
+  } else {
+    const Work* work = std::get_if<Work>(&step.work);
+    return work != nullptr && !is_quantized ? Plan(*work, p) : Emitter();
+  }
 }
 
 constexpr std::array kSchedules{
-#define SCHEDULE(name, Work, devices) Schedule{#name, RunsOn::devices, plan_if_holds<fusion::Work, name>},
+#define SCHEDULE(name, Work, devices) Schedule{#name, RunsOn::devices, plan_if_holds<Work, name>},
 #include "schedule/schedules.def"
 #undef SCHEDULE
 };
@@ -89,11 +95,18 @@ Exprs magnitudes_of(const fusion::Step& step) {
       step.work);
 }
 
+/// Roughly the instructions for each point, with a dot for every four weights of a product.
+int work_of(const Fusion& fusion) {
+  std::int64_t work = cost_of(fusion);
+  for (const fusion::QuantizedProduct& product : fusion.products) work += product.k / 4;
+  return static_cast<int>(std::min<std::int64_t>(work, INT32_MAX));
+}
+
 Scheduled carry_out(const Task& task, Planned planned) {
   Writer writer(task, magnitudes_of(task.step), planned.reciprocal_lanes);
   Scheduled scheduled = planned.emitter(writer);
   if (const Fusion* fusion = std::get_if<Fusion>(&task.step.work))
-    scheduled.launch.work_per_element = cost_of(*fusion);
+    scheduled.launch.work_per_element = work_of(*fusion);
   scheduled.launch.elements = task.step.elements();
   scheduled.config = std::move(planned.config);
   return scheduled;

@@ -12,8 +12,15 @@ namespace samebits::schedule {
 
 using Emitter = std::function<Scheduled(Writer&)>;
 
+// The kinds of step.
+using fusion::CallStep;
+using fusion::Fusion;
+using fusion::ScanStep;
+/// A fusion that has quantised products. The schedules of a plain Fusion never get one.
+struct QuantizedFusion : Fusion {};
+
 // A schedule gets its own copy of the work, in which it may rewrite sizes and reorder loops.
-#define SCHEDULE(name, Work, devices) Emitter name(fusion::Work, Planner&);
+#define SCHEDULE(name, Work, devices) Emitter name(Work, Planner&);
 #include "schedule/schedules.def"
 #undef SCHEDULE
 

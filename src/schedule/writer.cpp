@@ -25,11 +25,14 @@ Writer::Writer(const Task& task, Exprs magnitudes, int reciprocal_lanes)
       assumptions_(task.assumptions),
       reciprocal_lanes_(reciprocal_lanes) {}
 
-MemoryId Writer::memory_of(fusion::BufferId buffer) {
+MemoryId Writer::memory_of(fusion::BufferId buffer) { return memory_as(buffer, buffers_[buffer].dtype); }
+MemoryId Writer::words_of(fusion::BufferId buffer) { return memory_as(buffer, DType::UInt32); }
+
+MemoryId Writer::memory_as(fusion::BufferId buffer, DType dtype) {
   const auto found = std::ranges::find(launch_.buffers, buffer);
   if (found != launch_.buffers.end()) return memories_[found - launch_.buffers.begin()];
   launch_.buffers.push_back(buffer);
-  return memories_.emplace_back(declare({kernel::Space::Buffer, buffers_[buffer].dtype}));
+  return memories_.emplace_back(declare({kernel::Space::Buffer, dtype}));
 }
 
 MemoryId Writer::fault_record() {

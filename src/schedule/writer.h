@@ -30,6 +30,8 @@ class Writer : public kernel::Builder {
   [[nodiscard]] int reciprocal_lanes() const { return reciprocal_lanes_; }
 
   MemoryId memory_of(fusion::BufferId buffer);
+  /// A buffer of narrow elements, as uint32 words. A kernel sees each buffer in only one way.
+  MemoryId words_of(fusion::BufferId buffer);
   MemoryId fault_record();
   Value argument(const Argument& argument);
 
@@ -92,6 +94,7 @@ class Writer : public kernel::Builder {
   Scheduled finish(const Expr& workgroups, std::string strategy, const Expr& scratch_elements = 0);
 
  private:
+  MemoryId memory_as(fusion::BufferId buffer, DType dtype);
   Value index_as(const Expr& expr, DType dtype);
   Value invariant(const Expr& expr, DType dtype);
   Value atom_value(const symbolic::Atom& atom, DType dtype);
