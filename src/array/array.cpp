@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "array/access.h"
+#include "array/array_data.h"
 #include "array/transfer.h"
 #include "core/dtypes.h"
 #include "core/float_mode.h"

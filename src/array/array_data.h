@@ -4,7 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "device/backend.h"
+#include "core/access.h"
+#include "registry/devices.h"
 #include "samebits/array.h"
 #include "symbolic/number.h"
 
@@ -61,6 +62,10 @@ struct ArrayData {
     return storage->address + offset * static_cast<std::int64_t>(item_size(geometry->dtype));
   }
 };
+
+inline Array Access::array(ArrayData data) {
+  return Array(std::make_shared<const ArrayData>(std::move(data)));
+}
 
 /// The symbolic part of a Dim or a Scalar.
 struct TracedNumber {

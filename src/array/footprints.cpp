@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "array/access.h"
+#include "array/array_data.h"
 
 namespace samebits::array {
 namespace {

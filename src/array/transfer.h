@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "array/access.h"
+#include "array/array_data.h"
 #include "host/tensor.h"
 
 /// Making arrays, and moving their elements between the host and devices.

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "array/access.h"
+#include "array/array_data.h"
 #include "module/convention.h"
 #include "samebits/function.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "array/access.h"
+#include "core/access.h"
 #include "core/fail.h"
 #include "probe/probe.h"
 #include "samebits/streams.h"

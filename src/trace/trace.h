@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "array/access.h"
+#include "array/array_data.h"
 #include "graph/graph.h"
 #include "module/convention.h"
 #include "symbolic/guards.h"

@@ -1,6 +1,6 @@
 #include "audit/faulty_devices.h"
 
-#include "array/access.h"
+#include "array/array_data.h"
 #include "support/devices.h"
 
 namespace samebits::test {

@@ -3,8 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "array/array_data.h"
-#include "registry/devices.h"
 #include "samebits/function.h"
 
 namespace samebits::detail {
@@ -15,7 +13,7 @@ struct Access {
   static DeviceState* state(Device device) { return device.state_; }
   static FunctionState& state(const Function& function) { return *function.state_; }
 
-  static Array array(ArrayData data) { return Array(std::make_shared<const ArrayData>(std::move(data))); }
+  static Array array(ArrayData data);  // in array/array_data.h
   static const ArrayData& data(const Array& array) { return *array.data_; }
 
   // For a symbolic number, the plain fields hold its value in the call being traced. Reading them records no
