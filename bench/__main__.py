@@ -11,6 +11,7 @@ from bench.libraries import PEERS
 from bench.machine import Cpu, Cuda, CudaByWallClock, Machine
 from bench.measure import attempt
 from bench.modes import MODES, Run
+from bench.products import NAMES
 from bench.workloads import DEFAULT_ROWS, all_workloads
 
 # Without these, page faults on fresh outputs make the peers look up to ten times slower than their kernels.
@@ -41,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
         "--out", type=Path, default=Path("build/bench"), help="the folder for JSON and charts"
     )
     arguments = parser.parse_args()
-    workloads = [workload.name for workload in all_workloads(1)]
+    workloads = [workload.name for workload in all_workloads(1)] + list(NAMES)
     for given, known in ((arguments.modes, MODES), (arguments.only, workloads), (arguments.peers, PEERS)):
         if unknown := set(given) - set(known):
             parser.error(f"{', '.join(unknown)}: choose from {', '.join(known)}")

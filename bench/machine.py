@@ -40,10 +40,10 @@ class Machine(abc.ABC):
 
     def inputs(self, workload: Workload) -> list[sb.Array]:
         """Normal with deviation 2, or the magnitudes of such numbers, and different for each input."""
-        return [self._normal(spec, seed) for seed, spec in enumerate(workload.inputs)]
+        return [self.normal(spec, seed) for seed, spec in enumerate(workload.inputs)]
 
     @abc.abstractmethod
-    def _normal(self, spec: Input, seed: int) -> sb.Array: ...
+    def normal(self, spec: Input, seed: int) -> sb.Array: ...
 
     @abc.abstractmethod
     def copy(self, size: int) -> Job:
@@ -63,7 +63,7 @@ class Cpu(Machine):
         self._pool = ThreadPoolExecutor(self._threads)
         self._numbers: dict[int, np.ndarray[Any, Any]] = {}
 
-    def _normal(self, spec: Input, seed: int) -> sb.Array:
+    def normal(self, spec: Input, seed: int) -> sb.Array:
         count = math.prod(spec.shape)
         if seed not in self._numbers or self._numbers[seed].size < count:
             self._numbers[seed] = 2 * np.random.default_rng(seed).standard_normal(count, np.float32)
@@ -97,7 +97,7 @@ class Cuda(Machine):
         self._torch = torch
         warnings.filterwarnings("ignore", module="torch.*profiler")
 
-    def _normal(self, spec: Input, seed: int) -> sb.Array:
+    def normal(self, spec: Input, seed: int) -> sb.Array:
         torch = self._torch
         torch.manual_seed(seed)
         values = (2 * torch.randn(spec.shape, device="cuda")).to(getattr(torch, spec.dtype))

@@ -18,6 +18,7 @@ import samebits as sb
 from bench.libraries import Library, Samebits
 from bench.machine import Cpu, Cuda, Job, Machine
 from bench.measure import Comparison, alternate, as_tuple, attempt, size_in_bytes, warmed
+from bench.products import products
 from bench.report import Row, Table
 from bench.sampling import sampling
 from bench.workloads import DEFAULT_ROWS, Input, Workload, all_workloads, where_less
@@ -235,5 +236,6 @@ def scaling(run: Run) -> None:
 
 
 MODES = {
-    mode.__name__: mode for mode in (throughput, overhead, latency, shapeless, cast, scaling, sweep, sampling)
+    mode.__name__: mode
+    for mode in (throughput, overhead, latency, shapeless, cast, scaling, sweep, sampling, products)
 }
