@@ -54,12 +54,13 @@ std::vector<Array> split(const Array& x, const CountOr<Shape>& cuts, int axis) {
   return split_at(x, std::get<Shape>(cuts), axis);
 }
 
-Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes) {
-  if (const int* count = std::get_if<int>(&axes)) return samebits::tensordot(a, b, *count);
+Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes,
+                std::optional<DType> dtype) {
+  if (const int* count = std::get_if<int>(&axes)) return samebits::tensordot(a, b, *count, dtype);
   const auto& lists = std::get<1>(axes);
   if (lists.size() != 2)
     throw ValueError("tensordot: axes is a count, or one sequence of axes for each array");
-  return samebits::tensordot(a, b, lists[0], lists[1]);
+  return samebits::tensordot(a, b, lists[0], lists[1], dtype);
 }
 
 }  // namespace samebits::python::adapters

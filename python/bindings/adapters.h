@@ -19,6 +19,7 @@ Array roll(const Array& x, Shape shifts, const Axes& axes);
 Array searchsorted(const Array& x, const Operand& values, const std::string& side,
                    const std::optional<Array>& sorter);
 std::vector<Array> split(const Array& x, const CountOr<Shape>& cuts, int axis);
-Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes);
+Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes,
+                std::optional<DType> dtype);
 
 }  // namespace samebits::python::adapters

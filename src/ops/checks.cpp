@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/dtypes.h"
 #include "core/fail.h"
 #include "primitive/primitives.h"
+#include "samebits/ops/elementwise.h"
 
 namespace samebits::ops {
 
@@ -65,6 +67,16 @@ Shape along(int axis, const Dim& size, int rank) { return with_size(Shape(rank, 
 DType index_dtype(std::initializer_list<Dim> values) {
   const auto fits = [](const Dim& value) { return value >= INT32_MIN && value <= INT32_MAX; };
   return std::all_of(values.begin(), values.end(), fits) ? DType::Int32 : DType::Int64;
+}
+
+Array checked_indices(std::string_view caller, const Array& indices, const Dim& extent) {
+  const DType dtype = indices.dtype();
+  if (dtype == DType::Bool)
+    fail<TypeError>(caller,
+                    ": a bool mask cannot index, since the result's shape would depend on it; use where");
+  if (!is_integer(dtype)) fail<TypeError>(caller, ": indices must be integers, not ", dtype);
+  if (dtype == DType::UInt32 || dtype == DType::UInt64) return astype(indices, index_dtype({extent}), true);
+  return dtype == DType::Int64 ? indices : astype(indices, DType::Int32);
 }
 
 Array flatten(const Array& x) { return x.ndim() == 1 ? x : primitive::reshape(x, {x.size()}); }

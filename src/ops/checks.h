@@ -35,6 +35,9 @@ Shape along(int axis, const Dim& size, int rank);
 /// int32 if it holds all of these, since some GPUs lack int64 or emulate it.
 DType index_dtype(std::initializer_list<Dim> values);
 
+/// As int32 or int64. An unsigned index that saturates stays out of range.
+Array checked_indices(std::string_view caller, const Array& indices, const Dim& extent);
+
 /// The elements in row-major order, as a vector.
 Array flatten(const Array& x);
 /// `length` elements along `axis` from `start` on, all in range.

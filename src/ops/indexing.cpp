@@ -103,18 +103,6 @@ bool moves_to_front(const std::vector<Index>& items) {
   return std::any_of(std::find_if_not(first, items.end(), picks), items.end(), picks);
 }
 
-/// As int32 or int64. An unsigned index that saturates stays out of range.
-Array checked_indices(std::string_view caller, const Array& indices, const Dim& extent) {
-  const DType dtype = indices.dtype();
-  if (dtype == DType::Bool)
-    fail<TypeError>(caller,
-                    ": a bool mask cannot index, since the result's shape would depend on it; use where");
-  if (!is_integer(dtype)) fail<TypeError>(caller, ": indices must be integers, not ", dtype);
-  if (dtype == DType::UInt32 || dtype == DType::UInt64)
-    return astype(indices, ops::index_dtype({extent}), true);
-  return dtype == DType::Int64 ? indices : astype(indices, DType::Int32);
-}
-
 /// `indices` broadcasts to `shape`, and so does `x` off the axis.
 Array gather(const Array& x, const Array& indices, int axis, const Shape& shape) {
   if (x.shape(axis) == 0 && ops::product(shape) != 0)
@@ -153,7 +141,7 @@ Array take(const Array& x, const Array& indices, std::optional<int> axis) {
   shape.insert(shape.erase(shape.begin() + taken), indices.shape().begin(), indices.shape().end());
   ops::check_rank("take", shape.size());
 
-  const Array line = primitive::reshape(checked_indices("take", indices, source.shape(taken)),
+  const Array line = primitive::reshape(ops::checked_indices("take", indices, source.shape(taken)),
                                         ops::along(taken, indices.size(), source.ndim()));
   return primitive::reshape(
       gather(source, line, taken, ops::with_size(source.shape(), taken, indices.size())), shape);
@@ -172,7 +160,7 @@ Array take_along_axis(const Array& x, const Array& indices, int axis) {
   } catch (const ShapeError&) {
     refuse();
   }
-  return gather(x, checked_indices("take_along_axis", indices, x.shape(taken)), taken, shape);
+  return gather(x, ops::checked_indices("take_along_axis", indices, x.shape(taken)), taken, shape);
 }
 
 }  // namespace samebits

@@ -31,6 +31,9 @@ bool is_worth_specialising(const Fusion& fusion, Planner& p);
 /// If a symbolic extent is one of `common`, chooses whether to make it a constant.
 void specialise_extent(Fusion& fusion, int loop, std::initializer_list<int> common, Planner& p);
 
+/// Transposes n vectors of n lanes, by swapping ever larger blocks.
+void transpose(Writer& w, std::vector<Value>& vectors);
+
 /// A run of at most `size` elements: piece number `number` of the `count` along an axis.
 struct Piece {
   Expr count;

@@ -37,6 +37,13 @@ class Reducer {
 
   /// Pads to a power of two, n, then combines value i with value i + n/2, and so on.
   [[nodiscard]] Value halves(std::vector<Value> values) const;
+  /// The same over `value(i)` for i below `count`, made depth first, so that few are live at once.
+  template <class Make>
+  [[nodiscard]] Value halves(int count, const Make& value, int first = 0, int step = 1) const {
+    if (first + step >= count) return value(first);
+    const Value even = halves(count, value, first, 2 * step);
+    return combine(even, halves(count, value, first + step, 2 * step));
+  }
   /// Takes a power of two of values, and combines value 2i with value 2i + 1, and so on.
   [[nodiscard]] Value neighbours(std::vector<Value> values) const;
   /// `halves`, over a power of two of lanes.

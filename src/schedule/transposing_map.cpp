@@ -51,25 +51,6 @@ std::vector<TermId> crossing_loads(const Fusion& fusion, int along, int across) 
   return loads;
 }
 
-/// Transposes n vectors of n lanes, by swapping ever larger blocks.
-void transpose(Writer& w, std::vector<Value>& vectors) {
-  const int n = static_cast<int>(vectors.size());
-  for (int block = 1; block < n; block *= 2) {
-    std::vector<int> low(n);
-    std::vector<int> high(n);
-    for (int lane = 0; lane < n; ++lane) {
-      low[lane] = (lane & block) != 0 ? n + lane - block : lane;
-      high[lane] = low[lane] + block;
-    }
-    for (int i = 0; i < n; ++i) {
-      if ((i & block) != 0) continue;
-      const Value pair = w.concat({vectors[i], vectors[i + block]});
-      vectors[i] = w.permute(pair, low);
-      vectors[i + block] = w.permute(pair, high);
-    }
-  }
-}
-
 class TransposingMap {
  public:
   TransposingMap(Writer& w, const Fusion& fusion, const Transposition& layout)

@@ -132,30 +132,33 @@ SAMEBITS_API Array log_softmax(const Array& x, const Axes& axes = -1);
 /// ## Contractions
 ///
 /// It works in the common type. Narrow floats are multiplied and added in float32, and rounded once.
+/// @param dtype If given, both operands are cast to it first, and the result has it. Integers wrap, so int8
+///   operands usually want int32.
 
-/// NumPy's matrix product. It fuses like any reduction with what feeds it, such as unpacking quantised
-/// weights, which suits a matrix times a vector. It is not tiled, so a BLAS is much faster for two large
-/// matrices.
+/// NumPy's matrix product. A row of the result has the same bits in any batch.
+/// @param experts For a mixture of experts: `b` is then a stack of matrices, and this holds the index of the
+///   one for each row of `a`. It broadcasts with all but the last axis of `a`.
 /// >>> sb.matmul(sb.asarray([[1, 2], [3, 4]]), sb.asarray([1, 10])).tolist()
 /// [21, 43]
-SAMEBITS_API Array matmul(const Array& a, const Array& b);
+SAMEBITS_API Array matmul(const Array& a, const Array& b, std::optional<DType> dtype = {},
+                          const std::optional<Array>& experts = {});
 
 /// The dot product along one axis. The others broadcast.
 /// @param axis Must be negative if the ranks differ.
-SAMEBITS_API Array vecdot(const Array& a, const Array& b, int axis = -1);
+SAMEBITS_API Array vecdot(const Array& a, const Array& b, int axis = -1, std::optional<DType> dtype = {});
 
 /// Sums the products over pairs of axes. The other axes of `a` and then of `b` remain.
 /// @param b_axes The partner in `b` of each of `a_axes`.
-/// @python tensordot(x1, x2, /, *, axes=2) adapted
+/// @python tensordot(x1, x2, /, *, axes=2, dtype=None) adapted
 /// @pyparam axes A list of the axes of `x1` and a list of their partners in `x2`. A count pairs that many
 ///   last axes of `x1` with the first of `x2`.
 /// >>> sb.tensordot(sb.ones((2, 3, 4)), sb.ones((3, 5)), axes=([1], [0])).shape
 /// (2, 4, 5)
 SAMEBITS_API Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes,
-                             const std::vector<int>& b_axes);
+                             const std::vector<int>& b_axes, std::optional<DType> dtype = {});
 /// The same over the last `count` axes of `a` and the first of `b`.
 /// @python none
 /// @c none
-SAMEBITS_API Array tensordot(const Array& a, const Array& b, int count = 2);
+SAMEBITS_API Array tensordot(const Array& a, const Array& b, int count = 2, std::optional<DType> dtype = {});
 
 }  // namespace samebits
