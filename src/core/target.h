@@ -50,6 +50,8 @@ struct Target {
   // Where one of these is false, legalisation builds the operation from others.
   bool has_warp_operations = false;
   bool has_float_minimum = false;  ///< one that propagates NaN and orders the zeros
+  bool has_matrix_dot = false;     ///< and asynchronous copies, which came with it
+  bool has_tile_dot = false;
   // The WGSL printer has exact versions of these. On other targets, the lack of one is a deviation.
   bool has_exact_fma = true;
   bool has_exact_divide = true;

@@ -82,7 +82,9 @@ Target cuda_target(std::string_view architecture) {
                                                                            : 1,
                                     .processor_count = 132,
                                     .has_warp_operations = true,
-                                    .has_float_minimum = capability >= 80});
+                                    .has_float_minimum = capability >= 80,
+                                    .has_matrix_dot = capability >= 80,
+                                    .has_tile_dot = capability == 90});
   if (capability >= 61) target.dot_instruction = DotInstruction::Either;
   target.support(DType::Float16) = capability >= 80 ? kNative : kNativeConversion;
   if (capability >= 80) target.support(DType::BFloat16) = capability >= 90 ? kNative : kNativeConversion;

@@ -9,6 +9,7 @@
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "kernel/fold.h"
+#include "kernel/matrix.h"
 #include "kernel/structure.h"
 
 namespace samebits::kernel {
@@ -282,6 +283,31 @@ Value Builder::warp_shuffle_xor(Value value, int bits) {
 Value Builder::warp_ballot(Value condition, int warp_size) {
   const DType bits = warp_size > 32 ? DType::UInt64 : DType::UInt32;
   return append({.kind = Kind::WarpBallot, .type = {bits}, .operands = {condition}});
+}
+
+Value Builder::matrix_dot(Value a, Value b, Value c) {
+  return append({.kind = Kind::MatrixDot, .type = {DType::Int32, kMatrixSums}, .operands = {a, b, c}});
+}
+
+Value Builder::tile_dot(MemoryId memory, Value index, std::vector<int> offsets, int columns, Value a,
+                        Value c) {
+  Instruction dot{.kind = Kind::TileDot,
+                  .type = {DType::Int32, columns / kMatrixColumns * kMatrixSums},
+                  .memory = memory,
+                  .operands = {index, a},
+                  .selection = std::move(offsets)};
+  if (c) dot.operands.push_back(c);
+  return append(std::move(dot));
+}
+
+void Builder::copy_async(MemoryId to, Value to_index, MemoryId from, Value from_index, int lanes) {
+  store(to, to_index, load(from, from_index, lanes), {}, StoreHint::Asynchronous);
+}
+
+void Builder::copy_commit() { append({.kind = Kind::CopyCommit}); }
+
+void Builder::copy_wait(int unfinished_batches) {
+  append({.kind = Kind::CopyWait, .immediate = static_cast<std::uint64_t>(unfinished_batches)});
 }
 
 void Builder::cluster_barrier() { append({.kind = Kind::ClusterBarrier}); }

@@ -91,6 +91,13 @@ class Builder {
   Value warp_shuffle(Value value, Value place);
   Value warp_shuffle_xor(Value value, int bits);
   Value warp_ballot(Value condition, int warp_size);
+  Value matrix_dot(Value a, Value b, Value c);
+  /// B has `columns` rows, and its chunks start at `offsets`. Without `c`, the sums start at 0.
+  Value tile_dot(MemoryId memory, Value index, std::vector<int> offsets, int columns, Value a, Value c = {});
+  /// Starts to copy `lanes` elements, of 4, 8 or 16 bytes in all, from an input to shared memory.
+  void copy_async(MemoryId to, Value to_index, MemoryId from, Value from_index, int lanes);
+  void copy_commit();
+  void copy_wait(int unfinished_batches);
   void cluster_barrier();
   void cluster_wait(MemoryId memory);
   void cluster_store(MemoryId memory, Value index, Value value, Value rank);

@@ -99,6 +99,15 @@ enum class Kind : std::uint8_t {
   WarpShuffleXor,  ///< (value) -> the value of the thread whose place differs in the bits of `immediate`
   WarpBallot,      ///< (bool) -> a bit for each place: uint32, or uint64 in warps of 64
 
+  // Products of int8 matrices that are spread over the threads, as kernel/matrix.h lays out. They are warp
+  // operations, but where the target has the instruction, only the warps that share one need reach it
+  // together.
+  MatrixDot,  ///< (uint32x4 A, uint32x2 B, int32x4 C) -> int32x4
+  TileDot,    ///< (index, A[, C]) -> the same, for many chunks and columns, with B in shared `memory`
+
+  CopyCommit,  ///< makes one batch of the thread's asynchronous stores since the last
+  CopyWait,    ///< waits until no more than the thread's latest `immediate` batches are unfinished
+
   // A cluster is `cluster_size` consecutive groups, which send each other values of 32 or 64 bits. Each
   // element of a shared memory that receives them is sent exactly once in a launch.
   ClusterBarrier,  ///< once, before any ClusterStore: waits for all the groups to start. It orders no memory.
@@ -110,6 +119,9 @@ enum class StoreHint : std::uint8_t {
   None,
   /// Bypass the cache. The access is unmasked, consecutive, and aligned to its own size or to 64 bytes.
   Streaming,
+  /// For a copy: an unmasked store to shared memory of what was just loaded from an input. The elements are
+  /// undefined until a CopyWait has covered it.
+  Asynchronous,
 };
 
 struct Instruction {

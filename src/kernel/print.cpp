@@ -10,22 +10,15 @@ namespace samebits::kernel {
 namespace {
 
 constexpr std::array<std::string_view, static_cast<int>(Kind::ClusterStore) + 1> kKindNames{
-    "constant",     "parameter",
-    "position",     "elementwise",
-    "dot",          "concat",
-    "permute",      "any_lane",
-    "load",         "store",
-    "prefetch",     "atomic",
-    "variable",     "read",
-    "write",        "if",
-    "else",         "for",
-    "loop",         "break_if",
-    "end",          "barrier",
-    "warp_shuffle", "warp_shuffle_xor",
-    "warp_ballot",  "cluster_barrier",
+    "constant",     "parameter",    "position", "elementwise", "dot",          "concat",
+    "permute",      "any_lane",     "load",     "store",       "prefetch",     "atomic",
+    "variable",     "read",         "write",    "if",          "else",         "for",
+    "loop",         "break_if",     "end",      "barrier",     "warp_shuffle", "warp_shuffle_xor",
+    "warp_ballot",  "matrix_dot",   "tile_dot", "copy_commit", "copy_wait",    "cluster_barrier",
     "cluster_wait", "cluster_store"};
 constexpr std::array<std::string_view, 5> kSpaceNames{"buffer", "shared", "private", "scratch", "fault"};
 constexpr std::array<std::string_view, 3> kPositionNames{"thread", "group", "group_count"};
+constexpr std::array<std::string_view, 3> kHintNames{"", "streaming_", "asynchronous_"};
 
 std::string literal(DType dtype, std::uint64_t bits) {
   if (dtype == DType::Bool) return bits != 0 ? "true" : "false";
@@ -46,12 +39,15 @@ std::string heading(const Instruction& instruction) {
                                                    : cat(kind, "<0..", instruction.immediate, '>');
     case Kind::Atomic: return cat(kind, '_', instruction.op);
     case Kind::Parameter:
+    case Kind::CopyWait:
     case Kind::WarpShuffleXor: return cat(kind, '<', instruction.immediate, '>');
+    case Kind::TileDot:
     case Kind::Permute: return cat(kind, '<', join(instruction.selection), '>');
     case Kind::Position:
       return cat(instruction.immediate < kPositionNames.size() ? kPositionNames[instruction.immediate]
                                                                : kind);
-    case Kind::Store: return cat(instruction.immediate != 0 ? "streaming_" : "", kind);
+    case Kind::Store:
+      return cat(instruction.immediate < kHintNames.size() ? kHintNames[instruction.immediate] : "", kind);
     default: return cat(kind);
   }
 }

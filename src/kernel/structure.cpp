@@ -5,6 +5,10 @@
 
 namespace samebits::kernel {
 
+bool has_instruction(const Kernel& kernel, Kind kind) {
+  return std::ranges::find(kernel.instructions, kind, &Instruction::kind) != kernel.instructions.end();
+}
+
 std::vector<bool> written_memories(const Kernel& kernel) {
   std::vector<bool> is_written(kernel.memories.size());
   for (const Instruction& instruction : kernel.instructions) {

@@ -19,17 +19,19 @@ constexpr bool is_warp_operation(Kind kind) {
   return kind == Kind::WarpShuffle || kind == Kind::WarpShuffleXor || kind == Kind::WarpBallot;
 }
 
+constexpr bool is_matrix_operation(Kind kind) { return kind == Kind::MatrixDot || kind == Kind::TileDot; }
+
 constexpr bool writes_memory(Kind kind) {
   return kind == Kind::Store || kind == Kind::Atomic || kind == Kind::ClusterStore;
 }
 constexpr bool names_memory(Kind kind) {
-  return writes_memory(kind) || kind == Kind::Load || kind == Kind::Prefetch;
+  return writes_memory(kind) || kind == Kind::Load || kind == Kind::Prefetch || kind == Kind::TileDot;
 }
 
 /// A Variable counts, although only Read and Write may name it.
 constexpr bool has_result(Kind kind) {
-  return is_pure(kind) || is_warp_operation(kind) || kind == Kind::Load || kind == Kind::Atomic ||
-         kind == Kind::Variable || kind == Kind::Read || kind == Kind::For;
+  return is_pure(kind) || is_warp_operation(kind) || is_matrix_operation(kind) || kind == Kind::Load ||
+         kind == Kind::Atomic || kind == Kind::Variable || kind == Kind::Read || kind == Kind::For;
 }
 
 /// The index of an instruction that names a memory.
@@ -47,6 +49,8 @@ inline Value mask_of(const Instruction& access) {
 inline std::int64_t padded_bytes(const Memory& memory) {
   return (memory.size * static_cast<std::int64_t>(item_size(memory.dtype)) + 15) / 16 * 16;
 }
+
+bool has_instruction(const Kernel& kernel, Kind kind);
 
 /// For each memory, whether some instruction writes it.
 std::vector<bool> written_memories(const Kernel& kernel);

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "kernel/fold.h"
+#include "kernel/matrix.h"
 #include "kernel/structure.h"
 
 namespace samebits::kernel {
@@ -129,6 +131,8 @@ class Verifier {
       case Kind::Loop:
       case Kind::End:
       case Kind::Barrier:
+      case Kind::CopyCommit:
+      case Kind::CopyWait:
       case Kind::ClusterBarrier: return expect_operands(0);
       case Kind::ClusterWait:
         expect_operands(0);
@@ -145,6 +149,8 @@ class Verifier {
         expect_operands(1);
         expect("the condition", operand(0), kCondition);
         return require(type == kWord || type == Type{DType::UInt64}, "a ballot is a scalar uint32 or uint64");
+      case Kind::MatrixDot: return check_matrix_dot();
+      case Kind::TileDot: return check_tile_dot();
       case Kind::ClusterStore:
         expect_operands(3);
         check_scalar_index();
@@ -239,7 +245,10 @@ class Verifier {
     if (mask && kernel_[mask].type != kCondition)
       expect("the mask", kernel_[mask].type, {DType::Bool, value.lanes});
     require(access.immediate == 0 || (!mask && index.lanes == 1),
-            "a streaming store is unmasked and consecutive");
+            "an asynchronous or a streaming store is unmasked and consecutive");
+    require(static_cast<StoreHint>(access.immediate) != StoreHint::Asynchronous ||
+                memory().space == Space::Shared,
+            "an asynchronous store goes to shared memory");
   }
 
   void check_atomic() const {
@@ -256,6 +265,36 @@ class Verifier {
             "atomics need memory that threads share");
     expect("the value", operand(0), {element});
     expect("the result", current().type, {element});
+  }
+
+  void check_matrix_dot() const {
+    expect_operands(3);
+    require(kernel_.group_size % kVirtualWarpSize == 0, "a matrix dot needs whole warps");
+    expect("A", operand(0), {DType::UInt32, kMatrixWordsOfA});
+    expect("B", operand(1), {DType::UInt32, kMatrixWordsOfB});
+    expect("C", operand(2), {DType::Int32, kMatrixSums});
+    expect("the result", current().type, operand(2));
+  }
+
+  void check_tile_dot() const {
+    const Instruction& dot = current();
+    if (dot.operands.size() != 3) expect_operands(2);
+    require(kernel_.group_size % (kTileWarps * kVirtualWarpSize) == 0, "a tile dot needs warps in fours");
+    check_scalar_index();
+    const auto first_shared = std::ranges::find(kernel_.memories, Space::Shared, &Memory::space);
+    require(dot.memory.id == first_shared - kernel_.memories.begin() && memory().dtype == DType::UInt32,
+            "a tile is in the first shared array, which holds uint32");
+    for (const int offset : dot.selection) {
+      require(offset >= 0 && offset % 8 == 0 && offset % (8 * kTileWords) < kTileWords,
+              "no chunk of a tile starts at ", offset);
+    }
+    expect("A", operand(1), {DType::UInt32, kMatrixWordsOfA * static_cast<int>(dot.selection.size())});
+    const int columns = dot.type.lanes * kMatrixColumns / kMatrixSums;
+    require(dot.type.dtype == DType::Int32 && std::has_single_bit(static_cast<unsigned>(columns)) &&
+                columns >= kMatrixColumns && columns <= kMostTileColumns,
+            "a tile dot gives int32 for a power of two of columns, from ", kMatrixColumns, " to ",
+            kMostTileColumns);
+    if (dot.operands.size() == 3) expect("C", operand(2), dot.type);
   }
 
   void check_for() const {

@@ -305,5 +305,10 @@ Handle ballot(Handle condition) {
   return wrap(builder().warp_ballot(unwrap(condition), kWarpSize));
 }
 
+Handle matrix_dot(Handle a, Handle b, Handle c) {
+  Recorder::current().require_whole_warps();
+  return wrap(builder().matrix_dot(unwrap(a), unwrap(b), unwrap(c)));
+}
+
 }  // namespace recording
 }  // namespace samebits::lang

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "kernel/ir.h"
 #include "probe/deviation.h"
+#include "probe/matrix_trial.h"
 #include "probe/trials.h"
 
 // Probing goes in rounds. Each failure withdraws a claim, and the failed trials run again on what replaces
@@ -174,7 +175,9 @@ void for_each_finding(Target& target, const Visit& visit) {
   for (TypeSupport& support : target.types) {
     for (Support* aspect : {&support.buffer, &support.conversion, &support.arithmetic}) visit(*aspect);
   }
-  for (bool* flag : {&target.has_exact_fma, &target.has_exact_divide, &target.has_exact_sqrt}) visit(*flag);
+  for (bool* flag : {&target.has_exact_fma, &target.has_exact_divide, &target.has_exact_sqrt,
+                     &target.has_matrix_dot, &target.has_tile_dot})
+    visit(*flag);
   visit(target.dot_instruction);
 }
 
@@ -215,10 +218,18 @@ Target probed_target(device::Backend& backend) {
   std::vector<Trial> trials = trials_for(claimed);
   TrialBatch batch(trials, claimed, rows_for(claimed));
 
-  const std::string key = cat("probe\n", backend.fingerprint(), '\n', save(claimed), '\n', batch.text());
+  std::optional<MatrixTrial> matrix_dot;
+  std::optional<MatrixTrial> tile_dot;
+  if (claimed.has_matrix_dot) matrix_dot.emplace(claimed, false);
+  if (claimed.has_tile_dot) tile_dot.emplace(claimed, true);
+
+  const std::string key = cat("probe\n", backend.fingerprint(), '\n', save(claimed), '\n', batch.text(),
+                              matrix_dot ? matrix_dot->text() : "", tile_dot ? tile_dot->text() : "");
   if (const auto findings = cache::disk_cache_read(key))
     return with_dot_products(restore(claimed, *findings));
-  const Target found = probe(backend, claimed, std::move(trials), std::move(batch));
+  Target found = probe(backend, claimed, std::move(trials), std::move(batch));
+  found.has_matrix_dot = matrix_dot && matrix_dot->passes(backend);
+  found.has_tile_dot = found.has_matrix_dot && tile_dot && tile_dot->passes(backend);
   cache::disk_cache_write(key, save(found));
   return with_dot_products(found);
 }

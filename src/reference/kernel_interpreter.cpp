@@ -8,6 +8,7 @@
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "host/scalar.h"
+#include "kernel/matrix.h"
 #include "kernel/structure.h"
 
 namespace samebits::reference {
@@ -27,7 +28,9 @@ struct Thread {
   std::vector<std::vector<std::byte>> private_arrays;
 };
 
-bool waits_for_group(Kind kind) { return kind == Kind::Barrier || kernel::is_warp_operation(kind); }
+bool waits_for_group(Kind kind) {
+  return kind == Kind::Barrier || kernel::is_warp_operation(kind) || kernel::is_matrix_operation(kind);
+}
 
 class Interpreter {
  public:
@@ -123,6 +126,10 @@ class Interpreter {
       const std::size_t first = thread.position / kWarp * kWarp;
       const std::span warp =
           std::span(threads_).subspan(first, std::min<std::size_t>(kWarp, threads_.size() - first));
+      if (kernel::is_matrix_operation(instruction.kind)) {
+        multiply(warp, thread, at);
+        continue;
+      }
       const Value sent = instruction.operands[0];
       const std::span result = lanes(thread, at);
       if (instruction.kind == Kind::WarpBallot) {
@@ -135,6 +142,37 @@ class Interpreter {
                                       ? lanes(thread, instruction.operands[1])[0]
                                       : thread.position ^ instruction.immediate;
       if (place % kWarp < warp.size()) std::ranges::copy(lanes(warp[place % kWarp], sent), result.begin());
+    }
+  }
+
+  /// Word `word` of a chunk of one row of a matrix instruction's B.
+  [[nodiscard]] std::uint64_t word_of_b(std::span<Thread> warp, const Instruction& dot, int row, int chunk,
+                                        int word) const {
+    if (dot.kind == Kind::MatrixDot) return lanes(warp[4 * row + word % 4], dot.operands[1])[word / 4];
+    const std::uint64_t position =
+        lanes(warp[0], dot.operands[0])[0] +
+        (kernel::kTileWords * row + ((dot.selection[chunk] + word) ^ 4 * (row % 8)));
+    const std::span<const std::byte> bytes = memories_[dot.memory.id];
+    if (position >= bytes.size() / 4) fail_index(static_cast<std::int64_t>(position), std::ssize(bytes) / 4);
+    return read(bytes.subspan(position * 4, 4), DType::UInt32);
+  }
+
+  /// One thread's elements of a MatrixDot or a TileDot.
+  void multiply(std::span<Thread> warp, Thread& thread, Value at) const {
+    const Instruction& dot = kernel_[at];
+    const Value a = dot.operands[dot.kind == Kind::TileDot ? 1 : 0];
+    const int place = thread.position % kernel::kVirtualWarpSize;
+    for (int lane = 0; lane < dot.type.lanes; ++lane) {
+      const int row = place / 4 + lane / 2 % 2 * 8;
+      const int column = lane / 4 * 8 + place % 4 * 2 + lane % 2;
+      std::uint64_t sum = dot.operands.size() == 3 ? lanes(thread, dot.operands[2])[lane] : 0;
+      for (int word = 0; word < 2 * kernel_[a].type.lanes; ++word) {
+        const std::uint64_t x = lanes(warp[row % 8 * 4 + word % 4], a)[word / 4 * 2 + row / 8];
+        const std::uint64_t y = word_of_b(warp, dot, column, word / 8, word % 8);
+        for (int shift = 0; shift < 32; shift += 8)
+          sum += std::int64_t{static_cast<std::int8_t>(x >> shift)} * static_cast<std::int8_t>(y >> shift);
+      }
+      lanes(thread, at)[lane] = sum & bit_mask(DType::Int32);
     }
   }
 
@@ -267,6 +305,8 @@ class Interpreter {
         break;
       case Kind::End: end_region(thread, owner_[at.id]); break;
       case Kind::Loop:
+      case Kind::CopyCommit:
+      case Kind::CopyWait:
       case Kind::Prefetch: break;
       default: fail<KernelError>("the reference interpreter has no clusters");
     }

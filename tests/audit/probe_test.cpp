@@ -113,6 +113,29 @@ TEST(Probe, EmulatesTheDotProductIfItsInstructionDoesNotCompile) {
   EXPECT_EQ(found.support(DType::UInt32).arithmetic, Support::Native);
 }
 
+TEST(Probe, KeepsMatrixInstructionsThatGiveTheRightBits) {
+  SKIP_WITHOUT("cuda-on-host");
+  const Target found = probe("cuda-on-host", [](std::string&) {});
+  EXPECT_TRUE(found.has_matrix_dot && found.has_tile_dot);
+}
+
+TEST(Probe, WithdrawsATileDotThatDoesNotCompile) {
+  SKIP_WITHOUT("cuda-on-host");
+  const Target found = probe("cuda-on-host", [](std::string& text) {
+    if (has(text, "wgmma")) throw KernelError("not supported on this target");
+  });
+  EXPECT_TRUE(found.has_matrix_dot);
+  EXPECT_FALSE(found.has_tile_dot);
+}
+
+TEST(Probe, WithdrawsMatrixInstructionsWhoseOperandsArriveLate) {
+  SKIP_WITHOUT("cuda-on-host");
+  const Target found =
+      probe("cuda-on-host", [](std::string& text) { replace_all(text, "copy_wait<0>", "copy_wait<1>"); });
+  EXPECT_FALSE(found.has_matrix_dot || found.has_tile_dot);
+  EXPECT_THAT(found.deviations, IsEmpty());
+}
+
 TEST(Probe, WithdrawsATypeThatCannotBeEmulated) {
   SKIP_WITHOUT("cpu");
   const Target found = probe("cpu", [](std::string& text) {

@@ -49,6 +49,10 @@ TEST(Nvrtc, CompilesNarrowFloatsForOlderGpus) {
   check_nvrtc("sm_80", "float16");
 }
 
+TEST(Nvrtc, CompilesMatrixInstructionsForOlderGpus) {
+  for (const char* architecture : {"sm_75", "sm_80"}) check_nvrtc(architecture, "_dot");
+}
+
 TEST(Nvrtc, TheSelectThatPtxasGetsWrongIsFound) {
   using device::cuda::selects_negative_zero_or_one;
   EXPECT_TRUE(selects_negative_zero_or_one("\tselp.f32 \t%f1, 0f80000000, 0fBF800000, %p1;\n"));

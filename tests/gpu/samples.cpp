@@ -234,6 +234,76 @@ Sample cluster(const Target& target) {
   return k.done();
 }
 
+/// The signed bytes of two words, multiplied and added.
+std::uint64_t dot_of_words(std::uint64_t a, std::uint64_t b) {
+  std::int64_t sum = 0;
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += std::int64_t{static_cast<std::int8_t>(a >> shift)} * static_cast<std::int8_t>(b >> shift);
+  return sum;
+}
+
+Sample matrix_dot() {
+  Draft k(64, 2);
+  const Bits a = k.random(DType::UInt32, std::int64_t{4} * k.threads);
+  const Bits b = k.random(DType::UInt32, std::int64_t{2} * k.threads);
+  const Bits c = k.random(kInt, std::int64_t{4} * k.threads);
+  const Bits expected = tabulate(std::ssize(c), [&](int i) {
+    const int thread = i / 4;
+    const int holder_of_row = thread - thread % 4;
+    const int holder_of_column = thread - thread % 32 + (thread % 4 * 2 + i % 2) * 4;
+    std::uint64_t sum = c[i];
+    for (int word = 0; word < 8; ++word) {
+      sum += dot_of_words(a[(holder_of_row + word % 4) * 4 + word / 4 * 2 + i / 2 % 2],
+                          b[(holder_of_column + word % 4) * 2 + word / 4]);
+    }
+    return sum & bit_mask(kInt);
+  });
+  const Value own_a = k.load(k.input(DType::UInt32, a), k.times(k.index(), 4), 4);
+  const Value own_b = k.load(k.input(DType::UInt32, b), k.times(k.index(), 2), 2);
+  const Value own_c = k.load(k.input(kInt, c), k.times(k.index(), 4), 4);
+  k.store(k.output(kInt, expected), k.times(k.index(), 4), k.matrix_dot(own_a, own_b, own_c));
+  return k.done();
+}
+
+/// Two chunks from different slabs of a tile of 16 rows, which arrives in two batches of copies.
+Sample tile_dot() {
+  constexpr int kSlab = 16 * 32;
+  const std::vector<int> offsets{24, kSlab + 8};
+  Draft k(128, 1);
+  const MemoryId tile = k.declare({Space::Shared, DType::UInt32, std::int64_t{2} * kSlab});
+  const Bits a = k.random(DType::UInt32, std::int64_t{8} * k.threads);
+  const Bits b = k.random(DType::UInt32, std::int64_t{2} * kSlab);
+  const MemoryId source = k.input(DType::UInt32, b);
+  const Value first = k.times(k.thread(), 4);
+  k.copy_async(tile, first, source, first, 4);
+  k.copy_commit();
+  for (const auto& [offset, lanes] : {std::pair{0, 2}, {2, 1}, {3, 1}}) {
+    const Value index = k.plus(first, k.number(kSlab + offset));
+    k.copy_async(tile, index, source, index, lanes);
+  }
+  k.copy_commit();
+  k.copy_wait(1);
+  k.store(k.output(DType::UInt32, Bits(b.begin(), b.begin() + kSlab)), first, k.load(tile, first, 4));
+  k.copy_wait(0);
+  k.barrier();
+
+  const Bits twice = tabulate(std::ssize(a), [&](int i) {
+    const int thread = i / 8;
+    const int column = i % 8 / 4 * 8 + thread % 4 * 2 + i % 2;
+    std::uint64_t sum = 0;
+    for (int word = 0; word < 16; ++word) {
+      sum += dot_of_words(a[(thread - thread % 4 + word % 4) * 8 + word / 4 * 2 + i / 2 % 2],
+                          b[column * 32 + ((offsets[word / 8] + word % 8) ^ column % 8 * 4)]);
+    }
+    return 2 * sum & bit_mask(kInt);
+  });
+  const Value own_a = k.load(k.input(DType::UInt32, a), k.times(k.index(), 8), 8);
+  const Value once = k.tile_dot(tile, k.number(0), offsets, 16, own_a);
+  k.store(k.output(kInt, twice), k.times(k.index(), 8),
+          k.tile_dot(tile, k.number(0), offsets, 16, own_a, once));
+  return k.done();
+}
+
 Sample atomics() {
   Draft k(96, 3);
   for (const DType dtype : {DType::Int32, DType::UInt32}) {
@@ -318,6 +388,8 @@ std::vector<SampleMaker> all_makers() {
       {"warp_operations", warp_operations},
       {"shared_memory", shared_memory},
       {"cluster", cluster, [](const Target& target) { return target.max_cluster_size > 1; }},
+      {"matrix_dot", [](const Target&) { return matrix_dot(); }},
+      {"tile_dot", [](const Target&) { return tile_dot(); }},
       {"atomics", [](const Target&) { return atomics(); }},
       {"control_flow", [](const Target&) { return control_flow(); }},
       {"packed_dots", [](const Target&) { return packed_dots(); }},

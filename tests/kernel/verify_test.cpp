@@ -69,6 +69,24 @@ TEST_F(Verifier, RejectsAComparisonWhoseInputsWereConvertedToItsResultType) {
   expect("less does not take (float32, float32) to float32", operation(Op::Less, kFloat, {x, x}));
 }
 
+TEST_F(Verifier, RejectsMisshapenMatrixOperations) {
+  const MemoryId tile = b.declare({Space::Shared, DType::UInt32, 1024});
+  const MemoryId later = b.declare({Space::Shared, DType::UInt32, 1024});
+  const Value a = b.bitcast(is, DType::UInt32);
+  const Value two = b.slice(a, 0, 2);
+  expect("needs whole warps", [&] { b.matrix_dot(a, two, is); });
+  expect("needs warps in fours", [&] { b.tile_dot(tile, i, {0}, 8, a); });
+  b.kernel().group_size = 128;
+  expect("B must be uint32x2, not uint32x4", [&] { b.matrix_dot(a, a, is); });
+  expect("C must be int32x4, not float32x4", [&] { b.matrix_dot(a, two, xs); });
+  expect("first shared array", [&] { b.tile_dot(later, i, {0}, 8, a); });
+  expect("no chunk of a tile starts at 32", [&] { b.tile_dot(tile, i, {32}, 8, a); });
+  expect("A must be uint32x8", [&] { b.tile_dot(tile, i, {0, 8}, 8, a); });
+  expect("a power of two of columns", [&] { b.tile_dot(tile, i, {0}, 24, a); });
+  expect("C must be int32x8", [&] { b.tile_dot(tile, i, {0}, 16, a, is); });
+  expect("goes to shared memory", [&] { b.copy_async(own, i, integers, i, 4); });
+}
+
 TEST_F(Verifier, RejectsOperandsThatDoNotFitTheSignature) {
   expect(
       "add does not take (float32, int32) to int32; nothing converts without a cast, in `%7: int32 = add %1 "

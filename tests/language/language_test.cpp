@@ -144,6 +144,35 @@ TEST_P(OnEachDevice, WarpsHave32LanesEverywhere) {
             expected);
 }
 
+TEST_P(OnEachDevice, EachWarpMultipliesItsMatrices) {
+  const Kernel kernel(
+      [](In<uint32_t> a, In<uint32_t> b, Out<int32_t> c) {
+        const Int row = warp_index() * 16 + lane_index() / 4;
+        const Int word = lane_index() % 4;
+        const Int in_a = row * 8 + word;
+        const Int in_b = (warp_index() * 8 + lane_index() / 4) * 8 + word;
+        const auto sums = matrix_dot(Value<uint32_t, 4>(a[in_a], a[in_a + 64], a[in_a + 4], a[in_a + 68]),
+                                     Value<uint32_t, 2>(b[in_b], b[in_b + 4]), Value<int32_t, 4>(1, 1, 1, 1));
+        for (int i = 0; i < 4; ++i) c[(row + i / 2 * 8) * 8 + word * 2 + i % 2] = sums[i];
+      },
+      {.group_size = 64});
+  const auto byte = [](int matrix, int row, int k) {
+    return static_cast<std::int8_t>((row + matrix) * 37 + k * k * 11 + 128);
+  };
+  const auto words = [&](int matrix, int rows) {
+    std::vector<uint32_t> packed(static_cast<std::size_t>(rows) * 8);
+    for (int i = 0; i < rows * 32; ++i)
+      packed[i / 4] |= uint32_t{static_cast<std::uint8_t>(byte(matrix, i / 32, i % 32))} << i % 4 * 8;
+    return asarray(packed, GetParam());
+  };
+  std::vector<int32_t> expected(256, 1);
+  for (int i = 0; i < 256; ++i) {
+    for (int k = 0; k < 32; ++k) expected[i] += byte(0, i / 8, k) * byte(100, i / 128 * 8 + i % 8, k);
+  }
+  EXPECT_EQ(kernel({.outputs = {{32, 8}}, .groups = 1}, words(0, 32), words(100, 16))[0].to_vector<int32_t>(),
+            expected);
+}
+
 TEST_P(OnEachDevice, AnElementIsReadWhereItIsIndexed) {
   const Kernel rotate(
       [](Out<int32_t> result) {

@@ -58,5 +58,6 @@ SAMEBITS_API void barrier();
 SAMEBITS_API Handle shuffle(Handle value, Handle lane);
 SAMEBITS_API Handle shuffle_xor(Handle value, int bits);
 SAMEBITS_API Handle ballot(Handle condition);
+SAMEBITS_API Handle matrix_dot(Handle a, Handle b, Handle c);
 
 }  // namespace samebits::lang::recording

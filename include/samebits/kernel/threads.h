@@ -46,6 +46,18 @@ inline Value<std::uint32_t> ballot(Value<bool> condition) {
   return Value<std::uint32_t>(recording::ballot(condition.handle()));
 }
 
+/// `c + a * transpose(b)` for int8 matrices `a` of 16 x 32 and `b` of 8 x 32, and a `c` of 16 x 8 whose sums
+/// wrap. The warp's threads hold them between them, in words of four bytes of a row, lowest first. With
+/// `r = lane_index() / 4` and `w = lane_index() % 4`, a thread's vectors are:
+///
+///     a: the words a[r][w], a[r + 8][w], a[r][w + 4], a[r + 8][w + 4]
+///     b: the words b[r][w], b[r][w + 4]
+///     c: the sums  c[r][2w], c[r][2w + 1], c[r + 8][2w], c[r + 8][2w + 1]
+inline Value<std::int32_t, 4> matrix_dot(const Value<std::uint32_t, 4>& a, const Value<std::uint32_t, 2>& b,
+                                         const Value<std::int32_t, 4>& c) {
+  return Value<std::int32_t, 4>(recording::matrix_dot(a.handle(), b.handle(), c.handle()));
+}
+
 /// Gives every thread the warp's values combined, by folding them in half: lane i with lane i + 16, then i +
 /// 8 and so on. `combine` must be commutative.
 template <Typed X>

@@ -85,6 +85,8 @@ driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
                               cat("install the CUDA ", newest_major,
                                   " toolkit or NVRTC from pip, or set SAMEBITS_NVRTC_LIBRARY to its file"));
   load_builtins_beside(library.path());
+  // Only the architecture with the suffix has wgmma. A binary is for one kind of GPU anyway.
+  if (architecture == "sm_90") architecture = "sm_90a";
   driver::Compiler nvrtc(library, "nvrtc", "CUBIN",
                          {cat("--gpu-architecture=", architecture), "--std=c++17", "--fmad=false",
                           "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});

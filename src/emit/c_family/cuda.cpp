@@ -1,5 +1,6 @@
 // CUDA with no headers, which would double NVRTC's time.
 #include "emit/c_family/dialect.h"
+#include "kernel/structure.h"
 
 namespace samebits::emit::c_family {
 namespace {
@@ -106,6 +107,76 @@ __device__ inline void prefetch(const T* array, i64 index) {
 })"},
     {"shared_address",
      R"(__device__ inline u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); })"},
+    {"copy_async", R"(template <int kBytes>
+__device__ inline void copy_async(void* to, const void* from) {
+  if constexpr (kBytes == 16) {  // the only size that can bypass L1
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(shared_address(to)), "l"(from) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 : : "r"(shared_address(to)), "l"(from), "n"(kBytes) : "memory");
+  }
+})"},
+    {"copy_commit",
+     R"(__device__ inline void copy_commit() { asm volatile("cp.async.commit_group;" : : : "memory"); })"},
+    {"copy_wait", R"(template <int kUnfinished>
+__device__ inline void copy_wait() { asm volatile("cp.async.wait_group %0;" : : "n"(kUnfinished) : "memory"); })"},
+    {"Registers", R"(template <class T, int kCount>
+struct Registers { T lanes[kCount]; };)"},
+    {"matrix_dot",
+     R"(__device__ inline Registers<i32, 4> matrix_dot(Registers<u32, 4> a, Registers<u32, 2> b, Registers<i32, 4> c) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(c.lanes[0]), "+r"(c.lanes[1]), "+r"(c.lanes[2]), "+r"(c.lanes[3])
+      : "r"(a.lanes[0]), "r"(a.lanes[1]), "r"(a.lanes[2]), "r"(a.lanes[3]), "r"(b.lanes[0]), "r"(b.lanes[1]));
+  return c;
+})"},
+    // The instruction names every register, so each width is spelled out.
+    {"wgmma", R"(#define SUMS4(i) "+r"(c[i]), "+r"(c[i + 1]), "+r"(c[i + 2]), "+r"(c[i + 3])
+#define SUMS16(i) SUMS4(i), SUMS4(i + 4), SUMS4(i + 8), SUMS4(i + 12)
+#define FIRST4 "%0, %1, %2, %3"
+#define FIRST8 FIRST4 ", %4, %5, %6, %7"
+#define FIRST16 FIRST8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define FIRST32 FIRST16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define FIRST64 FIRST32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
+                        ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define WGMMA(n, sums, a_and_b, adds_operand, ...) \
+  __device__ inline void wgmma(i32 (&c)[n / 2], const u32* a, u64 b, bool adds) { \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, " adds_operand ", 0;" \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k32.s32.s8.s8 {" sums "}, " a_and_b ", p; }" \
+                 : __VA_ARGS__ : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(i32(adds))); \
+  }
+WGMMA(8, FIRST4, "{%4, %5, %6, %7}, %8", "%9", SUMS4(0))
+WGMMA(16, FIRST8, "{%8, %9, %10, %11}, %12", "%13", SUMS4(0), SUMS4(4))
+WGMMA(32, FIRST16, "{%16, %17, %18, %19}, %20", "%21", SUMS16(0))
+WGMMA(64, FIRST32, "{%32, %33, %34, %35}, %36", "%37", SUMS16(0), SUMS16(16))
+WGMMA(128, FIRST64, "{%64, %65, %66, %67}, %68", "%69", SUMS16(0), SUMS16(16), SUMS16(32), SUMS16(48))
+)"},
+    {"tile_dot", R"(// Compile for sm_90a.
+template <int kSums, int kChunks>
+__device__ __forceinline__ Registers<i32, kSums> tile_dot(const u32* tile, Registers<i32, kChunks> offsets,
+    Registers<u32, 4 * kChunks> a, Registers<i32, kSums> c = {}, bool adds = false) {
+  // B's descriptor: its address in units of 16 bytes, 1024 bytes to each eight rows, and the swizzle of 128 bytes.
+  const u32 start = shared_address(tile) / 16 + (1 << 16);
+  const u64 layout = u64(1024 / 16) << 32 | u64(1) << 62;
+  // The empty statements keep the compiler from moving a use of the registers in among the instructions.
+#pragma unroll
+  for (int i = 0; i < 4 * kChunks; ++i) asm volatile("" : "+r"(a.lanes[i]));
+#pragma unroll
+  for (int i = 0; i < kSums; ++i) {
+    if (adds) asm volatile("" : "+r"(c.lanes[i])); else asm volatile("" : "=r"(c.lanes[i]));
+  }
+  asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+#pragma unroll
+  for (int i = 0; i < kChunks; ++i) wgmma(c.lanes, a.lanes + 4 * i, layout | (start + offsets.lanes[i] / 4), adds || i > 0);
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : : : "memory");
+#pragma unroll
+  for (int i = 0; i < kSums; ++i) asm volatile("" : "+r"(c.lanes[i]) : : "memory");
+  return c;
+})"},
+    // wgmma reads shared memory by another path than stores take.
+    {"tile_barrier", R"(__device__ inline void tile_barrier() {
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+  __syncthreads();
+})"},
     {"open_mailbox", R"(__device__ inline void open_mailbox(u64* mailbox, u32 bytes) {
   if (threadIdx.x != 0) return;
   asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" : : "r"(shared_address(mailbox)) : "memory");
@@ -152,7 +223,10 @@ std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& 
   if (kernel.cluster_size > 1) text += cat(" __cluster_dims__(", kernel.cluster_size, ", 1, 1)");
   text += cat(' ', entry_declarator(arguments), " {\n");
   // Sized by the launch, since a static array stops at 48 KB.
-  if (uses_shared_memory(kernel)) text += "  extern __shared__ u32x4 shared_memory[];\n";
+  // A tile's swizzle works on the bits of the address.
+  const bool has_tile = kernel::has_instruction(kernel, kernel::Kind::TileDot);
+  if (uses_shared_memory(kernel))
+    text += cat("  extern __shared__ ", has_tile ? "__align__(1024) " : "", "u32x4 shared_memory[];\n");
   return text;
 }
 
@@ -182,6 +256,13 @@ constexpr Dialect kDialect{
     .shuffle = "__shfl_sync(~0u, $0, $1)",
     .shuffle_xor = "__shfl_xor_sync(~0u, $0, $1)",
     .ballot = "__ballot_sync(~0u, $0)",
+    .aggregate = "Registers<$0, $1>",
+    .matrix_dot = "matrix_dot($0, $1, $2)",
+    .tile_dot = "tile_dot<$0>($1, $2)",
+    .tile_barrier = "tile_barrier()",
+    .copy = "copy_async<$0>($1, $2)",
+    .copy_commit = "copy_commit()",
+    .copy_wait = "copy_wait<$0>()",
     .cluster_mailbox = "__shared__ u64 $0_mailbox[1]; open_mailbox($0_mailbox, $1)",
     .cluster_arrive = "cluster_arrive()",
     .cluster_barrier = "cluster_barrier()",

@@ -68,6 +68,15 @@ struct Dialect {
   std::string_view shuffle{};      ///< value, place
   std::string_view shuffle_xor{};  ///< value, bits
   std::string_view ballot{};       ///< condition, warp size
+  // The operands and the result of a matrix instruction are each an aggregate, with an array `lanes`.
+  std::string_view aggregate{};   ///< element type, count
+  std::string_view matrix_dot{};  ///< A, B, C
+  std::string_view tile_dot{};    ///< the result's lanes, B's address, `offsets, A` or `offsets, A, C, true`
+  /// The barrier of a kernel that has a TileDot.
+  std::string_view tile_barrier{};
+  std::string_view copy{};  ///< bytes, shared address, global address
+  std::string_view copy_commit{};
+  std::string_view copy_wait{};  ///< unfinished batches
   // A shared memory that receives from the cluster has a mailbox, which counts the bytes as they arrive.
   std::string_view cluster_mailbox{};  ///< the memory's name, its bytes
   std::string_view cluster_arrive{};   ///< tells the cluster that this group's mailboxes are open

@@ -39,7 +39,8 @@ class Printer {
         dialect_(dialect),
         syntax_(dialect),
         values_(kernel, syntax_),
-        is_written_(kernel::written_memories(kernel)) {}
+        is_written_(kernel::written_memories(kernel)),
+        has_tile_dot_(kernel::has_instruction(kernel, Kind::TileDot)) {}
 
   std::string print() {
     std::string function = dialect_.entry(kernel_, declare_memories());
@@ -213,11 +214,15 @@ class Printer {
       case Kind::BreakIf: return statement(cat("if (", operand(0), ") break"));
       case Kind::End: --depth_; return line("}");
 
-      case Kind::Barrier: return statement(cat(dialect_.barrier));
+      case Kind::Barrier: return statement(cat(has_tile_dot_ ? dialect_.tile_barrier : dialect_.barrier));
       case Kind::WarpShuffle: return perform(value, fill(dialect_.shuffle, operand(0), operand(1)));
       case Kind::WarpShuffleXor:
         return perform(value, fill(dialect_.shuffle_xor, operand(0), instruction.immediate));
       case Kind::WarpBallot: return perform(value, fill(dialect_.ballot, operand(0), target_.warp_size));
+      case Kind::MatrixDot:
+      case Kind::TileDot: return matrix_operation(value);
+      case Kind::CopyCommit: return statement(cat(required(dialect_.copy_commit, "asynchronous copies")));
+      case Kind::CopyWait: return statement(fill(dialect_.copy_wait, instruction.immediate));
       case Kind::ClusterBarrier: return statement(cat(required(dialect_.cluster_barrier, "clusters")));
       case Kind::ClusterWait: return statement(fill(dialect_.cluster_wait, name_of(instruction.memory)));
     }
@@ -239,6 +244,28 @@ class Printer {
     operands.reserve(instruction.operands.size());
     for (const Value operand : instruction.operands) operands.push_back(values_(operand));
     return syntax_.operation(instruction.op, dtype_of(last), result, operands);
+  }
+
+  [[nodiscard]] std::string aggregate(DType dtype, std::size_t count) const {
+    return fill(required(dialect_.aggregate, "matrix instructions"), syntax_.type(dtype), count);
+  }
+
+  void matrix_operation(Value value) {
+    const Instruction& dot = kernel_[value];
+    const bool is_tile = dot.kind == Kind::TileDot;
+    std::vector<std::string> operands;
+    if (is_tile)
+      operands.push_back(cat(aggregate(DType::Int32, dot.selection.size()), '{', join(dot.selection), '}'));
+    for (const Value operand : std::span(dot.operands).subspan(is_tile ? 1 : 0)) {
+      std::vector<std::string> lanes(kernel_[operand].type.lanes);
+      for (int i = 0; i < std::ssize(lanes); ++i) lanes[i] = values_.lane(operand, i);
+      operands.push_back(cat(aggregate(dtype_of(operand), lanes.size()), '{', join(lanes), '}'));
+    }
+    if (is_tile && dot.operands.size() == 3) operands.emplace_back("true");
+    define(value, aggregate(dot.type.dtype, dot.type.lanes),
+           is_tile ? fill(dialect_.tile_dot, dot.type.lanes, '&' + element(dot.memory, dot.operands[0]),
+                          join(operands))
+                   : expand(dialect_.matrix_dot, operands));
   }
 
   [[nodiscard]] const std::string& name_of(MemoryId memory) const { return memory_names_[memory.id]; }
@@ -288,6 +315,14 @@ class Printer {
     const auto [dtype, lanes] = kernel_[value].type;
     const DType stored = kernel_[instruction.memory].dtype;
     const int bytes = lanes * int(item_size(dtype));
+    if (const Instruction& load = kernel_[value];
+        kernel::StoreHint(instruction.immediate) == kernel::StoreHint::Asynchronous &&
+        load.kind == Kind::Load && kernel_[load.memory].space == Space::Buffer &&
+        !is_written_[load.memory.id] && bytes >= 4) {
+      return statement(fill(required(dialect_.copy, "asynchronous copies"), bytes,
+                            '&' + element(instruction.memory, instruction.operands[1]),
+                            '&' + element(load.memory, load.operands[0])));
+    }
     std::string_view pattern;
     std::string rank;
     if (instruction.kind == Kind::ClusterStore) {
@@ -334,6 +369,7 @@ class Printer {
   Syntax syntax_;
   Values values_;
   std::vector<bool> is_written_;
+  bool has_tile_dot_;
   std::vector<std::string> memory_names_;
   std::vector<Line> lines_;
   std::size_t depth_ = 1;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernel/structure.h"
+
 namespace samebits::emit::c_family {
 
 using kernel::Instruction;
@@ -83,6 +85,8 @@ std::string Values::mention(Value value) {
 std::string Values::packed_word(Value packed, int index) {
   const Instruction& instruction = kernel_[packed];
   const auto [dtype, lanes] = instruction.type;
+  if (kernel::is_matrix_operation(instruction.kind))
+    return syntax_.bitcast(DType::UInt32, dtype, cat(mention(packed), ".lanes[", index, ']'));
   if (instruction.kind != Kind::Load) {
     return syntax_.bitcast(syntax_.type(DType::UInt32), syntax_.type(dtype, lanes), mention(packed));
   }

@@ -7,8 +7,8 @@ namespace samebits::kernel {
 namespace {
 
 bool has_effect(Kind kind) {
-  return writes_memory(kind) || kind == Kind::Prefetch || kind == Kind::Barrier ||
-         kind == Kind::ClusterBarrier || kind == Kind::ClusterWait;
+  return writes_memory(kind) || kind == Kind::Prefetch || kind == Kind::Barrier || kind == Kind::CopyCommit ||
+         kind == Kind::CopyWait || kind == Kind::ClusterBarrier || kind == Kind::ClusterWait;
 }
 
 /// What an instruction keeps alive besides its operands.

@@ -9,6 +9,7 @@ namespace samebits::kernel {
 /// Throws if the kernel needs a type, a feature or a size that the target lacks.
 void check_support(const Kernel& kernel, const Target& target);
 
+Kernel lower_matrix_operations(Kernel kernel, const Target& target);
 Kernel lower_narrow_floats(Kernel kernel, const Target& target);
 Kernel expand_functions(Kernel kernel, const Target& target);
 Kernel lower_casts(Kernel kernel, const Target& target);

@@ -246,6 +246,15 @@ class Scalarizer {
     return result;
   }
 
+  /// A matrix instruction takes and gives several registers at once.
+  Lanes lower_matrix_operation(Instruction instruction) {
+    for (Value& operand : instruction.operands) operand = builder_.concat(registers(operand));
+    Lanes result(instruction.type.lanes);
+    const Value sums = builder_.append(std::move(instruction));
+    for (int i = 0; i < std::ssize(result); ++i) result[i] = {builder_.extract(sums, i)};
+    return result;
+  }
+
   Lanes lower(const Instruction& instruction) {
     const std::vector<Value>& operands = instruction.operands;
     const Type type = instruction.type;
@@ -259,6 +268,8 @@ class Scalarizer {
       case Kind::Load:
       case Kind::Store:
       case Kind::ClusterStore: return lower_access(instruction);
+      case Kind::MatrixDot:
+      case Kind::TileDot: return lower_matrix_operation(instruction);
       case Kind::Concat:
         for (const Value part : operands)
           result.insert(result.end(), lanes_[part.id].begin(), lanes_[part.id].end());
