@@ -22,6 +22,8 @@ class Job:
 
     call: Callable[[], Any]
     wait: Callable[[Any], None]
+    is_queued: bool = False
+    """Whether a GPU gets all the calls before it starts on them, as it does a model's layers."""
 
     def run(self, calls: int = 1) -> None:
         for _ in range(calls - 1):
@@ -87,9 +89,19 @@ class Cpu(Machine):
         return job.wall_microseconds(calls or math.ceil(5000 / first))
 
 
+def _covered(spans: list[tuple[float, float]]) -> float:
+    """The length of their union. A kernel that starts early overlaps the one before."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(spans):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total
+
+
 class Cuda(Machine):
     method = "device time from CUPTI"
     rounds = 3
+    QUEUEING_CYCLES = 4_000_000
 
     def __init__(self) -> None:
         import torch
@@ -112,25 +124,28 @@ class Cuda(Machine):
         return Job(copy, lambda _: self._torch.cuda.synchronize())
 
     def sample(self, job: Job, calls: int | None = None) -> float:
-        """The summed durations of all kernels and copies, whichever library launched them."""
+        """The time for which some kernel or copy is running, whichever library launched it."""
         calls = calls or 20
         profiler = self._torch.profiler
         for _ in range(3):
             job.run(2)
             with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as profile:
                 time.sleep(0.002)  # records that seem to predate the start are dropped
+                if job.is_queued:
+                    self._torch.cuda._sleep(self.QUEUEING_CYCLES)
                 job.run(calls)
                 self._torch.cuda.synchronize()
                 time.sleep(0.002)
-            durations = [
-                float(event.time_range.elapsed_us())
+            spans = [
+                (event.time_range.start, event.time_range.end)
                 for event in profile.events()
                 if event.device_type == self._torch.autograd.DeviceType.CUDA
                 and not getattr(event, "is_user_annotation", False)
+                and "spin_kernel" not in event.name
             ]
-            if durations and len(durations) % calls == 0:
-                return sum(durations) / calls
-        raise RuntimeError(f"CUPTI recorded {len(durations)} activities in {calls} calls; try --wall-clock")
+            if spans and len(spans) % calls == 0:
+                return _covered(spans) / calls
+        raise RuntimeError(f"CUPTI recorded {len(spans)} activities in {calls} calls; try --wall-clock")
 
 
 class CudaByWallClock(Cuda):

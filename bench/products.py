@@ -63,7 +63,7 @@ def products(run: Run) -> None:
 
 def _in_turn(function: Callable[[Any], Any], weights: Sequence[Any], wait: Callable[[Any], None]) -> Job:
     turns = itertools.cycle(weights)
-    job = Job(lambda: function(next(turns)), wait)
+    job = Job(lambda: function(next(turns)), wait, is_queued=True)
     job.run(2)
     return job
 

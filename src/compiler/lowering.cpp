@@ -45,6 +45,33 @@ bool has_too_many_arguments(const schedule::Scheduled& kernel) {
   return kernel.launch.buffers.size() + kernel.launch.arguments.size() > kMaxGpuArguments;
 }
 
+/// Fusion provides all that some schedule might read. A step that only fills what the chosen ones ignore can
+/// go.
+void drop_unread_steps(Lowered& lowered) {
+  const fusion::Plan& plan = lowered.plan;
+  std::vector<bool> is_needed(plan.buffers.size());
+  for (const fusion::Plan::Output& output : plan.outputs) is_needed[output.buffer] = true;
+  const auto is_unread = [&](const fusion::Store& store) {
+    return plan.buffers[store.buffer].kind == fusion::Buffer::Kind::Fresh && !is_needed[store.buffer];
+  };
+  for (auto i = std::ssize(plan.steps); i-- > 0;) {
+    const auto* fusion = std::get_if<fusion::Fusion>(&plan.steps[i].work);
+    if (fusion != nullptr && fusion->checks.empty() && std::ranges::all_of(fusion->stores, is_unread)) {
+      lowered.plan.steps.erase(lowered.plan.steps.begin() + i);
+      lowered.kernels.erase(lowered.kernels.begin() + i);
+      continue;
+    }
+    for (const int buffer : lowered.kernels[i].launch.buffers) is_needed[buffer] = true;
+  }
+}
+
+/// A kernel can only start early if the one before it says when, which it does by starting early itself.
+void chain_early_starts(std::vector<schedule::Scheduled>& kernels) {
+  for (std::size_t i = 0; i + 1 < kernels.size(); ++i) {
+    if (kernels[i + 1].kernel.starts_early) kernels[i].kernel.starts_early = true;
+  }
+}
+
 /// Each buffer brings its symbolic offset and strides as arguments, but only a schedule can tell how many. In
 /// the rare case that they do not fit, fusion runs again with fewer buffers to a kernel.
 Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts, const Target& target,
@@ -81,6 +108,8 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
   with_tables.inputs.resize(layouts.inputs.size() + tables.size());
 
   Lowered lowered = make_kernels(with_lookups, with_tables, target, assumptions, scheduler);
+  drop_unread_steps(lowered);
+  chain_early_starts(lowered.kernels);
   lowered.tables = std::move(tables);
   lowered.guards = assumptions.guards();
   return lowered;

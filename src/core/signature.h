@@ -30,6 +30,8 @@ struct Signature {
   int group_size = 1;
   int cluster_size = 1;
   int shared_bytes = 0;
+  /// Whether the kernel itself waits for the previous one, so that its launch need not.
+  bool starts_early = false;
 };
 
 /// A kernel as an emitter leaves it.

@@ -43,6 +43,8 @@ struct Target {
   int max_buffers = 64;
   /// The operations to which one thread's work is unrolled; past that, compiling takes too long.
   int unroll_budget = 4096;
+  /// See `kernel::Kernel::starts_early`.
+  bool has_early_start = false;
 
   std::array<TypeSupport, kDTypeCount> types{};
   DotInstruction dot_instruction = DotInstruction::None;

@@ -81,6 +81,7 @@ Target cuda_target(std::string_view architecture) {
                                                         : capability >= 90 ? 8
                                                                            : 1,
                                     .processor_count = 132,
+                                    .has_early_start = capability >= 90,
                                     .has_warp_operations = true,
                                     .has_float_minimum = capability >= 80,
                                     .has_matrix_dot = capability >= 80,

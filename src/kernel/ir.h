@@ -144,6 +144,9 @@ struct Kernel {
   int cluster_size = 1;
   /// Asks a GPU's compiler to leave registers for this many groups on a multiprocessor; 0 leaves it free.
   int resident_groups = 0;
+  /// Lets the launch overlap the end of the previous kernel, on a target that `has_early_start`. The threads
+  /// wait for that one before their first instruction that is neither pure nor a Prefetch.
+  bool starts_early = false;
   /// Set by `legalize`, whose result may access narrow memory, and bitcast pairs, through uint32 words.
   bool is_legalized = false;
 

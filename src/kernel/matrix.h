@@ -1,6 +1,8 @@
 #pragma once
 
-#include "kernel/ir.h"
+#include <span>
+
+#include "kernel/builder.h"
 
 /// The shapes of the integer matrix instructions, which compute `C + A * transpose(B)` from signed bytes into
 /// int32. Sums wrap, so they are exact in any order.
@@ -35,5 +37,9 @@ inline constexpr int kTileWords = 32;
 inline constexpr int kMostTileColumns = 128;
 /// So many warps, starting at a multiple of it, run a TileDot together and on the same B.
 inline constexpr int kTileWarps = 4;
+
+/// `Builder::tile_dot` from loads and MatrixDots, which one warp can run alone.
+Value tile_dot_by_warp(Builder& builder, MemoryId memory, Value index, std::span<const int> offsets,
+                       int columns, Value a, Value c);
 
 }  // namespace samebits::kernel

@@ -16,7 +16,8 @@ inline void copy_declarations(const Kernel& kernel, Builder& builder) {
                       .instructions = {},
                       .group_size = kernel.group_size,
                       .cluster_size = kernel.cluster_size,
-                      .resident_groups = kernel.resident_groups};
+                      .resident_groups = kernel.resident_groups,
+                      .starts_early = kernel.starts_early};
   builder.kernel().instructions.reserve(2 * kernel.instructions.size());
 }
 

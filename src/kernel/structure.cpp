@@ -18,8 +18,10 @@ std::vector<bool> written_memories(const Kernel& kernel) {
 }
 
 Signature signature_of(const Kernel& kernel) {
-  Signature signature{
-      .parameters = kernel.parameters, .group_size = kernel.group_size, .cluster_size = kernel.cluster_size};
+  Signature signature{.parameters = kernel.parameters,
+                      .group_size = kernel.group_size,
+                      .cluster_size = kernel.cluster_size,
+                      .starts_early = kernel.starts_early};
   const std::vector<bool> is_written = written_memories(kernel);
   std::int64_t shared_bytes = 0;
   for (std::size_t i = 0; i < kernel.memories.size(); ++i) {

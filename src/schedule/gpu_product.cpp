@@ -40,8 +40,6 @@ struct GpuProductLayout {
   /// The rows of the left factor that pass between two barriers, and the number of such steps.
   int step_rows = 1;
   int steps = 1;
-  bool prefetches = false;
-  int resident_groups = 0;
 
   [[nodiscard]] int height() const { return step_rows * steps; }
   [[nodiscard]] int width() const { return threads / subwarp * held; }
@@ -78,7 +76,6 @@ class GpuProduct {
 
   Scheduled run() {
     w_.kernel().group_size = layout_.threads;
-    w_.kernel().resident_groups = layout_.resident_groups;
     // Workgroups that read the same rows of the right factor run together, and so find them in cache.
     const Exprs grid{count_of(fusion_, products_.batch), symbolic::divide_up(right_rows_, layout_.width()),
                      symbolic::divide_up(left_rows_, layout_.height())};
@@ -144,7 +141,6 @@ class GpuProduct {
     const Expr steps =
         Piece{left_rows_, layout_.height(), left_start_ / layout_.height()}.length(w_, layout_.step_rows);
     put(tile, 0, fetch(tile, 0));
-    if (layout_.prefetches && !tile.is_tail && tile.product == 0) prefetch_next(tile);
     w_.barrier();
 
     // Each step's rows are on their way while the step before is summed.
@@ -201,19 +197,6 @@ class GpuProduct {
       }
     }
     return held;
-  }
-
-  /// The sub-warp's threads each ask for their share of the held rows' next tile.
-  void prefetch_next(const Tile& tile) {
-    const Expr column =
-        w_.clamp(tile.start + kTile + member_ * (kTile / layout_.subwarp), layout_.tiles.length);
-    for (int i = 0; i < layout_.held; ++i) {
-      const Expr row = w_.clamp(right_start_ + subwarp_ * layout_.held + i, right_rows_);
-      base_->at(products_.right.loops, row)
-          .at(products_.left.loops, 0)
-          .at(fusion_.columns, column)
-          .prefetch(products_.right.loops.back());
-    }
   }
 
   /// This thread's share of a step's quads.
@@ -386,8 +369,9 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
   int height = 2;
   while (height < kMostRows && has(left, height + 1)) height *= rows_of(left).constant() ? 2 : 4;
   height = std::min(height, kMostRows);
-  layout.step_rows =
-      p.choose("step_rows", std::clamp(layout.threads / layout.quads(tile), 1, height), {1, 2, 4});
+  layout.step_rows = p.choose(
+      "step_rows", std::min(std::max(layout.threads / layout.quads(tile), kMostUnrolledRows), height),
+      {1, 2, 4, 8});
   layout.steps = std::max(height / layout.step_rows, 1);
   const auto fits = [&] { return layout.shared_bytes() + kSpareSharedBytes <= p.shared_budget(); };
   const auto workgroups = [&] {
@@ -397,11 +381,9 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
   while (layout.steps > 1 &&
          (!fits() || (layout.height() > 8 && assumptions.less(workgroups(), 3 * target.processor_count))))
     layout.steps /= 2;
-  layout.steps = p.choose("steps", layout.steps, {1, 8, 32});
+  layout.steps = p.choose("steps", layout.steps, powers_of_two(1, 32));
   if (!fits()) return {};
 
-  layout.prefetches = p.choose_whether("prefetches", layout.tiles.whole != 0 && !layout.is_across);
-  layout.resident_groups = p.choose("resident_groups", 0, {0, 2, 3, 4});
   return [fusion = std::move(fusion), layout = std::move(layout)](Writer& w) {
     return GpuProduct(w, fusion, layout).run();
   };

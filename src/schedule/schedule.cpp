@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <random>
 #include <utility>
 
@@ -217,6 +218,11 @@ Scheduled schedule(const fusion::Step& step, std::span<const fusion::Buffer> buf
                    symbolic::Assumptions& assumptions) {
   const Task task{step, buffers, target, assumptions};
   if (current_picker != nullptr) return emit(task, (*current_picker)(task));
+  if (const char* text = std::getenv("SAMEBITS_SCHEDULE")) {
+    const std::optional<Config> wish = parse_config(text);
+    if (!wish) fail<ValueError>("SAMEBITS_SCHEDULE must be like \"gpu_map lanes=4\", not \"", text, '"');
+    if (const std::optional<Config> config = nearest_candidate(task, *wish)) return emit(task, *config);
+  }
   return carry_out(task, plan_by_heuristic(task));
 }
 

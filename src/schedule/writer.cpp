@@ -29,8 +29,9 @@ MemoryId Writer::memory_of(fusion::BufferId buffer) { return memory_as(buffer, b
 MemoryId Writer::words_of(fusion::BufferId buffer) { return memory_as(buffer, DType::UInt32); }
 
 MemoryId Writer::memory_as(fusion::BufferId buffer, DType dtype) {
-  const auto found = std::ranges::find(launch_.buffers, buffer);
-  if (found != launch_.buffers.end()) return memories_[found - launch_.buffers.begin()];
+  for (std::size_t i = 0; i < memories_.size(); ++i) {
+    if (launch_.buffers[i] == buffer && kernel()[memories_[i]].dtype == dtype) return memories_[i];
+  }
   launch_.buffers.push_back(buffer);
   return memories_.emplace_back(declare({kernel::Space::Buffer, dtype}));
 }

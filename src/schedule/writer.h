@@ -30,7 +30,7 @@ class Writer : public kernel::Builder {
   [[nodiscard]] int reciprocal_lanes() const { return reciprocal_lanes_; }
 
   MemoryId memory_of(fusion::BufferId buffer);
-  /// A buffer of narrow elements, as uint32 words. A kernel sees each buffer in only one way.
+  /// A buffer that the kernel only reads, as uint32 words.
   MemoryId words_of(fusion::BufferId buffer);
   MemoryId fault_record();
   Value argument(const Argument& argument);

@@ -19,6 +19,7 @@ TEST(Declarations, MatchCuda) {
   EXPECT_TRUE((kIsSameCall<decltype(Api::member), decltype(&::cuda_name)>)) << #cuda_name;
 #include "device/driver/api.def"
   EXPECT_TRUE((kIsSameCall<decltype(Api::set_function_attribute), decltype(&cuFuncSetAttribute)>));
+  EXPECT_TRUE((kIsSameCall<decltype(Api::launch_with_attributes), decltype(&cuLaunchKernelEx)>));
   EXPECT_FALSE((kIsSameCall<decltype(Api::allocate), decltype(&cuMemAlloc)>))
       << "the 32-bit version must not pass";
 
@@ -35,6 +36,13 @@ TEST(Declarations, MatchCuda) {
   EXPECT_EQ(kMoveReference, CU_GRAPH_USER_OBJECT_MOVE);
   EXPECT_EQ(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   EXPECT_EQ(kNonPortableClusterSize, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+  EXPECT_EQ(kProgrammaticSerialization, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
+  EXPECT_EQ(offsetof(LaunchConfig, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes));
+  EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
   EXPECT_EQ(device::cuda::kProcessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_EQ(device::cuda::kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(device::cuda::kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

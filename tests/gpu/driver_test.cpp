@@ -61,6 +61,25 @@ TEST_F(SharedHostCode, AWarmCallOnlyLaunches) {
   EXPECT_EQ(mock.launches.back().stream, &mock.legacy);
 }
 
+TEST_F(SharedHostCode, AKernelStartsEarlyOnlyIfItWaitsAndIsNotCaptured) {
+  const auto buffer = gpu.allocate(16);
+  run(*buffer);
+  EXPECT_THAT(mock.launch_attributes, IsEmpty());
+
+  kernel = gpu.load("", {.buffers = {{}}, .group_size = 64, .shared_bytes = 48, .starts_early = true});
+  run_on(a, *buffer);
+  EXPECT_THAT(mock.launch_attributes, ElementsAre(Pair(driver::kProgrammaticSerialization, 1)));
+  EXPECT_EQ(mock.launches.back().stream, &a);
+  EXPECT_EQ(mock.launches.back().group_size, 64);
+  EXPECT_EQ(mock.launches.back().shared_bytes, 48);
+
+  gpu.synchronize();
+  mock.begin_capture(a);
+  run_on(a, *buffer);
+  MockDriver::destroy(*mock.end_capture(a));
+  EXPECT_EQ(mock.launch_attributes.size(), 1);
+}
+
 TEST_F(SharedHostCode, PassesBuffersThenTheFaultRecordThenParameters) {
   const auto wide = gpu.load("", {.buffers = {{}, {}},
                                   .parameters = {DType::Int64},

@@ -145,6 +145,14 @@ driver::Api MockDriver::api() {
     stream.before.insert(static_cast<int>(mock->launches.size()) - 1);
     return kSuccess;
   };
+  api.launch_with_attributes = [](const void* given, Handle function, void** arguments, void** extra) {
+    const auto& config = *static_cast<const device::driver::LaunchConfig*>(given);
+    for (const device::driver::LaunchAttribute& attribute :
+         std::span(config.attributes, config.attribute_count))
+      mock->launch_attributes.emplace_back(attribute.id, attribute.value[0]);
+    return MockDriver::api().launch(function, config.grid[0], 1, 1, config.block[0], 1, 1,
+                                    config.shared_bytes, config.stream, arguments, extra);
+  };
   return api;
 }
 

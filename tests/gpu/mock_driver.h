@@ -65,6 +65,7 @@ class MockDriver {
   std::map<std::string, int> calls;
   std::vector<Launch> launches;
   std::map<int, int> function_attributes;
+  std::vector<std::pair<int, int>> launch_attributes;
   std::int32_t fault_record[kFaultSlotCount] = {-1, -1, -1};
   Stream legacy;
   int finished = 0;

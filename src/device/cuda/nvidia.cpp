@@ -24,6 +24,7 @@ driver::Api load_api() {
 #define ENTRY(member, cuda_name, hip_name, ...) library.bind(api.member, #cuda_name);
 #include "device/driver/api.def"
   library.bind(api.set_function_attribute, "cuFuncSetAttribute");
+  library.bind(api.launch_with_attributes, "cuLaunchKernelEx");
   library.bind(describe_status, "cuGetErrorString");
   api.error_text = [](driver::Status status) {
     const char* text = nullptr;

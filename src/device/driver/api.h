@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -31,6 +32,21 @@ inline constexpr unsigned kNoDestructorSync = 1;
 inline constexpr unsigned kMoveReference = 1;
 inline constexpr int kMaxDynamicSharedBytes = 8;
 inline constexpr int kNonPortableClusterSize = 14;
+inline constexpr int kProgrammaticSerialization = 6;
+
+struct LaunchAttribute {
+  int id = 0;
+  alignas(8) std::array<int, 16> value{};
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid{};
+  std::array<unsigned, 3> block{};
+  unsigned shared_bytes = 0;
+  Handle stream = nullptr;
+  const LaunchAttribute* attributes = nullptr;
+  unsigned attribute_count = 0;
+};
 
 struct Api {
 #define ENTRY(member, cuda_name, hip_name, ...) Status (*member)(__VA_ARGS__) = nullptr;
@@ -39,6 +55,8 @@ struct Api {
   const char* (*error_text)(Status) = nullptr;
   /// CUDA only: a HIP kernel needs no permission for its shared memory.
   Status (*set_function_attribute)(Handle function, int attribute, int value) = nullptr;
+  /// CUDA only.
+  Status (*launch_with_attributes)(const void* config, Handle function, void** arguments, void**) = nullptr;
 };
 
 }  // namespace samebits::device::driver

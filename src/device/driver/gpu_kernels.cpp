@@ -89,12 +89,26 @@ void Gpu::launch(const Module& module, const Launch& launch) {
   Queue& queue = current_queue();
   // Held over the launch, so that no other thread sees a block's new queue before the work is on it.
   const std::scoped_lock lock(mutex_);
-  if (Capture* capture = captures_.on(queue.stream())) {
+  Capture* const capture = captures_.on(queue.stream());
+  if (capture != nullptr) {
     capture->hold(module.shared_from_this());
     for (Storage* buffer : launch.buffers) capture->hold_operand(static_cast<Block&>(*buffer));
   } else {
     for (Storage* buffer : launch.buffers) use(static_cast<Block*>(buffer)->region, queue);
     queue.count_work();
+  }
+  // In a graph this would make a special kind of edge, which older drivers and `capture_info` refuse.
+  if (signature.starts_early && capture == nullptr) {
+    static constexpr LaunchAttribute kEarlyStart{kProgrammaticSerialization, {1}};
+    const LaunchConfig config{.grid = {static_cast<unsigned>(launch.groups), 1, 1},
+                              .block = {static_cast<unsigned>(signature.group_size), 1, 1},
+                              .shared_bytes = static_cast<unsigned>(signature.shared_bytes),
+                              .stream = queue.stream(),
+                              .attributes = &kEarlyStart,
+                              .attribute_count = 1};
+    return context_.check(
+        context_->launch_with_attributes(&config, module.function, arguments.data(), nullptr),
+        "launch a kernel");
   }
   context_.check(
       context_->launch(module.function, static_cast<unsigned>(launch.groups), 1, 1, signature.group_size, 1,

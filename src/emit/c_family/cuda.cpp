@@ -105,6 +105,10 @@ __device__ inline void store_streaming(u32x4* p, u32x4 v) {
 __device__ inline void prefetch(const T* array, i64 index) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(u64(array) + u64(index) * sizeof(T)));
 })"},
+    {"wait_for_previous_kernel", R"(// It also lets the next kernel start, if that one waits in turn.
+__device__ inline void wait_for_previous_kernel() {
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory");
+})"},
     {"shared_address",
      R"(__device__ inline u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); })"},
     {"copy_async", R"(template <int kBytes>
@@ -231,6 +235,7 @@ std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& 
 }
 
 // A const __restrict__ argument is what makes the compiler load through the read-only cache.
+// It may then move the load anywhere, even above the wait of a kernel that starts early.
 constexpr Dialect kDialect{
     .name = "CUDA",
     .preamble = kPreamble,
@@ -245,6 +250,8 @@ constexpr Dialect kDialect{
     .spellings = kSpellings,
     .either_dot = "dp4a<$3>($0, $1, $2)",
     .buffer_argument = "$0* __restrict__ $1",
+    .early_buffer_argument = "$0* $1",
+    .early_wait = "wait_for_previous_kernel()",
     .entry = entry,
     .positions = {"threadIdx.x", "blockIdx.x", "gridDim.x"},
     .atomic_names = {"Add", "Min", "Max", "And", "Or", "Xor"},

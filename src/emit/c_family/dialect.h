@@ -49,7 +49,9 @@ struct Dialect {
   std::string_view shared_space{};
   std::string_view private_space{};
 
-  std::string_view buffer_argument{};  ///< element type, name, binding
+  std::string_view buffer_argument{};        ///< element type, name, binding
+  std::string_view early_buffer_argument{};  ///< the same, in a kernel that starts early
+  std::string_view early_wait{};
   /// Where scalars are not arguments, the array `parameters` of 64-bit words that holds them: binding.
   std::string_view parameter_block{};
   /// Everything up to the first statement. It declares `shared_memory`, in 16-byte chunks, if there is any.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cctype>
 #include <ranges>
+#include <utility>
 
 #include "core/fail.h"
 #include "emit/c_family/values.h"
@@ -45,7 +46,13 @@ class Printer {
   std::string print() {
     std::string function = dialect_.entry(kernel_, declare_memories());
     open_mailboxes();
-    for (std::int32_t id = 0; id < std::ssize(kernel_.instructions); ++id) print(Value{id});
+    bool has_to_wait = kernel_.starts_early;
+    for (std::int32_t id = 0; id < std::ssize(kernel_.instructions); ++id) {
+      const Kind kind = kernel_.instructions[id].kind;
+      if (!kernel::is_pure(kind) && kind != Kind::Prefetch && std::exchange(has_to_wait, false))
+        statement(cat(dialect_.early_wait));
+      print(Value{id});
+    }
     for (const Line& line : lines_) {
       if (!line.only_for || values_.is_mentioned(line.only_for)) function += line.text;
     }
@@ -107,7 +114,9 @@ class Printer {
   std::vector<std::string> declare_memories() {
     std::vector<std::string> arguments;
     const auto add_argument = [&](const std::string& element, const std::string& name) {
-      arguments.push_back(fill(dialect_.buffer_argument, element, name, arguments.size()));
+      arguments.push_back(fill(kernel_.starts_early ? required(dialect_.early_buffer_argument, "early start")
+                                                    : dialect_.buffer_argument,
+                               element, name, arguments.size()));
     };
     std::int64_t shared_chunks = 0;
     bool has_fault = false;

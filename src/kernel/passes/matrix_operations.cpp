@@ -34,24 +34,9 @@ Value matrix_dot_by_shuffles(Builder& builder, Value a, Value b, Value c, const 
 }
 
 Value tile_dot_by_matrix_dots(Builder& builder, const Instruction& dot) {
-  const Index thread(builder.position(Position::Thread));
-  const Index row = thread >> 2 & 7;
-  const Index first = Index(builder.cast(dot.operands[0], DType::Int32)) + row * kTileWords + (thread & 3);
-  std::vector<Value> parts;
-  for (int lane = 0; lane < dot.type.lanes; lane += kMatrixSums) {
-    Value sums = dot.operands.size() > 2 ? builder.slice(dot.operands[2], lane, kMatrixSums)
-                                         : builder.integer({DType::Int32, kMatrixSums}, 0);
-    const Index rows = first + lane / kMatrixSums * kMatrixColumns * kTileWords;
-    for (int chunk = 0; chunk < std::ssize(dot.selection); ++chunk) {
-      const auto load = [&](int word) {
-        return builder.load(dot.memory, (rows + (row * 4 ^ (dot.selection[chunk] + word))).value());
-      };
-      sums = builder.matrix_dot(builder.slice(dot.operands[1], chunk * kMatrixWordsOfA, kMatrixWordsOfA),
-                                builder.concat({load(0), load(4)}), sums);
-    }
-    parts.push_back(sums);
-  }
-  return builder.concat(std::move(parts));
+  return tile_dot_by_warp(builder, dot.memory, dot.operands[0], dot.selection,
+                          dot.type.lanes / kMatrixSums * kMatrixColumns, dot.operands[1],
+                          dot.operands.size() > 2 ? dot.operands[2] : Value());
 }
 
 }  // namespace
