@@ -40,6 +40,8 @@ struct GpuProductLayout {
   /// The rows of the left factor that pass between two barriers, and the number of such steps.
   int step_rows = 1;
   int steps = 1;
+  /// Into how many requests a thread divides its share of the next tile; 0 for none.
+  int prefetches = 0;
 
   [[nodiscard]] int height() const { return step_rows * steps; }
   [[nodiscard]] int width() const { return threads / subwarp * held; }
@@ -53,8 +55,9 @@ struct GpuProductLayout {
   [[nodiscard]] int step_size() const {
     return step_rows * quads(tiles.whole != 0 ? kTile : tiles.tail) * kQuad;
   }
+  [[nodiscard]] int passing_size() const { return std::min(steps, 2) * step_size(); }
   [[nodiscard]] int shared_bytes() const {
-    return (2 * step_size() + height() * width()) * static_cast<int>(item_size(products.dtype));
+    return (passing_size() + height() * width()) * static_cast<int>(item_size(products.dtype));
   }
 };
 
@@ -68,7 +71,7 @@ class GpuProduct {
         sum_(w, Op::Add, products_.dtype),
         left_rows_(count_of(fusion, products_.left.loops)),
         right_rows_(count_of(fusion, products_.right.loops)),
-        passing_(w.declare({kernel::Space::Shared, products_.dtype, std::int64_t{2} * layout.step_size()})),
+        passing_(w.declare({kernel::Space::Shared, products_.dtype, layout.passing_size()})),
         sums_(w.declare(
             {kernel::Space::Shared, products_.dtype, std::int64_t{layout.height()} * layout.width()})),
         outputs_(static_cast<int>(divide_up(layout.height() * layout.width(), layout.threads))),
@@ -137,25 +140,35 @@ class GpuProduct {
   }
 
   void multiply(const Tile& tile) {
+    const std::vector<Value> first_rows = fetch(tile, 0);
     const Held held = hold(tile);
     const Expr steps =
         Piece{left_rows_, layout_.height(), left_start_ / layout_.height()}.length(w_, layout_.step_rows);
-    put(tile, 0, fetch(tile, 0));
+    put(tile, 0, first_rows);
+    if (layout_.prefetches > 0 && !tile.is_tail && tile.product == 0) prefetch_next(tile);
     w_.barrier();
+
+    const auto sum_step = [&](const Expr& step) {
+      const int unrolled = std::min(layout_.step_rows, kMostUnrolledRows);
+      w_.loop(layout_.step_rows / unrolled, [&](const Expr& run) {
+        for (int i = 0; i < unrolled; ++i) {
+          const Expr row = run * unrolled + i;
+          const Expr first = step % 2 * layout_.step_size() + row * (layout_.quads(tile.columns) * kQuad);
+          sum_across_threads(sum_own_columns(held, first), step * layout_.step_rows + row);
+        }
+      });
+    };
+    if (layout_.steps == 1) {
+      sum_step(0);
+      return w_.barrier();
+    }
 
     // Each step's rows are on their way while the step before is summed.
     const Value counter = w_.variable(w_.index(0));
     w_.begin_loop();
     const Expr step = w_.bind(w_.read(counter), layout_.steps);
-    const std::vector<Value> next = layout_.steps > 1 ? fetch(tile, step + 1) : std::vector<Value>();
-    const auto sum_row = [&](const Expr& row) {
-      const Expr first = step % 2 * layout_.step_size() + row * (layout_.quads(tile.columns) * kQuad);
-      sum_across_threads(sum_own_columns(held, first), step * layout_.step_rows + row);
-    };
-    const int unrolled = std::min(layout_.step_rows, kMostUnrolledRows);
-    w_.loop(layout_.step_rows / unrolled, [&](const Expr& run) {
-      for (int row = 0; row < unrolled; ++row) sum_row(run * unrolled + row);
-    });
+    const std::vector<Value> next = fetch(tile, step + 1);
+    sum_step(step);
     put(tile, step + 1, next);
     w_.barrier();
     w_.write(counter, w_.index(step + 1));
@@ -197,6 +210,22 @@ class GpuProduct {
       }
     }
     return held;
+  }
+
+  /// The sub-warp's threads each ask for their share of the held rows' next tile.
+  void prefetch_next(const Tile& tile) {
+    const int stride = kTile / layout_.subwarp / layout_.prefetches;
+    w_.only_if(w_.below(tile.start + 2 * kTile - 1, layout_.tiles.length), [&] {
+      for (int i = 0; i < layout_.held; ++i) {
+        const Expr row = w_.clamp(right_start_ + subwarp_ * layout_.held + i, right_rows_);
+        for (int part = 0; part < layout_.prefetches; ++part) {
+          base_->at(products_.right.loops, row)
+              .at(products_.left.loops, 0)
+              .at(fusion_.columns, tile.start + kTile + (member_ + part * layout_.subwarp) * stride)
+              .prefetch(products_.right.loops.back());
+        }
+      }
+    });
   }
 
   /// This thread's share of a step's quads.
@@ -379,11 +408,12 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
            symbolic::divide_up(rows_of(right), layout.width());
   };
   while (layout.steps > 1 &&
-         (!fits() || (layout.height() > 8 && assumptions.less(workgroups(), 3 * target.processor_count))))
+         (!fits() || (layout.height() > 8 && assumptions.less(workgroups(), (layout.height() > kManyRows ? 8 : 3) * target.processor_count))))
     layout.steps /= 2;
   layout.steps = p.choose("steps", layout.steps, powers_of_two(1, 32));
   if (!fits()) return {};
 
+  layout.prefetches = p.choose("prefetches", 0, {0, 1, 2, 4});
   return [fusion = std::move(fusion), layout = std::move(layout)](Writer& w) {
     return GpuProduct(w, fusion, layout).run();
   };

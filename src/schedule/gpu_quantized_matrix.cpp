@@ -22,6 +22,9 @@ struct GpuQuantizedMatrix {
   MatrixTiling tiling;
   /// How much of its weights a warp asks for while the kernel before it is still running.
   int early_bytes = 0;
+  int stride = 32;
+  /// At least this much shared memory is taken, used or not.
+  int fewest_shared_bytes = 0;
 };
 
 /// Where the sums wait for the epilogue, in shared words: by segment, product, row of x and row of weights.
@@ -61,7 +64,7 @@ class GpuQuantizedMatrixEmitter {
         tiling_(config.tiling),
         segments_(product_),
         sums_(fusion, tiling_),
-        shared_(w.declare({kernel::Space::Shared, DType::UInt32, sums_.end})),
+        shared_(w.declare({kernel::Space::Shared, DType::UInt32, std::max<std::int64_t>(sums_.end, config.fewest_shared_bytes / 4)})),
         rounds_(divide_up(segments_.count, tiling_.slices)),
         segment_stages_(static_cast<int>(divide_up(segments_.longest, tiling_.blocks))) {}
 
@@ -110,7 +113,7 @@ class GpuQuantizedMatrixEmitter {
   }
 
   void prefetch_weights() {
-    constexpr int kLineWords = 32;
+    const int kLineWords = config_.stride;
     const int words = code_words(product_.format);
     const Expr first = (place_.panel * segments_.blocks + first_block(0)) * words + place_.lane * kLineWords;
     const std::int64_t wanted =
@@ -300,13 +303,20 @@ Emitter gpu_quantized_matrix(QuantizedFusion fusion, Planner& p) {
     if (wants_more && fits(&MatrixTiling::slices)(count)) slices = count;
   }
   tiling.slices = p.choose("slices", slices, even_slices, fits(&MatrixTiling::slices));
-  tiling.blocks = p.choose("blocks", tiling.blocks, {2 * tiling.blocks}, fits(&MatrixTiling::blocks));
+  // A stage costs a barrier, which is much of its time if it has few rows of narrow codes.
+  const int short_stage = tiling.blocks;
+  const bool prefers_long = tiling.rows < kTileDotRows && short_stage * format.words() < 32 && fits(&MatrixTiling::blocks)(2 * short_stage);
+  tiling.blocks = p.choose("blocks", prefers_long ? 2 * short_stage : short_stage, {short_stage, 2 * short_stage}, fits(&MatrixTiling::blocks));
 
   int depth = kMostDepth;
   while (!fits(&MatrixTiling::depth)(depth)) --depth;
   tiling.depth = p.choose("depth", depth, {2, 3, 4, 6}, fits(&MatrixTiling::depth));
   if (target.has_early_start)
     config.early_bytes = p.choose("early_bytes", x_rows <= 64 ? 4096 : 0, {0, 4096, 8192, 16384});
+  config.stride = p.choose("stride", 32, {8, 16, 32});
+  // Workgroups that start early go wherever there is room, and two on one multiprocessor take twice as long.
+  if (divide_up(x_rows, tiling.rows) * divide_up(panels, tiling.warps) <= target.processor_count)
+    config.fewest_shared_bytes = target.max_shared_bytes / 2 + 1024;
   return [fusion = std::move(fusion), config](Writer& w) {
     return GpuQuantizedMatrixEmitter(w, fusion, config).emit();
   };
