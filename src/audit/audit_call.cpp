@@ -66,8 +66,8 @@ class Auditor {
     }
   }
 
-  // Which elements of a hand-written kernel depend on a subnormal is not known, so one excuses them all.
-  void excuse_kernel(NodeId id, std::span<const Tensor> operands, Comparison& comparison) const {
+  // Which elements of a hand-written kernel depend on a subnormal is not known, so all may differ.
+  void tolerate_in_kernel(NodeId id, std::span<const Tensor> operands, Comparison& comparison) const {
     const auto flush = std::ranges::find_if(
         deviations_, [](const std::string& name) { return name.find("flushed") != std::string::npos; });
     if (flush == deviations_.end() || !replay_.kernel_meets_subnormal(id, operands)) return;
@@ -80,7 +80,7 @@ class Auditor {
     const Tensor expected = replay_.on_reference(id, operands);
     Comparison comparison = compare(replay_.graph()[id], operands, expected, eager, deviations_);
     if (comparison.undeclared > 0 && replay_.graph()[id].is<graph::Result>())
-      excuse_kernel(id, operands, comparison);
+      tolerate_in_kernel(id, operands, comparison);
     if (is_news(comparison)) record(id, operands, comparison, {expected, eager, replay_.compiled(id)});
   }
 

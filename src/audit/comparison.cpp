@@ -40,8 +40,8 @@ class DeviationFinder {
   std::string at(std::int64_t position) {
     if (operands_.empty() || deviations_.empty()) return {};
     if (const auto* elementwise = node_.as<graph::Elementwise>()) {
-      return probe::excuse_for(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
-                               arguments_at(operands_, position));
+      return probe::deviation_behind(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
+                                     arguments_at(operands_, position));
     }
     if (!node_.is<graph::Reduce, graph::Product, graph::Scan>() || !is_float(node_.dtype)) return {};
     const std::int64_t row = node_.is<graph::Scan>() ? position / operands_[0].shape.back() : position;

@@ -25,7 +25,7 @@ struct Comparison {
   std::string deviation{};
 };
 
-/// Elements that the contract leaves open do not count. With no operands, no difference has an excuse.
+/// Elements that the contract leaves open do not count. With no operands, no difference is tolerated.
 Comparison compare(const graph::Node& node, std::span<const Tensor> operands, const Tensor& a,
                    const Tensor& b, std::span<const std::string> deviations);
 

@@ -18,8 +18,7 @@ namespace {
 Array sum_of_products(std::string_view caller, const Array& a, const Array& b, std::optional<DType> requested,
                       const std::optional<Array>& experts = {}) {
   const DType dtype = requested ? *requested : result_type(a.dtype(), b.dtype());
-  if (dtype == DType::Bool)
-    fail<TypeError>(caller, " does not take bool; cast it with astype, or give a dtype");
+  if (dtype == DType::Bool) fail<TypeError>(caller, " does not take bool; cast it with astype");
   std::vector<Operand> operands{a, b};
   if (experts) operands.emplace_back(*experts);
 

@@ -89,8 +89,8 @@ bool meets_subnormal(const std::function<void()>& work) {
   return SubnormalWatch::has_seen_one();
 }
 
-std::string excuse_for(std::span<const std::string> declared, Op op, DType operand, DType result,
-                       std::span<const std::uint64_t> arguments) {
+std::string deviation_behind(std::span<const std::string> declared, Op op, DType operand, DType result,
+                             std::span<const std::uint64_t> arguments) {
   if (!is_float(operand) || op == Op::Where || op == Op::Bitcast) return {};
   const auto applies = [&](Deviation deviation) {
     switch (deviation) {

@@ -16,7 +16,7 @@ enum class Deviation : std::uint8_t {
   UnfusedFma,
   InexactDivide,
   InexactSqrt,
-  Contraction,  ///< a*b+c is rounded once; never an excuse, since compiled then differs from eager
+  Contraction,  ///< a*b+c is rounded once; never tolerated, since compiled then differs from eager
 };
 
 /// Such as "float32_flushed_subnormals". A narrow float has the deviations of float32.
@@ -28,7 +28,7 @@ bool meets_subnormal(const std::function<void()>& work);
 
 /// The one of `declared` that lets this operation give another result than the contract's; empty if none
 /// does.
-std::string excuse_for(std::span<const std::string> declared, Op op, DType operand, DType result,
-                       std::span<const std::uint64_t> arguments);
+std::string deviation_behind(std::span<const std::string> declared, Op op, DType operand, DType result,
+                             std::span<const std::uint64_t> arguments);
 
 }  // namespace samebits::probe

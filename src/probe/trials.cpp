@@ -158,12 +158,12 @@ Verdict judge(const Trial& trial, std::span<const Bits> operands, std::span<cons
     }
     if (is_same_value(trial.result, compute(trial, x, exact), results[row])) continue;
 
-    bool is_excused = false;
+    bool is_tolerated = false;
     compute(trial, x, [&](Op op, std::span<const Bits> arguments) {
-      is_excused |= !excuse_for(flushes, op, trial.operand, trial.result, arguments).empty();
+      is_tolerated |= !deviation_behind(flushes, op, trial.operand, trial.result, arguments).empty();
       return exact(op, arguments);
     });
-    if (!is_excused) return Verdict::Wrong;
+    if (!is_tolerated) return Verdict::Wrong;
     verdict = Verdict::Flushes;
   }
   return verdict;

@@ -398,17 +398,20 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
   int height = 2;
   while (height < kMostRows && has(left, height + 1)) height *= rows_of(left).constant() ? 2 : 4;
   height = std::min(height, kMostRows);
-  layout.step_rows = p.choose(
-      "step_rows", std::min(std::max(layout.threads / layout.quads(tile), kMostUnrolledRows), height),
-      {1, 2, 4, 8});
-  layout.steps = std::max(height / layout.step_rows, 1);
   const auto fits = [&] { return layout.shared_bytes() + kSpareSharedBytes <= p.shared_budget(); };
+  layout.step_rows = std::min(std::max(layout.threads / layout.quads(tile), kMostUnrolledRows), height);
+  layout.steps = 2;
+  while (layout.step_rows > 1 && !fits()) layout.step_rows /= 2;
+  layout.step_rows = p.choose("step_rows", layout.step_rows, {1, 2, 4, 8});
+  layout.steps = std::max(height / layout.step_rows, 1);
   const auto workgroups = [&] {
     return count_of(fusion, products->batch) * symbolic::divide_up(rows_of(left), layout.height()) *
            symbolic::divide_up(rows_of(right), layout.width());
   };
   while (layout.steps > 1 &&
-         (!fits() || (layout.height() > 8 && assumptions.less(workgroups(), (layout.height() > kManyRows ? 8 : 3) * target.processor_count))))
+         (!fits() ||
+          (layout.height() > 8 &&
+           assumptions.less(workgroups(), (layout.height() > kManyRows ? 8 : 3) * target.processor_count))))
     layout.steps /= 2;
   layout.steps = p.choose("steps", layout.steps, powers_of_two(1, 32));
   if (!fits()) return {};

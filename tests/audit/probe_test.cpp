@@ -204,22 +204,23 @@ TEST(Probe, FindsFlushedSubnormals) {
   EXPECT_THAT(flushing().deviations(), Not(Contains("float32_flushed_comparisons")));
 }
 
-TEST(Deviation, ExcusesOnlyTheResultsThatItCanChange) {
+TEST(Deviation, CoversOnlyTheResultsThatItCanChange) {
   const std::vector<std::string> declared{"float32_flushed_subnormals"};
-  const auto is_excused = [&](Op op, std::vector<float> values, DType dtype = DType::Float32) {
+  const auto is_tolerated = [&](Op op, std::vector<float> values, DType dtype = DType::Float32) {
     std::vector<std::uint64_t> bits(values.size());
     std::ranges::transform(values, bits.begin(), [](float x) { return std::bit_cast<std::uint32_t>(x); });
-    return !probe::excuse_for(declared, op, dtype, result_of(op, dtype), bits).empty();
+    return !probe::deviation_behind(declared, op, dtype, result_of(op, dtype), bits).empty();
   };
-  EXPECT_TRUE(is_excused(Op::Add, {0x1p-140F, 0}));
-  EXPECT_TRUE(is_excused(Op::Subtract, {0x1.8p-126F, 0x1p-126F}));
-  EXPECT_TRUE(is_excused(Op::Multiply, {0x1.fffffcp-64F, 0x1.000002p-63F}));  // rounds up to the least normal
-  EXPECT_TRUE(is_excused(Op::Exp, {-100}));
-  EXPECT_FALSE(is_excused(Op::Add, {1, 0x1p-126F}));
-  EXPECT_FALSE(is_excused(Op::Exp, {1}));
-  EXPECT_FALSE(is_excused(Op::Less, {0x1p-140F, 0}));
-  EXPECT_FALSE(is_excused(Op::Add, {0x1p-140F, 0}, DType::Int32));
-  EXPECT_FALSE(is_excused(Op::Add, {0x1p-140F, 0}, DType::Float64));
+  EXPECT_TRUE(is_tolerated(Op::Add, {0x1p-140F, 0}));
+  EXPECT_TRUE(is_tolerated(Op::Subtract, {0x1.8p-126F, 0x1p-126F}));
+  EXPECT_TRUE(
+      is_tolerated(Op::Multiply, {0x1.fffffcp-64F, 0x1.000002p-63F}));  // rounds up to the least normal
+  EXPECT_TRUE(is_tolerated(Op::Exp, {-100}));
+  EXPECT_FALSE(is_tolerated(Op::Add, {1, 0x1p-126F}));
+  EXPECT_FALSE(is_tolerated(Op::Exp, {1}));
+  EXPECT_FALSE(is_tolerated(Op::Less, {0x1p-140F, 0}));
+  EXPECT_FALSE(is_tolerated(Op::Add, {0x1p-140F, 0}, DType::Int32));
+  EXPECT_FALSE(is_tolerated(Op::Add, {0x1p-140F, 0}, DType::Float64));
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ TEST_P(Conformance, QuantizedProductsOfTinyAndHugeScales) {
     const Array magnitudes = random_array(Float32, {40, 1}, Mix::Wild, 1);
     const Array x = random_array(Float32, {40, length}, Mix::Ordinary, 2) * magnitudes;
     const Quantized w = random_weights(format, {60, length}, 3, Mix::Wild);
-    // No subnormal decides a bit, so a device that flushes them has no excuse.
+    // No subnormal decides a bit, so a device that flushes them must agree too.
     EXPECT_TRUE(same_bits(quantized_matmul(x.to(device()), w), quantized_matmul(x, w))) << format;
   }
 }

@@ -130,18 +130,18 @@ TEST_P(Matmul, EachRowTakesItsExpert) {
   const Array x = matrix_on(GetParam(), {3, 1, 70}, 1);
   const Array stack = matrix_on(GetParam(), {4, 70, 9}, 2);
   const std::vector<std::int32_t> chosen{3, 0, 1, -1, 2, 2};
-  const Array result = matmul(x, stack, {}, Array::from(chosen, {3, 2}));
+  const Array result = matmul(x, stack, {}, Array::from(chosen, {3, 2}).to(GetParam()));
   ASSERT_EQ(result.shape(), (Shape{3, 2, 9}));
   for (int i = 0; i < 6; ++i)
     EXPECT_TRUE(test::same_bits(slice(result, {i / 2, i % 2, newaxis}),
                                 by_formula(slice(x, {i / 2}), slice(stack, {chosen[i]}))));
 
   const auto out_of_range = [&] {
-    test::bits_of(matmul(x, stack, {}, Array::from<std::int32_t>({0, 4, 0, 0, 0, 0}, {3, 2})));
+    test::bits_of(matmul(x, stack, {}, Array::from<std::int32_t>({0, 4, 0, 0, 0, 0}, {3, 2}).to(GetParam())));
   };
   EXPECT_THAT(out_of_range, testing::ThrowsMessage<IndexError>(HasSubstr("index 4 is out of range")));
-  EXPECT_THROW(matmul(x, slice(stack, {0}), {}, asarray({0})), ShapeError);
-  EXPECT_THROW(matmul(x, stack, {}, asarray({0.5F})), TypeError);
+  EXPECT_THROW(matmul(x, slice(stack, {0}), {}, asarray({0}, GetParam())), ShapeError);
+  EXPECT_THROW(matmul(x, stack, {}, asarray({0.5F}, GetParam())), TypeError);
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Matmul, testing::ValuesIn(test::devices_under_test()),

@@ -96,10 +96,10 @@ TEST(Arena, ASlotGrowsToItsLargestTemporary) {
   const auto body = [](const Array& a, const Array& b) {
     return sum(cumulative_sum(b + sum(cumulative_sum(a))));
   };
-  const Module module = module_of(body, {.shapeless = true}, seeded({40}, 1), seeded({40}, 2));
+  const Module module = module_of(body, {.shapeless = true}, seeded({400}, 1), seeded({400}, 2));
   EXPECT_THAT(to_string(module), HasSubstr(" or "));
-  const Array a = seeded({33}, 3);
-  const Array b = seeded({250}, 4);
+  const Array a = seeded({330}, 3);
+  const Array b = seeded({500}, 4);
   EXPECT_TRUE(test::same_bits(run_on(load(module), {a, b}), body(a, b)));
 }
 
