@@ -206,10 +206,8 @@ class CpuProduct {
   }
 
   Value halve(std::int64_t partials, int count, const Expr& row) {
-    std::vector<Value> values(count);
-    for (int i = 0; i < count; ++i)
-      values[i] = load(row_of(partials, i) + row * layout_.lanes, layout_.lanes);
-    return sum_.halves(std::move(values));
+    return sum_.halves(count,
+                       [&](int i) { return load(row_of(partials, i) + row * layout_.lanes, layout_.lanes); });
   }
 
   /// The innermost loop: one leaf for each row of a panel.
@@ -314,11 +312,10 @@ Emitter cpu_product(Fusion fusion, Planner& p) {
     return {};
 
   CpuProductLayout layout{.products = *products, .tiles = cut_into_tiles(fusion, p)};
-  // A leaf takes half of the registers. x86 has 32 with AVX-512 and otherwise 16; Arm has 32.
-  const bool has_few_registers = p.target().architecture.starts_with("x86") && p.target().vector_bytes < 64;
-  layout.lanes = choose_cpu_lanes(
-      rows_of(right), cpu_lanes_within(fusion, rows_of(right), has_few_registers ? one : 2 * one, p), p);
-  layout.leaf = p.choose("leaf", has_few_registers || layout.lanes > one ? 8 : 16, {4, 8, 16});
+  // With two registers to a vector, each element of the left factor that is loaded serves twice.
+  layout.lanes = choose_cpu_lanes(rows_of(right), cpu_lanes_within(fusion, rows_of(right), 2 * one, p), p);
+  // A leaf takes half of the registers.
+  layout.leaf = p.choose("leaf", register_count(p.target()) / (layout.lanes > one ? 4 : 2), {4, 8, 16});
 
   int panel = lanes_within(rows_of(left), kWidestPanel, {kWidestPanel, fewest_rows}, assumptions);
   if (const auto rows = rows_of(left).constant();

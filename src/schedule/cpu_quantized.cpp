@@ -235,8 +235,7 @@ class CpuQuantizedEmitter {
 
 /// The panels of integer sums that a tile can hold, and leave registers for its operands.
 int panels_in_registers(const Target& target) {
-  const bool has_32_registers = target.vector_bytes == 64 || !target.architecture.starts_with("x86_64");
-  return (has_32_registers ? 16 : 8) * target.vector_bytes / kCacheLine;
+  return register_count(target) / 2 * target.vector_bytes / kCacheLine;
 }
 
 }  // namespace
@@ -245,7 +244,9 @@ Emitter cpu_quantized(QuantizedFusion fusion, Planner& p) {
   // From this many rows on, unpacking once saves more than the trip through the cache costs.
   constexpr int kManyRows = 32;
   constexpr int kBandRows = 512;
-  constexpr int kPrefetchLines = 32;
+  constexpr int kPrefetchLines = 64;
+  // One row is bound by memory, which more streams only slow.
+  constexpr int kPanelsForOneRow = 2;
 
   const QuantizedProduct& product = fusion.products.front();
   const int products = static_cast<int>(fusion.products.size());
@@ -264,7 +265,8 @@ Emitter cpu_quantized(QuantizedFusion fusion, Planner& p) {
     return count == 1 || product.experts || p.assumptions().at_most(count, x_rows);
   });
   const int panels = static_cast<int>(std::min<std::int64_t>(
-      {std::max(room / config.rows, 1), 4 / products, (product.n + kPanel - 1) / kPanel}));
+      {std::max(room / config.rows, 1), (config.rows == 1 ? kPanelsForOneRow : 4) / products,
+       (product.n + kPanel - 1) / kPanel}));
   config.panels = p.choose("panels", panels, {1, 2, 3, 4});
   const int band = p.choose("band", config.unpacks_once || product.experts ? kBandRows : kManyRows,
                             {kManyRows, 128, 256, kBandRows});

@@ -10,6 +10,10 @@ inline constexpr int kMostCpuLanes = 32;
 /// The lanes of 32 bits that fill a cache line.
 inline constexpr int kLineLanes = kCacheLine / 4;
 
+/// x86 has 32 vector registers with AVX-512, and otherwise 16. Arm has 32.
+inline int register_count(const Target& target) {
+  return target.architecture.starts_with("x86") && target.vector_bytes < 64 ? 16 : 32;
+}
 /// The lanes of one register of the fusion's widest arithmetic.
 int register_lanes(const Fusion& fusion, const Target& target);
 /// The narrowest vector that is worth a loop of its own: a register, or half of one of 512 bits.
