@@ -40,8 +40,7 @@ struct GpuProductLayout {
   /// The rows of the left factor that pass between two barriers, and the number of such steps.
   int step_rows = 1;
   int steps = 1;
-  /// Into how many requests a thread divides its share of the next tile; 0 for none.
-  int prefetches = 0;
+  bool prefetches = false;
 
   [[nodiscard]] int height() const { return step_rows * steps; }
   [[nodiscard]] int width() const { return threads / subwarp * held; }
@@ -145,7 +144,7 @@ class GpuProduct {
     const Expr steps =
         Piece{left_rows_, layout_.height(), left_start_ / layout_.height()}.length(w_, layout_.step_rows);
     put(tile, 0, first_rows);
-    if (layout_.prefetches > 0 && !tile.is_tail && tile.product == 0) prefetch_next(tile);
+    if (layout_.prefetches && !tile.is_tail && tile.product == 0) prefetch_next(tile);
     w_.barrier();
 
     const auto sum_step = [&](const Expr& step) {
@@ -214,16 +213,14 @@ class GpuProduct {
 
   /// The sub-warp's threads each ask for their share of the held rows' next tile.
   void prefetch_next(const Tile& tile) {
-    const int stride = kTile / layout_.subwarp / layout_.prefetches;
-    w_.only_if(w_.below(tile.start + 2 * kTile - 1, layout_.tiles.length), [&] {
+    const Expr column = tile.start + kTile + member_ * (kTile / layout_.subwarp);
+    w_.only_if(w_.below(column, layout_.tiles.length), [&] {
       for (int i = 0; i < layout_.held; ++i) {
         const Expr row = w_.clamp(right_start_ + subwarp_ * layout_.held + i, right_rows_);
-        for (int part = 0; part < layout_.prefetches; ++part) {
-          base_->at(products_.right.loops, row)
-              .at(products_.left.loops, 0)
-              .at(fusion_.columns, tile.start + kTile + (member_ + part * layout_.subwarp) * stride)
-              .prefetch(products_.right.loops.back());
-        }
+        base_->at(products_.right.loops, row)
+            .at(products_.left.loops, 0)
+            .at(fusion_.columns, column)
+            .prefetch(products_.right.loops.back());
       }
     });
   }
@@ -400,8 +397,12 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
   height = std::min(height, kMostRows);
   const auto fits = [&] { return layout.shared_bytes() + kSpareSharedBytes <= p.shared_budget(); };
   layout.step_rows = std::min(std::max(layout.threads / layout.quads(tile), kMostUnrolledRows), height);
-  layout.steps = 2;
-  while (layout.step_rows > 1 && !fits()) layout.step_rows /= 2;
+  // One step for all the rows needs no second buffer, and no barrier in between.
+  if (height <= 2 * kMostUnrolledRows) layout.step_rows = height;
+  for (;; layout.step_rows /= 2) {
+    layout.steps = std::min(height / layout.step_rows, 2);
+    if (layout.step_rows == 1 || fits()) break;
+  }
   layout.step_rows = p.choose("step_rows", layout.step_rows, {1, 2, 4, 8});
   layout.steps = std::max(height / layout.step_rows, 1);
   const auto workgroups = [&] {
@@ -416,7 +417,13 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
   layout.steps = p.choose("steps", layout.steps, powers_of_two(1, 32));
   if (!fits()) return {};
 
-  layout.prefetches = p.choose("prefetches", 0, {0, 1, 2, 4});
+  // Narrow rows are too few bytes in flight to keep memory busy while the tile before them is summed.
+  const bool is_narrow = std::ranges::all_of(accesses_of(fusion), [&](const Access& access) {
+    return access.bytes < bytes || !access.index.uses(right.loops.back()) ||
+           !access.index.uses(fusion.columns.back());
+  });
+  if (layout.tiles.whole != 0 && !layout.is_across)
+    layout.prefetches = p.choose_whether("prefetches", is_narrow && layout.steps == 1);
   return [fusion = std::move(fusion), layout = std::move(layout)](Writer& w) {
     return GpuProduct(w, fusion, layout).run();
   };

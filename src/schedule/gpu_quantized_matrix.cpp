@@ -22,7 +22,6 @@ struct GpuQuantizedMatrix {
   MatrixTiling tiling;
   /// How much of its weights a warp asks for while the kernel before it is still running.
   int early_bytes = 0;
-  int stride = 32;
   /// At least this much shared memory is taken, used or not.
   int fewest_shared_bytes = 0;
 };
@@ -64,7 +63,8 @@ class GpuQuantizedMatrixEmitter {
         tiling_(config.tiling),
         segments_(product_),
         sums_(fusion, tiling_),
-        shared_(w.declare({kernel::Space::Shared, DType::UInt32, std::max<std::int64_t>(sums_.end, config.fewest_shared_bytes / 4)})),
+        shared_(w.declare({kernel::Space::Shared, DType::UInt32,
+                           std::max<std::int64_t>(sums_.end, config.fewest_shared_bytes / 4)})),
         rounds_(divide_up(segments_.count, tiling_.slices)),
         segment_stages_(static_cast<int>(divide_up(segments_.longest, tiling_.blocks))) {}
 
@@ -113,7 +113,7 @@ class GpuQuantizedMatrixEmitter {
   }
 
   void prefetch_weights() {
-    const int kLineWords = config_.stride;
+    constexpr int kLineWords = 32;
     const int words = code_words(product_.format);
     const Expr first = (place_.panel * segments_.blocks + first_block(0)) * words + place_.lane * kLineWords;
     const std::int64_t wanted =
@@ -266,7 +266,10 @@ Emitter gpu_quantized_matrix(QuantizedFusion fusion, Planner& p) {
   const bool is_heavy = format.has_offset || format.has_sub_scales();
   const int most_rows = kernel::kMostTileColumns / products / (is_heavy ? 2 : 1);
   const auto warps_in_all = [&](int rows) { return divide_up(x_rows, rows) * panels; };
-  int rows = std::min(x_rows, most_rows);
+  // Short blocks are bound by their scaling, which gains more from a second workgroup than from a taller
+  // tile.
+  int rows = std::min(
+      {x_rows, most_rows, format.block < kLineCodes ? kernel::kMostTileColumns / 2 / products : most_rows});
   while (rows > kTileDotRows && 2 * warps_in_all(rows) < std::int64_t{kMostWarps} * target.processor_count)
     rows /= 2;
   tiling.rows = p.choose("rows", rows, powers_of_two(kernel::kMatrixColumns, most_rows));
@@ -275,6 +278,9 @@ Emitter gpu_quantized_matrix(QuantizedFusion fusion, Planner& p) {
   int warps = static_cast<int>(std::min<std::int64_t>(
       {divide_up(warps_in_all(tiling.rows), target.processor_count), panels, kMostWarps}));
   if (tiling.rows >= kTileDotRows && warps > kernel::kTileWarps) warps = kMostWarps;
+  // Narrower workgroups wait for the matrix units at different times, and leave a smaller last wave.
+  if (is_heavy && x_rows > tiling.rows && tiling.rows > kTileDotRows && warps == kMostWarps)
+    warps = kernel::kTileWarps;
   tiling.warps = p.choose("warps", warps, {1, 2, 4, 8});
   if (target.has_tile_dot && tiling.warps % kernel::kTileWarps == 0)
     tiling.uses_tile_dot = p.choose_whether("tile_dot", tiling.rows >= kTileDotRows);
@@ -305,15 +311,16 @@ Emitter gpu_quantized_matrix(QuantizedFusion fusion, Planner& p) {
   tiling.slices = p.choose("slices", slices, even_slices, fits(&MatrixTiling::slices));
   // A stage costs a barrier, which is much of its time if it has few rows of narrow codes.
   const int short_stage = tiling.blocks;
-  const bool prefers_long = tiling.rows < kTileDotRows && short_stage * format.words() < 32 && fits(&MatrixTiling::blocks)(2 * short_stage);
-  tiling.blocks = p.choose("blocks", prefers_long ? 2 * short_stage : short_stage, {short_stage, 2 * short_stage}, fits(&MatrixTiling::blocks));
+  const bool prefers_long = tiling.rows < kTileDotRows && short_stage * format.words() < 32 &&
+                            fits(&MatrixTiling::blocks)(2 * short_stage);
+  tiling.blocks = p.choose("blocks", prefers_long ? 2 * short_stage : short_stage,
+                           {short_stage, 2 * short_stage}, fits(&MatrixTiling::blocks));
 
   int depth = kMostDepth;
   while (!fits(&MatrixTiling::depth)(depth)) --depth;
   tiling.depth = p.choose("depth", depth, {2, 3, 4, 6}, fits(&MatrixTiling::depth));
   if (target.has_early_start)
     config.early_bytes = p.choose("early_bytes", x_rows <= 64 ? 4096 : 0, {0, 4096, 8192, 16384});
-  config.stride = p.choose("stride", 32, {8, 16, 32});
   // Workgroups that start early go wherever there is room, and two on one multiprocessor take twice as long.
   if (divide_up(x_rows, tiling.rows) * divide_up(panels, tiling.warps) <= target.processor_count)
     config.fewest_shared_bytes = target.max_shared_bytes / 2 + 1024;
