@@ -13,7 +13,12 @@ constexpr int kCostCap = 1000;
 void add_products(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     NodeFacts& known = facts[id];
-    if (graph[id].role() == Role::Anchor) known.product = id;
+    if (const auto* product = graph[id].as<graph::QuantizedProduct>()) {
+      known.product = id;
+      graph::NodeId codes = graph[id].inputs[graph::QuantizedProduct::kXCodes];
+      while (graph[codes].is<graph::Reshape>()) codes = graph[codes].inputs[0];
+      facts[codes].has_own_kernel |= product->format.has_sub_scales();
+    }
     if (!graph[id].is<graph::Elementwise, graph::Reshape, graph::Permute>()) continue;
     for (const graph::NodeId input : graph[id].inputs) {
       const std::optional<graph::NodeId>& other = facts[input].product;

@@ -19,6 +19,9 @@ struct NodeFacts {
   std::optional<graph::NodeId> product{};
   /// Whether its inputs come from two products that can share a kernel, as a gate's and an up's do.
   bool joins_products = false;
+  /// Whether it holds a product's codes of x, whose sums run over less than a block. The kernel for those
+  /// sums must not work them out, or they would be cut off from the maximum of their block.
+  bool has_own_kernel = false;
   /// The donated input whose memory holds this node: the input itself, or an Update made in place.
   std::optional<int> donor{};
   /// The users that come before an Update of this node in place, and so must read it first.

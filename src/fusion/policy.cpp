@@ -85,7 +85,7 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
 // Only the fusion that runs first is in time for the others, and it must need the node at just one index.
 const Use* Policy::find_producer(NodeId id) {
   const Needs& needs = plan_.needs(id);
-  if (needs.uses.empty()) return nullptr;
+  if (needs.uses.empty() || plan_.facts(id).has_own_kernel) return nullptr;
   const Use& first = *std::ranges::max_element(needs.uses, {}, &Use::step);
   const auto is_late = [&](const Write& write) { return first.step < write.deadline; };
   const int stores = std::max(static_cast<int>(needs.writes.size()), 1);

@@ -1,5 +1,5 @@
 // Quantised products on a GPU's integer matrix units. A workgroup multiplies a strip of a few panels by a
-// tile of x's rows, in the stages of matrix_stage.h. With few rows there are too few tiles to fill the
+// tile of x's rows, in the stages of matrix_tiling.h. With few rows there are too few tiles to fill the
 // device, so slices of the workgroup take different segments, whose sums the epilogue adds in order.
 
 #include <algorithm>
@@ -18,53 +18,16 @@ namespace {
 using kernel::kVirtualWarpSize;
 using quantization::kPanel;
 
-struct GpuQuantizedMatrix {
-  MatrixTiling tiling;
-  /// How much of its weights a warp asks for while the kernel before it is still running.
-  int early_bytes = 0;
-  /// At least this much shared memory is taken, used or not.
-  int fewest_shared_bytes = 0;
-};
-
-/// Where the sums wait for the epilogue, in shared words: by segment, product, row of x and row of weights.
-/// One slice has added up its segments already, and has finished with the stages, so it takes their place.
-struct SumsLayout {
-  SumsLayout(const Fusion& fusion, const MatrixTiling& tiling)
-      : products(static_cast<int>(fusion.products.size())),
-        rows(tiling.rows),
-        stride(tiling.warps * kPanel + kPadding),
-        segments(tiling.slices > 1 ? Segments(fusion.products.front()).count : 1) {
-    const int stages = StageLayout(fusion.products.front().format, products, tiling).end;
-    start = tiling.slices > 1 ? stages : 0;
-    end = std::max<std::int64_t>(start + segments * products * rows * stride, stages);
-  }
-
-  [[nodiscard]] Expr at(const Expr& segment, int product, const Expr& x_row, const Expr& w_row) const {
-    return start + ((segment * products + product) * rows + x_row) * stride + w_row;
-  }
-
-  /// Puts the rows that a warp stores together in different banks.
-  static constexpr int kPadding = 4;
-  int products;
-  int rows;
-  int stride;
-  std::int64_t segments;
-  int start;
-  std::int64_t end;
-};
-
 class GpuQuantizedMatrixEmitter {
  public:
-  GpuQuantizedMatrixEmitter(Writer& w, const Fusion& fusion, const GpuQuantizedMatrix& config)
+  GpuQuantizedMatrixEmitter(Writer& w, const Fusion& fusion, const MatrixTiling& tiling)
       : w_(w),
         fusion_(fusion),
         product_(fusion.products.front()),
-        config_(config),
-        tiling_(config.tiling),
+        tiling_(tiling),
         segments_(product_),
         sums_(fusion, tiling_),
-        shared_(w.declare({kernel::Space::Shared, DType::UInt32,
-                           std::max<std::int64_t>(sums_.end, config.fewest_shared_bytes / 4)})),
+        shared_(w.declare({kernel::Space::Shared, DType::UInt32, sums_.end})),
         rounds_(divide_up(segments_.count, tiling_.slices)),
         segment_stages_(static_cast<int>(divide_up(segments_.longest, tiling_.blocks))) {}
 
@@ -117,7 +80,7 @@ class GpuQuantizedMatrixEmitter {
     const int words = code_words(product_.format);
     const Expr first = (place_.panel * segments_.blocks + first_block(0)) * words + place_.lane * kLineWords;
     const std::int64_t wanted =
-        std::min<std::int64_t>(config_.early_bytes / 4 / sums_.products, rounds_ * segments_.longest * words);
+        std::min<std::int64_t>(tiling_.early_bytes / 4 / sums_.products, rounds_ * segments_.longest * words);
     for (const QuantizedProduct& product : fusion_.products) {
       for (int word = 0; word < wanted; word += kVirtualWarpSize * kLineWords)
         w_.prefetch(w_.words_of(product.codes), w_.index(first + word));
@@ -224,7 +187,6 @@ class GpuQuantizedMatrixEmitter {
   Writer& w_;
   const Fusion& fusion_;
   const QuantizedProduct& product_;
-  const GpuQuantizedMatrix& config_;
   const MatrixTiling& tiling_;
   Segments segments_;
   SumsLayout sums_;
@@ -238,94 +200,12 @@ class GpuQuantizedMatrixEmitter {
 }  // namespace
 
 Emitter gpu_quantized_matrix(QuantizedFusion fusion, Planner& p) {
-  constexpr int kLineCodes = 4 * kernel::kTileWords;
-  constexpr int kMostWarps = 8;
-  constexpr int kMostDepth = 4;
-  // What a multiprocessor needs to hide the latency of its arithmetic.
-  constexpr int kEnoughWarps = 12;
-  // Beyond this many rows, their count changes no choice.
-  constexpr int kPlentyOfRows = 512;
-  // From here on a tile dot beats each warp loading x for itself.
-  constexpr int kTileDotRows = 32;
-
-  const Target& target = p.target();
-  const QuantizedProduct& product = fusion.products.front();
-  const quantization::Format& format = product.format;
   // The rows of a tile share their weights, which those of different experts do not.
-  if (!target.has_matrix_dot || product.experts) return {};
-  const int products = static_cast<int>(fusion.products.size());
-  const std::int64_t panels = divide_up(product.n, kPanel);
-  const std::int64_t segments = Segments(product).count;
-  int x_rows = kernel::kMatrixColumns;
-  while (x_rows < kPlentyOfRows && p.assumptions().less(x_rows, count_of(fusion, fusion.x_loops)))
-    x_rows *= 2;
-
-  GpuQuantizedMatrix config;
-  MatrixTiling& tiling = config.tiling;
-  // A thread holds totals, partial sums and integer sums, and for these formats a second set of the last.
-  const bool is_heavy = format.has_offset || format.has_sub_scales();
-  const int most_rows = kernel::kMostTileColumns / products / (is_heavy ? 2 : 1);
-  const auto warps_in_all = [&](int rows) { return divide_up(x_rows, rows) * panels; };
-  // Short blocks are bound by their scaling, which gains more from a second workgroup than from a taller
-  // tile.
-  int rows = std::min(
-      {x_rows, most_rows, format.block < kLineCodes ? kernel::kMostTileColumns / 2 / products : most_rows});
-  while (rows > kTileDotRows && 2 * warps_in_all(rows) < std::int64_t{kMostWarps} * target.processor_count)
-    rows /= 2;
-  tiling.rows = p.choose("rows", rows, powers_of_two(kernel::kMatrixColumns, most_rows));
-
-  // With few workgroups, each multiprocessor gets one, which is as wide as that needs.
-  int warps = static_cast<int>(std::min<std::int64_t>(
-      {divide_up(warps_in_all(tiling.rows), target.processor_count), panels, kMostWarps}));
-  if (tiling.rows >= kTileDotRows && warps > kernel::kTileWarps) warps = kMostWarps;
-  // Narrower workgroups wait for the matrix units at different times, and leave a smaller last wave.
-  if (is_heavy && x_rows > tiling.rows && tiling.rows > kTileDotRows && warps == kMostWarps)
-    warps = kernel::kTileWarps;
-  tiling.warps = p.choose("warps", warps, {1, 2, 4, 8});
-  if (target.has_tile_dot && tiling.warps % kernel::kTileWarps == 0)
-    tiling.uses_tile_dot = p.choose_whether("tile_dot", tiling.rows >= kTileDotRows);
-
-  const int fewest_codes = std::max(kLineCodes, format.block);
-  tiling.blocks = fewest_codes / format.block;
-  const auto fits = [&](int MatrixTiling::* setting) {
-    return [&, setting](int value) {
-      MatrixTiling tried = tiling;
-      tried.*setting = value;
-      // A multiprocessor's registers hold this many threads' sums.
-      const int most_threads = std::clamp(16 * 1024 / (tried.rows * products), 256, target.max_group_size);
-      return tried.slices * tried.slice_threads() <= most_threads &&
-             4 * SumsLayout(fusion, tried).end <= target.max_shared_bytes;
-    };
-  };
-  if (!fits(&MatrixTiling::slices)(1)) return {};
-
-  std::vector<int> even_slices;
-  int slices = 1;
-  for (int count = 1; count <= std::min<std::int64_t>(segments, 32); ++count) {
-    if (divide_up(segments, divide_up(segments, count)) != count) continue;
-    even_slices.push_back(count);
-    const bool wants_more =
-        slices * warps_in_all(tiling.rows) < std::int64_t{kEnoughWarps} * target.processor_count;
-    if (wants_more && fits(&MatrixTiling::slices)(count)) slices = count;
-  }
-  tiling.slices = p.choose("slices", slices, even_slices, fits(&MatrixTiling::slices));
-  // A stage costs a barrier, which is much of its time if it has few rows of narrow codes.
-  const int short_stage = tiling.blocks;
-  const bool prefers_long = tiling.rows < kTileDotRows && short_stage * format.words() < 32 &&
-                            fits(&MatrixTiling::blocks)(2 * short_stage);
-  tiling.blocks = p.choose("blocks", prefers_long ? 2 * short_stage : short_stage,
-                           {short_stage, 2 * short_stage}, fits(&MatrixTiling::blocks));
-
-  int depth = kMostDepth;
-  while (!fits(&MatrixTiling::depth)(depth)) --depth;
-  tiling.depth = p.choose("depth", depth, {2, 3, 4, 6}, fits(&MatrixTiling::depth));
-  if (target.has_early_start)
-    config.early_bytes = p.choose("early_bytes", x_rows <= 64 ? 4096 : 0, {0, 4096, 8192, 16384});
-  // Workgroups that start early go wherever there is room, and two on one multiprocessor take twice as long.
-  if (divide_up(x_rows, tiling.rows) * divide_up(panels, tiling.warps) <= target.processor_count)
-    config.fewest_shared_bytes = target.max_shared_bytes / 2 + 1024;
-  return [fusion = std::move(fusion), config](Writer& w) {
-    return GpuQuantizedMatrixEmitter(w, fusion, config).emit();
+  if (!p.target().has_matrix_dot || fusion.products.front().experts) return {};
+  const std::optional<MatrixTiling> tiling = choose_matrix_tiling(fusion, p);
+  if (!tiling) return {};
+  return [fusion = std::move(fusion), tiling = *tiling](Writer& w) {
+    return GpuQuantizedMatrixEmitter(w, fusion, tiling).emit();
   };
 }
 

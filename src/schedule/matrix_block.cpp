@@ -74,7 +74,7 @@ class BlockMultiplier {
       const Value high =
           format_.high_bits > 0 ? word(format_.high_word(chunk) + half * format_.high_bits / 2) : Value();
       Bytes bytes(unpack_quad(w_, format_, low, high, half, w_.cast(w_.index(quad_), DType::UInt32)));
-      // With the top bit set first, no byte borrows from its neighbour.
+      // Subtracting from a byte with its top bit set borrows nothing from its neighbour.
       if (format_.zero_point != 0) bytes = bytes + (128 - format_.zero_point) * kEachByte;
       if (format_.zero_point != 0 || is_too_wide()) bytes = bytes ^ 128 * kEachByte;
       halves.push_back(bytes.value());

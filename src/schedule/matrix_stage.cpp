@@ -18,19 +18,6 @@ void for_own_pieces(Writer& w, int count, const Expr& thread, int threads, const
 
 }  // namespace
 
-StageLayout::StageLayout(const quantization::Format& format, int products, const MatrixTiling& tiling) {
-  const auto next = [&](int size) {
-    const Part part{end, size};
-    end += size * tiling.depth * tiling.slices;
-    return part;
-  };
-  // The tiles of x come first, since they must start at multiples of eight lines.
-  x_codes = next(tiling.rows * tiling.blocks * format.block / 4);
-  x_scales = next(tiling.rows * tiling.blocks);
-  codes = next(tiling.warps * products * tiling.blocks * code_words(format));
-  scales = next(tiling.warps * products * tiling.blocks * scale_words(format));
-}
-
 MatrixStage::MatrixStage(Writer& w, std::span<const fusion::QuantizedProduct> products,
                          const MatrixTiling& tiling, const MatrixPlace& place, MemoryId shared,
                          const Expr& number_in_ring)

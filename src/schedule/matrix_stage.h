@@ -3,51 +3,11 @@
 #include <span>
 #include <vector>
 
-#include "fusion/plan.h"
+#include "schedule/matrix_tiling.h"
 #include "schedule/writer.h"
 
 /// The operands of a quantised product on matrix units, on their way through shared memory.
-///
-/// A slice of a workgroup is a few warps, each with one panel of every product's weights, that share a tile
-/// of x's rows. A stage is a short stretch of K. Each slice has a ring of stages: it multiplies one while the
-/// others are being copied.
 namespace samebits::schedule {
-
-struct MatrixTiling {
-  /// Of x, in a tile.
-  int rows = 8;
-  /// In a slice.
-  int warps = 1;
-  /// They take different segments of the same tile.
-  int slices = 1;
-  /// The blocks of a stage.
-  int blocks = 1;
-  /// The stages of a ring.
-  int depth = 2;
-  /// Whether four warps multiply together.
-  bool uses_tile_dot = false;
-
-  [[nodiscard]] int slice_threads() const { return warps * kernel::kVirtualWarpSize; }
-};
-
-/// Where the parts of every stage lie in the workgroup's shared words.
-struct StageLayout {
-  StageLayout(const quantization::Format& format, int products, const MatrixTiling& tiling);
-
-  struct Part {
-    int start = 0;
-    /// The words of one stage.
-    int size = 0;
-  };
-  /// Lines of 128 codes, by line and then by row, swizzled as kernel/matrix.h asks.
-  Part x_codes;
-  /// By block, and then by row.
-  Part x_scales;
-  /// By warp and product, and then as in their buffers.
-  Part codes;
-  Part scales;
-  int end = 0;
-};
 
 /// What a thread works on.
 struct MatrixPlace {
@@ -106,13 +66,6 @@ class MatrixStage {
   /// Of a whole row.
   std::int64_t blocks_;
 };
-
-/// The words that a panel's codes take for each block.
-inline int code_words(const quantization::Format& format) { return format.words() * quantization::kPanel; }
-/// The same for its scales.
-inline int scale_words(const quantization::Format& format) {
-  return format.scale_count() * quantization::kPanel * static_cast<int>(item_size(format.scale_dtype)) / 4;
-}
 
 /// Adds a block of one product to the thread's partial sums, which are laid out as a TileDot's.
 Value add_block(Writer& w, const quantization::Format& format, const MatrixStage& stage, const Expr& lane,

@@ -169,6 +169,12 @@ TEST_F(QuantizedFusion, OneKernelRoundsAndOneMultipliesWithItsEpilogue) {
   }
 }
 
+TEST_P(Conformance, SumsThatNoScheduleReadsAreNotMade) {
+  const Subject subject(device(), times(random_weights("Q4_K", {16, 256})));
+  EXPECT_THAT(subject.explain({values(Float32, {3, 256})}),
+              HasSubstr(device().name().starts_with("cuda") ? ": 2 kernels" : ": 3 kernels"));
+}
+
 TEST_F(QuantizedFusion, ProductsOfOneXShareItsRounding) {
   const auto qkv = [](const Array& x) {
     return std::vector{linear(x, 1), linear(x, 2, 16), linear(x, 3, 16)};

@@ -105,10 +105,10 @@ __device__ inline void store_streaming(u32x4* p, u32x4 v) {
 __device__ inline void prefetch(const T* array, i64 index) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(u64(array) + u64(index) * sizeof(T)));
 })"},
-    {"let_next_kernel_start",
-     R"(__device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); })"},
-    {"wait_for_previous_kernel",
-     R"(__device__ inline void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); })"},
+    {"wait_for_previous_kernel", R"(// It also lets the next kernel start, if that one waits in turn.
+__device__ inline void wait_for_previous_kernel() {
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory");
+})"},
     {"shared_address",
      R"(__device__ inline u32 shared_address(const void* p) { return u32(__cvta_generic_to_shared(p)); })"},
     {"copy_async", R"(template <int kBytes>
@@ -231,7 +231,6 @@ std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& 
   const bool has_tile = kernel::has_instruction(kernel, kernel::Kind::TileDot);
   if (uses_shared_memory(kernel))
     text += cat("  extern __shared__ ", has_tile ? "__align__(1024) " : "", "u32x4 shared_memory[];\n");
-  if (kernel.starts_early) text += "  let_next_kernel_start();\n";
   return text;
 }
 
