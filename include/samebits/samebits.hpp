@@ -4,6 +4,7 @@
 // samebits/samebits.h. Nothing in a namespace named `detail` is a part of the interface.
 
 #include "samebits/array.h"
+#include "samebits/attention.h"
 #include "samebits/audit.h"
 #include "samebits/compile.h"
 #include "samebits/device.h"

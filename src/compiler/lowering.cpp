@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "fusion/fuse.h"
 #include "graph/passes/simplify.h"
+#include "graph/passes/split_attention.h"
 #include "graph/passes/split_reductions.h"
 #include "graph/passes/tabulate.h"
 
@@ -101,6 +102,7 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
   graph::Graph graph = graph::simplify(recording.graph, recording.assumptions);
   copy_borrowed_results(graph, recording, layouts.inputs.size());
   graph = graph::split_long_reductions(graph, target, assumptions);
+  graph::split_attention(graph, target, assumptions);
 
   auto [with_lookups, tables] =
       graph::tabulate(graph, static_cast<int>(layouts.inputs.size()), target, assumptions);

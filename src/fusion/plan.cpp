@@ -25,6 +25,11 @@ Expr Step::elements() const {
       Overloaded{
           [](const Fusion& g) { return product(g.extents(g.rows)) * product(g.extents(g.columns)); },
           [](const ScanStep& scan) { return scan.rows * scan.length; },
+          [](const AttentionStep& step) {
+            const Expr rows =
+                (step.rules.is_paged() ? 1 : step.sequences) * step.queries * step.rules.sizes.heads;
+            return rows * step.capacity;
+          },
           [](const CallStep& step) { return step.call.groups; },
       },
       work);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -138,6 +139,43 @@ struct ScanStep {
   Expr length{};
 };
 
+/// A graph::Attention, or one of the two kernels of a split one.
+struct AttentionStep {
+  enum class Part : std::uint8_t { Whole, Segments, Merge };
+
+  /// Where an array lies: a Load of `accesses`, and the variables that are its axes.
+  struct Access {
+    TermId term = kNoTerm;
+    std::vector<int> loops{};
+  };
+
+  graph::Attention rules{};
+  Part part = Part::Whole;
+  Expr sequences{};
+  /// Of each sequence, or in the paged form of all.
+  Expr queries{};
+  /// The most keys of a sequence, and the most segments that they can touch.
+  Expr capacity{};
+  Expr segments{};
+  /// In the pools. Without pages, each sequence counts as one.
+  Expr pages{};
+
+  /// Holds only variables and loads, so that schedules can read them as they do any fusion's.
+  Fusion accesses{};
+  /// The variables of the last axes, which queries and keys share, and so do values and the result.
+  int key_column = 0;
+  int value_column = 0;
+  /// By graph::Attention::Operand. In either form, queries, keys and values have the axes (batch or page,
+  /// head, position, column), and so has the result.
+  std::array<Access, graph::Attention::kOperands> operands{};
+  Access result{};
+  /// By (batch, head, position, segment, column): the sums of values, and at `partial_weights` the sum of the
+  /// weights and their exponent.
+  Access partials{};
+
+  [[nodiscard]] int partial_weights() const { return (rules.sizes.value + 3) / 4 * 4; }
+};
+
 /// A graph::Call on dense buffers.
 struct CallStep {
   graph::Call call;
@@ -146,7 +184,7 @@ struct CallStep {
 };
 
 struct Step {
-  std::variant<Fusion, ScanStep, CallStep> work;
+  std::variant<Fusion, ScanStep, AttentionStep, CallStep> work;
   // For `explain`.
   std::vector<std::string> operations{};
   std::vector<std::string> boundaries{};

@@ -52,6 +52,7 @@ class PlanBuilder {
 
   // Memory
 
+  [[nodiscard]] const Buffer& buffer(BufferId id) const { return plan_.buffers[id]; }
   Placement allocate(DType dtype, const Exprs& shape);
   /// Where an input lies, or an Update that is made in place.
   [[nodiscard]] std::optional<Placement> place_in_inputs(graph::NodeId id) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/attention.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::fusion {
@@ -99,6 +100,12 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Scan& /*scan*/) {
   const int step = plan.add_step({ScanStep{source, assigned.placement.buffer, rows, node.shape.back()}});
   plan.note_operation(step, id);
   plan.note_boundary(step, id, assigned.reason);
+}
+
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Attention& /*attention*/) {
+  const Write assigned = assign_buffer(plan, id, true);
+  serve_from(plan, id, assigned.placement);
+  add_attention_steps(plan, id, assigned);
 }
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Result& result) {

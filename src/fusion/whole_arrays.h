@@ -10,5 +10,6 @@ void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Update& upda
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scan& scan);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Result& result);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Call& call);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Attention& attention);
 
 }  // namespace samebits::fusion

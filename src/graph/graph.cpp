@@ -16,6 +16,18 @@ NodeId Graph::add(Node node) {
   return size() - 1;
 }
 
+Exprs source_index(const Graph& graph, const Node& view, const Exprs& index) {
+  return std::visit(
+      [&]<class Kind>(const Kind& kind) -> Exprs {
+        if constexpr (HasRole<Kind, Role::View>) {
+          return kind.source_index(index, {graph, view});
+        } else {
+          fail<Error>("internal error: ", kind.name(), " is no view");
+        }
+      },
+      view.operation);
+}
+
 int cost_of(const Node& node) {
   return std::visit(Overloaded{
                         [&](const HasRole<Role::Computed, Role::Reduction> auto& kind) {

@@ -64,6 +64,9 @@ class Site {
   const Node& node_;
 };
 
+/// The index of the input's element that lies at this index of a view.
+Exprs source_index(const Graph& graph, const Node& view, const Exprs& index);
+
 /// Roughly the instructions that the node adds to a kernel for each element.
 int cost_of(const Node& node);
 

@@ -1,6 +1,7 @@
 #include "graph/nodes.h"
 
 #include <algorithm>
+#include <numbers>
 #include <numeric>
 
 #include "core/dtypes.h"
@@ -122,6 +123,39 @@ bool QuantizedProduct::fits(const Site& site) const {
   return (site.arity() == kExperts || has_experts) && has(kXCodes, DType::Int8, 2) &&
          has(kXScales, DType::Float32, 2) && has(kXSums, DType::Int32, 2) && has(kCodes, DType::UInt32, 5) &&
          has(kScales, format.scale_dtype, 5) && site.dtype() == DType::Float32 && site.rank() == 2;
+}
+
+std::optional<std::size_t> Attention::position_of(Operand operand) const {
+  const auto role = static_cast<std::ptrdiff_t>(operand);
+  if (!has_operand[role]) return std::nullopt;
+  return std::count(has_operand.begin(), has_operand.begin() + role, true);
+}
+
+Expr Attention::capacity(const Site& site) const {
+  const std::optional<std::size_t> table = position_of(Operand::PageTable);
+  return table ? site.input(*table).shape[1] * sizes.page : site.input(1).shape[2];
+}
+
+Number Attention::to_cap() const { return Number::combine(Number::Operator::Divide, scale, softcap); }
+
+Number Attention::to_base_2(bool has_bias) const {
+  const Number log2e = Number::real(std::numbers::log2e);
+  return has_bias ? log2e : Number::combine(Number::Operator::Multiply, unit(), log2e);
+}
+
+bool Attention::fits(const Site& site) const {
+  if (std::cmp_not_equal(site.arity(), std::ranges::count(has_operand, true)) || site.arity() < 3)
+    return false;
+  const auto is_absent_or = [&](Operand operand, std::size_t rank) {
+    const std::optional<std::size_t> i = position_of(operand);
+    return !i || (site.input(*i).shape.size() == rank &&
+                  (operand < Operand::PageTable || site.input(*i).dtype == DType::Int32));
+  };
+  return site.is_alike(0) && site.rank() == (is_paged() ? 3 : 4) && is_float(site.dtype()) &&
+         is_absent_or(Operand::Keys, 4) && is_absent_or(Operand::Values, 4) &&
+         is_absent_or(Operand::Mask, 4) && is_absent_or(Operand::PageTable, 2) &&
+         is_absent_or(Operand::Lengths, 1) && is_absent_or(Operand::QueryEnds, 1) &&
+         is_absent_or(Operand::Starts, 1);
 }
 
 bool Scan::fits(const Site& site) {

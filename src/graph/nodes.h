@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -235,6 +237,69 @@ struct QuantizedProduct {
   friend bool operator==(const QuantizedProduct&, const QuantizedProduct&) = default;
 };
 
+/// Attention as docs/numerics.md defines it, in the dtype of the queries.
+///
+///                 dense                               paged
+///     Queries     [batch, heads, queries, size]       [tokens, heads, size], like the result
+///     Keys        [batch, key heads, keys, size]      [pages, page, key heads, size]
+///     Values      as the keys, with a size of their own
+struct Attention {
+  /// The inputs, of which it has the first three and some of the others, in this order.
+  enum class Operand : std::uint8_t {
+    Queries,
+    Keys,
+    Values,
+    Mask,       ///< bool or float [batch, heads, queries, keys]
+    PageTable,  ///< int32 [sequences, pages of a sequence]; the rest are int32 [sequences]
+    Lengths,
+    QueryEnds,  ///< the running sum of the sequences' queries; without it they have equal shares
+    Starts,     ///< in place of `start`
+  };
+  static constexpr std::size_t kOperands = 8;
+
+  struct Sizes {
+    int heads = 1;
+    int key_heads = 1;
+    int key = 1;
+    int value = 1;
+    /// The slots of a page, or 0 in the dense form.
+    int page = 0;
+
+    friend bool operator==(const Sizes&, const Sizes&) = default;
+  };
+
+  Sizes sizes{};
+  std::array<bool, kOperands> has_operand{};
+  bool is_causal = false;
+  bool has_softcap = false;
+  /// 0 for none.
+  Expr window{};
+  /// The absolute position of the first key.
+  Expr start{};
+  Number scale = Number::real(1);
+  Number softcap = Number::real(1);
+  /// Whether one kernel sums the segments and another merges them, which changes no bit.
+  bool is_split = false;
+
+  [[nodiscard]] bool is_paged() const { return sizes.page != 0; }
+  [[nodiscard]] std::optional<std::size_t> position_of(Operand operand) const;
+  /// The most keys that a sequence can have.
+  [[nodiscard]] Expr capacity(const Site& site) const;
+  // The definition's factors: from a score to the argument of tanh, from a score or that tanh to natural
+  // units, and from a logit to base 2. A logit is in natural units only if a float mask has been added to it.
+  [[nodiscard]] Number to_cap() const;
+  [[nodiscard]] const Number& unit() const { return has_softcap ? softcap : scale; }
+  [[nodiscard]] Number to_base_2(bool has_bias) const;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() {
+    return std::tie(sizes, has_operand, is_causal, has_softcap, window, start, scale, softcap, is_split);
+  }
+  static std::string name() { return "attention"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Attention&, const Attention&) = default;
+};
+
 /// Inclusive running sums along the last axis, on the dtypes of Reduce. The axis is cut into tiles of
 /// `kScanRun` runs of `kScanRun` elements, and an element's result is `tiles + (runs + elements)`: the result
 /// at the end of the tile before, the tile's inner sum `runs + elements` at the end of the run before, and
@@ -296,7 +361,8 @@ concept NodeKind = std::equality_comparable<T> && requires(T mutable_kind, const
 template <NodeKind... Kinds>
 using OneOf = std::variant<Kinds...>;
 
-using Operation = OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice,
-                        Update, Concat, Gather, Reduce, Product, QuantizedProduct, Scan, Call, Result>;
+using Operation =
+    OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice, Update, Concat,
+          Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Call, Result>;
 
 }  // namespace samebits::graph

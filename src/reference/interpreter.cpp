@@ -9,6 +9,7 @@
 #include "host/lanes.h"
 #include "host/scalar.h"
 #include "host/tensor.h"
+#include "reference/attention.h"
 #include "reference/kernel_interpreter.h"
 #include "reference/quantized_product.h"
 #include "reference/reductions.h"
@@ -110,6 +111,9 @@ class NodeEvaluator {
   Tensor operator()(const graph::Product& product) const { return sum_of_products(product, shape_, inputs_); }
   Tensor operator()(const graph::QuantizedProduct& product) const {
     return quantized_product(product, shape_.back(), inputs_);
+  }
+  Tensor operator()(const graph::Attention& node) const {
+    return attention(node, shape_, inputs_, bindings_);
   }
   Tensor operator()(const graph::Scan& /*scan*/) const { return scan(input()); }
 

@@ -158,6 +158,10 @@ void expose_multiples(Fusion& fusion, int loop, int factor, symbolic::Assumption
   expose_terms(fusion, Expr(fusion.variables[loop].extent), factor, assumptions);
 }
 
+void expose_alignment(Fusion& fusion, int loop, int lanes, symbolic::Assumptions& assumptions) {
+  align_for_vectors(fusion, {&loop, 1}, lanes, false, assumptions);
+}
+
 bool expose_extent(Fusion& fusion, int loop, int extent, symbolic::Assumptions& assumptions) {
   const Expr size = fusion.variables[loop].extent;
   if (!assumptions.equal(size, extent)) return false;

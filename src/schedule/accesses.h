@@ -47,6 +47,9 @@ int choose_tile(const Expr& length, int smallest, std::span<const int> classes, 
 /// it.
 void expose_multiples(Fusion& fusion, int loop, int factor, symbolic::Assumptions& assumptions);
 
+/// The same for the offsets and strides of the accesses along `loop`, so that vectors of `lanes` are aligned.
+void expose_alignment(Fusion& fusion, int loop, int lanes, symbolic::Assumptions& assumptions);
+
 /// Whether `loop` has this extent. If so, writes the number in place of its symbol.
 bool expose_extent(Fusion& fusion, int loop, int extent, symbolic::Assumptions& assumptions);
 

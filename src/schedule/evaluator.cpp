@@ -10,6 +10,20 @@
 
 namespace samebits::schedule {
 
+void report_fault(Writer& w, Value is_bad, Value index, Value extent) {
+  const MemoryId record = w.fault_record();
+  w.when(w.type(is_bad).lanes > 1 ? w.any_lane(is_bad) : is_bad, [&] {
+    const auto put = [&](FaultSlot slot, Value value) {
+      w.store(record, w.integer({DType::Int32}, slot), value);
+    };
+    const auto saturated = [&](Value value) { return w.convert(Op::SaturatingCast, value, DType::Int32); };
+    const Reducer greatest(w, Op::Maximum, DType::Int32);
+    put(kFaultIndex, greatest.lanes(greatest.or_identity(is_bad, saturated(index))));
+    put(kFaultExtent, saturated(extent));
+    put(kFaultFlag, w.integer({DType::Int32}, 1));
+  });
+}
+
 Coordinates::Coordinates(const Fusion& fusion) : fusion_(&fusion) {
   for (int id = 0; id < std::ssize(fusion.variables); ++id)
     values_.push_back(Expr::variable(id, fusion.variables[id].extent));
@@ -154,23 +168,8 @@ Value Evaluator::emit_bound(const Term& term) {
       w.map(Op::Add, {index, w.map(Op::Where, {w.map(Op::Less, {index, zero}), extent, zero})});
   const Value is_good =
       w.map(Op::Less, {w.bitcast(from_start, unsigned_twin(dtype)), w.bitcast(extent, unsigned_twin(dtype))});
-  report_fault(w.both(w.apply(Op::Not, {is_good}), mask_of(term)), index, extent);
+  report_fault(w, w.both(w.apply(Op::Not, {is_good}), mask_of(term)), index, extent);
   return w.map(Op::Where, {is_good, from_start, zero});
-}
-
-void Evaluator::report_fault(Value is_bad, Value index, Value extent) {
-  Writer& w = *writer_;
-  const MemoryId record = w.fault_record();
-  w.when(w.type(is_bad).lanes > 1 ? w.any_lane(is_bad) : is_bad, [&] {
-    const auto put = [&](FaultSlot slot, Value value) {
-      w.store(record, w.integer({DType::Int32}, slot), value);
-    };
-    const auto saturated = [&](Value value) { return w.convert(Op::SaturatingCast, value, DType::Int32); };
-    const Reducer greatest(w, Op::Maximum, DType::Int32);
-    put(kFaultIndex, greatest.lanes(greatest.or_identity(is_bad, saturated(index))));
-    put(kFaultExtent, saturated(extent));
-    put(kFaultFlag, w.integer({DType::Int32}, 1));
-  });
 }
 
 void Evaluator::prefetch(int loop) const {

@@ -14,6 +14,9 @@ using fusion::TermId;
 
 inline constexpr int kCacheLine = 64;
 
+/// Where `is_bad` holds, records that `index` is out of range, which the host then raises as an IndexError.
+void report_fault(Writer& w, Value is_bad, Value index, Value extent);
+
 /// A value for each of a fusion's variables.
 class Coordinates {
  public:
@@ -66,7 +69,6 @@ class Evaluator {
   Value emit_load(const Term& term);
   Value emit_in_range(const Term& term);
   Value emit_bound(const Term& term);
-  void report_fault(Value is_bad, Value index, Value extent);
   [[nodiscard]] Value mask_of(const Term& term) const;
   /// The first element of an access that can be one vector.
   [[nodiscard]] std::optional<Expr> consecutive(const Expr& address, int lanes) const;

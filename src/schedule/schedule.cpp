@@ -89,6 +89,8 @@ Exprs magnitudes_of(const fusion::Step& step) {
       [&](const auto& work) -> Exprs {
         if constexpr (requires { work.magnitudes; }) {
           return work.magnitudes;
+        } else if constexpr (requires { work.accesses; }) {
+          return work.accesses.magnitudes;
         } else {
           return {step.elements()};
         }

@@ -13,6 +13,7 @@ namespace samebits::schedule {
 using Emitter = std::function<Scheduled(Writer&)>;
 
 // The kinds of step.
+using fusion::AttentionStep;
 using fusion::CallStep;
 using fusion::Fusion;
 using fusion::ScanStep;

@@ -27,8 +27,11 @@ void guard_size_class(const Task& task, std::int64_t elements) {
   task.assumptions.less(task.step.elements() / 4, least);
 }
 
-/// A hand-written kernel has no choice, and is never run on made-up contents.
+/// A hand-written kernel has no choice, and is never run on made-up contents. Nor is paged attention, whose
+/// time depends on the lengths.
 bool has_choices(const Task& task) {
+  const auto* attention = std::get_if<fusion::AttentionStep>(&task.step.work);
+  if (attention != nullptr && attention->rules.is_paged()) return false;
   const std::vector<Config> configs = schedule::one_candidate_per_schedule(task);
   return configs.size() > 1 || !configs.front().settings.empty();
 }

@@ -1,0 +1,65 @@
+// The second kernel of split attention: a workgroup merges one row's segments, in order.
+
+#include "core/integers.h"
+#include "schedule/attention_tile.h"
+#include "schedule/schedules.h"
+
+namespace samebits::schedule {
+namespace {
+
+void merge_columns(Writer& w, const AttentionStep& step, const AttentionTile& tile, const Expr& column,
+                   int batch) {
+  using Float = AttentionTile::Float;
+  using Int = AttentionTile::Int;
+  using math::attention::kLowestExponent;
+  const Value exponent = w.variable(Float(kLowestExponent).value());
+  const Value weights = w.variable(Float(0.0F).value());
+  const Value values = w.variable(w.constant({DType::Float32, w.lanes_of(column)}, 0));
+  const auto [first, end] = tile.segments();
+  w.repeat(first.value(), end.value(), Int(batch).value(), [&, end = end](Value start) {
+    // The merges form one chain, so all of a batch's loads come before it.
+    std::vector<std::pair<Value, Value>> loaded;
+    for (int i = 0; i < batch; ++i) {
+      const Expr segment = w.bind(minimum(Int(start) + i, end - 1).value(), step.segments);
+      loaded.emplace_back(tile.load_partial(segment, Writer::lane(2) + step.partial_weights()),
+                          tile.load_partial(segment, column));
+    }
+    for (int i = 0; i < batch; ++i) {
+      const auto [totals, sums] = loaded[i];
+      const auto or_nothing = [&](Value value, float nothing) {
+        return i == 0 ? Float(value) : select(Int(start) + i < end, Float(value), nothing);
+      };
+      const math::attention::Merge merge(Float(w.read(exponent)),
+                                         or_nothing(w.extract(totals, 1), kLowestExponent));
+      w.write(exponent, merge.exponent().value());
+      w.write(weights, merge(Float(w.read(weights)), or_nothing(w.extract(totals, 0), 0)).value());
+      w.write(values, merge(Float(w.read(values)), or_nothing(sums, 0)).value());
+    }
+  });
+  tile.finish(0, column, w.read(values), w.read(weights));
+}
+
+}  // namespace
+
+Emitter attention_merge(AttentionStep step, Planner& p) {
+  if (step.part != AttentionStep::Part::Merge) return {};
+  const Target& target = p.target();
+  const int batch =
+      p.choose("batch", target.is_gpu() ? std::clamp(target.unroll_budget / 64, 1, 16) : 1, {1, 8, 16, 32});
+  return [step = std::move(step), batch](Writer& w) {
+    constexpr int kLanes = 4;  // what the sums are padded to
+    const int size = step.rules.sizes.value;
+    if (w.target().is_gpu())
+      w.kernel().group_size = static_cast<int>(divide_up(size, w.target().warp_size)) * w.target().warp_size;
+    const AttentionGrid grid;
+    const AttentionTile tile(w, step, grid);
+    w.when(tile.has_rows(), [&] {
+      if (w.target().is_gpu()) return merge_columns(w, step, tile, w.clamp(w.thread(), size), batch);
+      w.loop(divide_up(size, kLanes),
+             [&](const Expr& i) { merge_columns(w, step, tile, i * kLanes + Writer::lane(kLanes), batch); });
+    });
+    return AttentionTile::finish_kernel(w, step, grid, "merging the segments");
+  };
+}
+
+}  // namespace samebits::schedule
