@@ -124,6 +124,15 @@ bool FusionBuilder::repeats_across_rows(const Exprs& index) const {
          !loops_outside(used).empty();
 }
 
+Expr FusionBuilder::outer_repeats(const Exprs& index) const {
+  const std::vector<int> used = variables_of(index);
+  const auto is_gathered = [&](int variable) { return fusion_.variables[variable].source != kNoTerm; };
+  if (used.empty() || std::ranges::any_of(used, is_gathered)) return 1;
+  std::vector<int> outer = loops_outside(used);
+  std::erase_if(outer, [&](int loop) { return loop > used.back(); });
+  return count(outer);
+}
+
 std::optional<ProductLoops> FusionBuilder::product_loops(const Exprs& index, const Exprs& shape) const {
   auto x = digits_of(index[0], shape[0]);
   auto w = digits_of(index[1], shape[1]);

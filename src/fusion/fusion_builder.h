@@ -41,6 +41,8 @@ class FusionBuilder {
   bool accept_store(const Exprs& index, const Exprs& shape, const std::optional<Expr>& row_length);
   /// Whether a value at `index` would be worked out again in many rows of a reduction.
   [[nodiscard]] bool repeats_across_rows(const Exprs& index) const;
+  /// How many times the loops around a value at `index` would work it out.
+  [[nodiscard]] Expr outer_repeats(const Exprs& index) const;
   /// The position in the row.
   [[nodiscard]] Expr column() const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/dtypes.h"
 #include "fusion/products.h"
 
 namespace samebits::fusion {
@@ -15,6 +16,9 @@ using graph::Role;
 constexpr int kCheapToRecompute = 4;
 /// A GPU does this much while it waits for the one load that it would need in any case.
 constexpr int kHiddenByGpuLoad = 24;
+/// A function as costly as a sine is worth a kernel of its own if it would be repeated this often.
+constexpr int kCostlyFunction = 60;
+constexpr int kManyRepeats = 8;
 // These bound the work for each node, and so keep fusion linear.
 constexpr std::size_t kMaxCopiesOfComputation = 4;
 constexpr std::size_t kMaxCopiesOfView = 64;
@@ -78,6 +82,10 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   }
   if (!is_cheap(id) && plan_.fusion(use.step).repeats_across_rows(use.index)) {
     return "every row of a reduction needs it";
+  }
+  if (node.is<graph::Elementwise>() && is_float(node.dtype) && cost_of(node) >= kCostlyFunction) {
+    const Expr spare = kManyRepeats - 1 - plan_.fusion(use.step).outer_repeats(use.index);
+    if (!spare.is_non_negative()) return "it is costly, and a broadcast repeats it";
   }
   return nullptr;
 }
