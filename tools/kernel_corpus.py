@@ -145,6 +145,11 @@ def sampling() -> Iterator[Case]:
 
     yield case("sample", sample, f32(3, 32000), array("uint32", 3, 2))
 
+    def sample_rows(logits: sb.Array, keys: sb.Array, temperature: sb.Array, k: sb.Array) -> sb.Array:
+        return sb.sample(keys, logits, temperature=temperature, top_k=k, top_p=0.9, max_top_k=64)
+
+    yield case("sample-rows", sample_rows, f32(3, 32000), array("uint32", 3, 2), f32(3), array("int32", 3))
+
 
 def decoder_steps() -> Iterator[Case]:
     config = Config(num_hidden_layers=1)

@@ -2,6 +2,7 @@
 
 #include "samebits/function.h"
 #include "samebits/ops.h"
+#include "samebits/sampling.h"
 #include "samebits/sorting.h"
 
 namespace samebits::python::adapters {
@@ -40,6 +41,14 @@ Array roll(const Array& x, Shape shifts, const Axes& axes) {
   }
   if (shifts.size() == 1) shifts = Shape(axes.list()->size(), shifts[0]);
   return samebits::roll(x, shifts, *axes.list());
+}
+
+Array sample(const Array& key, const Array& logits, const Setting& temperature,
+             const std::optional<Setting>& top_k, const Setting& top_p, const Setting& min_p,
+             const std::optional<Dim>& max_top_k) {
+  return sample_rows(key, logits,
+                     {temperature.value, top_k ? std::optional(top_k->value) : std::nullopt, top_p.value,
+                      min_p.value, max_top_k});
 }
 
 Array searchsorted(const Array& x, const Operand& values, const std::string& side,

@@ -16,6 +16,9 @@ Array astype(const Array& x, DType dtype, bool saturate, bool copy, std::optiona
 std::vector<Array> meshgrid(const Variadic<std::vector<Array>>& arrays, const std::string& indexing);
 Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy);
 Array roll(const Array& x, Shape shifts, const Axes& axes);
+Array sample(const Array& key, const Array& logits, const Setting& temperature,
+             const std::optional<Setting>& top_k, const Setting& top_p, const Setting& min_p,
+             const std::optional<Dim>& max_top_k);
 Array searchsorted(const Array& x, const Operand& values, const std::string& side,
                    const std::optional<Array>& sorter);
 std::vector<Array> split(const Array& x, const CountOr<Shape>& cuts, int axis);

@@ -114,6 +114,13 @@ Scalar Parameter<Scalar>::from(nb::handle object) {
   return *scalar;
 }
 
+Setting Parameter<Setting>::from(nb::handle object) {
+  if (is_numpy_scalar(object)) return {from_python<Scalar>(object)};
+  if (std::optional<Operand> operand = as_operand(object)) return {std::move(*operand)};
+  if (PyIndex_Check(object.ptr()) == 0) refuse(object, "a number or an array");
+  return {from_python<Dim>(object)};
+}
+
 Shape Parameter<Shape>::from(nb::handle object) {
   if (!is_sequence(object)) return {from_python<Dim>(object)};
   Shape shape;

@@ -42,6 +42,11 @@ struct Variadic {
   Items items;
 };
 
+/// An operand, in which a NumPy scalar counts as a plain number.
+struct Setting {
+  Operand value;
+};
+
 /// An integer, or a sequence.
 template <class Sequence>
 using CountOr = std::variant<int, Sequence>;
@@ -67,6 +72,7 @@ SAMEBITS_PARAMETER(Variadic<Shape>, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Axes, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Array, "samebits.typing.ArrayLike");
 SAMEBITS_PARAMETER(Operand, "samebits.typing.Operand");
+SAMEBITS_PARAMETER(Setting, "samebits.typing.Operand");
 SAMEBITS_PARAMETER(Quantized, "samebits._core.Quantized");
 SAMEBITS_PARAMETER(DType, "samebits.typing.DTypeLike");
 SAMEBITS_PARAMETER(Device, "samebits.typing.DeviceLike");

@@ -8,7 +8,9 @@
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "ops/checks.h"
+#include "ops/gumbel.h"
 #include "ops/philox.h"
+#include "ops/working_float.h"
 #include "primitive/primitives.h"
 #include "samebits/ops.h"
 
@@ -88,6 +90,12 @@ Array fractions(const Words& words, int precision) {
   return integers * std::ldexp(1.0, -precision);
 }
 
+/// For the Gumbel-max trick. Rare tokens win where `tail` is near 0, and there floats resolve all 32 bits.
+Array gumbel(const Array& word) {
+  const Array tail = minimum(fma(astype(word, Float32), 0x1p-32, 0x1p-33), 1 - 0x1p-24);
+  return -log(-log1p(-tail));
+}
+
 }  // namespace
 
 Array key(const Operand& seed, std::optional<Device> device) {
@@ -142,11 +150,16 @@ Array categorical(const Array& key, const Array& logits) {
   if (shape.back() == 0)
     fail<ValueError>(kName, ": logits of shape ", shape, " leave nothing to choose from");
 
-  // The Gumbel-max trick. Rare tokens win where `tail` is near 0, and there floats resolve all 32 bits.
   const Array word = draw(kName, key, {shape.begin() + std::ssize(batch), shape.end()})[0];
-  const Array tail = minimum(fma(astype(word, Float32), 0x1p-32, 0x1p-33), 1 - 0x1p-24);
-  const Array scores = logits.dtype() == Float64 ? logits : astype(logits, Float32);
-  return argmax(scores - log(-log1p(-tail)), -1);
+  return argmax(ops::to_working_float(logits) + gumbel(word), -1);
 }
 
 }  // namespace samebits::random
+
+samebits::Array samebits::ops::gumbel_noise(const Array& key, const Array& positions) {
+  constexpr std::string_view kName = "random.categorical";
+  Shape key_shape = random::batch_of(kName, key);
+  key_shape.resize(positions.ndim(), 1);
+  const random::Words counter = random::words_of(kName, positions, std::nullopt);
+  return random::gumbel(random::encrypt(key, key_shape, counter, random::Purpose::Draw)[0]);
+}

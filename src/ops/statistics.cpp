@@ -1,7 +1,7 @@
 // The reductions that are formulas over floats. docs/numerics.md states each; changing one changes results.
 
-#include "core/dtypes.h"
 #include "ops/reduction.h"
+#include "ops/working_float.h"
 #include "samebits/ops/operators.h"
 #include "samebits/ops/reductions.h"
 #include "samebits/ops/views.h"
@@ -10,13 +10,8 @@ namespace samebits {
 namespace {
 
 using ops::Reduction;
-
-Array to_working_float(const Array& x) { return x.dtype() == DType::Float64 ? x : astype(x, DType::Float32); }
-
-/// The one rounding of a narrow float's result.
-Array round_like(const Array& x, const Array& result) {
-  return is_float(x.dtype()) ? astype(result, x.dtype()) : result;
-}
+using ops::round_like;
+using ops::to_working_float;
 
 Array working_variance(std::string_view caller, const Array& x, const Axes& axes, bool keepdims,
                        const Scalar& correction) {

@@ -89,8 +89,8 @@ void write_hashes(const HashTable& table) {
 TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
   HashTable table;
   for (const DType dtype : kAllDTypes) {
-    for (const auto make_sweep :
-         {unary_sweep, binary_sweep, function_sweep, reduction_sweep, quantized_sweep, dequantize_sweep}) {
+    for (const auto make_sweep : {unary_sweep, binary_sweep, function_sweep, reduction_sweep, neural_sweep,
+                                  sampling_sweep, quantized_sweep, dequantize_sweep}) {
       const Sweep sweep = make_sweep(dtype, reference_device());
       for (const Output& output : sweep.body({sweep.operands}))
         table[output.name][static_cast<int>(dtype)] = hash_of(output.value);
@@ -172,6 +172,17 @@ TEST_P(Conformance, EveryReduction) {
     if (bit_width(dtype) < 32 && is_sampled(device())) continue;
     SCOPED_TRACE(name(dtype));
     run_sweep(reduction_sweep, dtype, device());
+  }
+}
+
+TEST_P(Conformance, NeuralNetworkBlocksAndSampling) {
+  for (const DType dtype : dtypes_of(device())) {
+    // These are compositions of what the other sweeps cover in every dtype.
+    if (!is_float(dtype) || (dtype != DType::Float32 && is_sampled(device()))) continue;
+    SCOPED_TRACE(name(dtype));
+    run_sweep(neural_sweep, dtype, device());
+    if (!is_float8(dtype) && !(is_test_driver(device()) && is_sampled(device())))
+      run_sweep(sampling_sweep, dtype, device());
   }
 }
 

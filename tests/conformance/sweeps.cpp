@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "core/quantization.h"
+#include "samebits/random.h"
+#include "samebits/sampling.h"
 #include "support/operations.h"
 #include "support/weights.h"
 
@@ -186,6 +188,43 @@ Sweep reduction_sweep(DType dtype, Device device) {
   append(bits, Bits(kLength, is_float(dtype) ? lowest_bits(dtype) ^ highest_bits(dtype)
                                              : highest_bits(dtype)));  // -0.0
   return {{fit_for(device, from_bits(bits, dtype, {bits.size() / kLength, kLength}))}, body};
+}
+
+Sweep neural_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    if (!is_float(dtype)) return Outputs{};
+    const Array weight = slice(in[1], {0});
+    const RopeOptions scaled{.frequencies = in[4], .interleaved = true, .amplitude = 1.25};
+    return Outputs{{"silu", silu(in[0])},
+                   {"gelu", gelu(in[0])},
+                   {"gelu.tanh", gelu(in[0], "tanh")},
+                   {"rms_norm", rms_norm(in[1], weight)},
+                   {"layer_norm", layer_norm(in[1], weight, slice(in[1], {1}))},
+                   {"rope", rope(in[2], 4000)},
+                   {"rope.interleaved", rope(in[2], in[3], scaled)}};
+  };
+  return {{single_values(dtype, device), random_array(dtype, {4, 1100}, Mix::Ordinary, 4),
+           random_array(dtype, {8, 3, 24}, Mix::Ordinary, 5), vector_of({7, 0, 131'071}, DType::Int32),
+           vector_of({1, 0.3, 0.01, 1e-3, 2e-6})},
+          body};
+}
+
+Sweep sampling_sweep(DType dtype, Device /*device*/) {
+  const auto body = [=](Inputs in) {
+    if (!is_float(dtype) || is_float8(dtype)) return Outputs{};
+    const Array& logits = in[0];
+    const Array keys = random::key(in[2] + arange(6, DType::Int32));
+    const RowSamplingOptions options{
+        .temperature = in[1], .top_k = in[2], .top_p = in[3], .min_p = in[1] / 64};
+    const Array tokens = sample_rows(keys, logits, options);
+    return Outputs{{"sample", tokens},
+                   {"log_probability", log_probability(logits, tokens, options)},
+                   {"penalize", penalize(logits, in[4] & 3, {1.3, in[1], 0.2})}};
+  };
+  return {{random_array(dtype, {6, 70}, Mix::Ordinary, 6), vector_of({0, 0.7, 9, 20, 30, 5}),
+           vector_of({0, 0, 0, 70, 9, 40}, DType::Int32), vector_of({1, 1, 0.8, 1, 1, 0.9}),
+           random_array(DType::Int32, {6, 70}, Mix::Ordinary, 7)},
+          body};
 }
 
 }  // namespace samebits::test

@@ -18,6 +18,10 @@ Sweep binary_sweep(DType dtype, Device device);
 /// The elementary functions of floats.
 Sweep function_sweep(DType dtype, Device device);
 Sweep reduction_sweep(DType dtype, Device device);
+/// The normalisations, activations and rotary embeddings.
+Sweep neural_sweep(DType dtype, Device device);
+/// Sampling with settings by row, and its log-probabilities and penalties.
+Sweep sampling_sweep(DType dtype, Device device);
 /// Products with quantised weights: every format for float32, and one for the narrow floats.
 Sweep quantized_sweep(DType dtype, Device device);
 /// The same weights unpacked, which counts as an operation on float32.

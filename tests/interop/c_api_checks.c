@@ -84,6 +84,22 @@ void check_eager_operations(const char* device) {
   CHECK(rank == 2 && columns == 3);
 }
 
+void check_language_model_operations(const char* device) {
+  samebits_value* pair = one_to(2, device);
+  samebits_value* x = APPLY("stack", LIST(pair, APPLY("flip", pair)));
+  CHECK_HOLDS(APPLY("layer_norm", x, NONE, pair, INTEGER(0)), 0, 3, 2, 1);
+  CHECK_HOLDS(APPLY("round", APPLY("gelu", x, TEXT("tanh"))), 1, 2, 2, 1);
+  CHECK_HOLDS(APPLY("round", APPLY("rope", x, INTEGER(2))), -2, 0, -2, -1);
+
+  samebits_value* counts = APPLY("astype", x, TEXT("int32"));
+  samebits_value* logits = APPLY("penalize", x, counts, INTEGER(1), APPLY("multiply", pair, INTEGER(2)));
+  CHECK_HOLDS(logits, -1, -2, -6, -3);
+  samebits_value* key = APPLY("random_key", INTEGER(0));
+  samebits_value* tokens = APPLY("sample_rows", key, logits, pair, INTEGER(1));
+  CHECK_HOLDS(APPLY("astype", tokens, TEXT("float32")), 0, 1);
+  CHECK_HOLDS(APPLY("log_probability", logits, tokens, pair, INTEGER(1)), 0, 0);
+}
+
 /* Gives [x * scale + len(x), max(x)], and counts its runs. */
 static samebits_status scale_and_shift(void* runs, const samebits_value* const* arguments, size_t count,
                                        samebits_value** result) {

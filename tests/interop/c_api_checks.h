@@ -5,6 +5,7 @@ extern "C" {
 #endif
 
 void check_eager_operations(const char* device);
+void check_language_model_operations(const char* device);
 void check_shapeless_function(const char* device);
 void check_callers_memory(const char* device);
 void check_table_without_a_device(const char* device);

@@ -36,3 +36,30 @@ def test_settings_are_run_time_values():
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         sb.sample(sb.random.key(0), sb.zeros(3), **{name: value})
+
+
+def test_a_numpy_scalar_is_a_plain_setting():
+    key, logits = sb.random.key(0, device="reference"), sb.arange(9.0, device="reference")
+    expected = sb.sample(key, logits, temperature=8.0, top_k=5)
+    assert sb.sample(key, logits, temperature=np.float64(8), top_k=np.int64(5)) == expected
+    with pytest.raises(ValueError, match="top_k is 0"):
+        sb.sample(key, logits, top_k=np.int64(0))
+
+
+def test_one_trace_serves_every_batch_of_settings():
+    def pick(keys, logits, temperature, k, p):
+        return sb.sample(keys, logits, temperature=temperature, top_k=k, top_p=p, max_top_k=8)
+
+    compiled = sb.compile(pick, shapeless=True)
+    requests = [(0.0, 0, 1.0), (1.5, 8, 0.75), (2.0, 0, 1.0), (4.0, 3, 1.0), (0.0, 5, 0.5)]
+    keys = sb.random.split(sb.random.key(1, device="reference"), len(requests))
+    logits = sb.random.normal(keys, (600,))
+    alone = [
+        sb.sample(keys[i], logits[i], temperature=t, top_k=k or None, top_p=p).item()
+        for i, (t, k, p) in enumerate(requests)
+    ]
+    for batch in ([0, 1, 2, 3, 4], [3, 2, 1]):
+        settings = [np.array(column) for column in zip(*(requests[i] for i in batch), strict=True)]
+        tokens = compiled(keys[batch].to_device("cpu"), logits[batch].to_device("cpu"), *settings)
+        assert tokens.tolist() == [alone[i] for i in batch]
+    assert compiled.stats().traces == 1

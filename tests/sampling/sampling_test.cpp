@@ -110,6 +110,23 @@ TEST(Sample, SettingsChangeWithoutATraceAndAreStillChecked) {
   EXPECT_THROW(compiled(keys, logits, 1.0, NAN), ValueError);
 }
 
+TEST(Sample, ARowWithNoFiniteMaximumGetsItsArgmax) {
+  const Array logits = reshape(vector_of({-inf, 0,    nan,  0,   -inf, inf,  nan,  nan,    //
+                                          -inf, 0,    inf,  inf, -inf, -inf, -inf, -3e38,  //
+                                          -inf, -inf, -inf, -inf}),
+                               {5, 4});
+  const Array keys = keys_for(5, reference_device());
+  const Tokens expected{2, 2, 2, 3, 0};
+  const auto by_row = [](const Scalar& value) { return full({5}, value, {}, reference_device()); };
+  for (const SamplingOptions& options : std::vector<SamplingOptions>{
+           {}, {.temperature = 0}, {.top_k = 3}, {.top_p = 0.5}, {.min_p = 0.1}, {3e38, 4, 0.9, 0.5}}) {
+    EXPECT_EQ(sample(keys, logits, options).to_vector<std::int64_t>(), expected);
+    const RowSamplingOptions arrays{by_row(options.temperature), by_row(options.top_k.value_or(0)),
+                                    by_row(options.top_p), by_row(options.min_p)};
+    EXPECT_EQ(sample_rows(keys, logits, arrays).to_vector<std::int64_t>(), expected);
+  }
+}
+
 TEST(Sample, NamesWhatIsWrong) {
   const Array key = random::key(0, reference_device());
   const Array logits = vector_of({1, 2, 3});
