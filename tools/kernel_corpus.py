@@ -1,6 +1,6 @@
 """The calls whose kernels compare_kernels.py compares. Together they reach every schedule.
 
-They use only what release 0.1.0 has, so that any commit since then can compile them.
+Any commit since release 0.1.0 can compile them, but for those of an operation that it lacks.
 """
 
 import functools
@@ -151,6 +151,17 @@ def sampling() -> Iterator[Case]:
     yield case("sample-rows", sample_rows, f32(3, 32000), array("uint32", 3, 2), f32(3), array("int32", 3))
 
 
+def scatters() -> Iterator[Case]:
+    if not hasattr(sb.Array, "at"):
+        return
+
+    def remember(pool: sb.Array, pages: sb.Array, slots: sb.Array, keys: sb.Array) -> sb.Array:
+        return pool.at[pages, slots].set(keys)
+
+    yield case("scatter", remember, bf16(512, 16, 8, 128), i32(32), i32(32), bf16(32, 8, 128), donate=(0,))
+    yield case("scatter-add", lambda x, at, rows: x.at[at].add(rows), f32(1000, 64), i32(3000), f32(3000, 64))
+
+
 def decoder_steps() -> Iterator[Case]:
     config = Config(num_hidden_layers=1)
     for dtype, batch, count in [("float32", 1, 1), ("bfloat16", 3, 5)]:
@@ -163,5 +174,5 @@ def decoder_steps() -> Iterator[Case]:
 
 
 def corpus() -> Iterator[Case]:
-    for part in (benchmark, maps, layouts, reductions, products, sampling, decoder_steps):
+    for part in (benchmark, maps, layouts, reductions, products, sampling, scatters, decoder_steps):
         yield from part()

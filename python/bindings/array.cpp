@@ -20,9 +20,9 @@ using NoGil = nb::call_guard<ReleasedGil>;
 constexpr const char* kAboutArray = R"(An immutable n-dimensional array. `asarray` makes one.
 
 Each operator is the function of the same meaning, such as `add` for `+` and
-`matmul` for `@`. Indexing is NumPy's, without boolean masks and with at most
-one array among the indices. Inside `compile` an array is a traced value,
-which has a dtype, a shape and a device but no elements.
+`matmul` for `@`. Indexing is NumPy's, without boolean masks, and `at` gives
+updated arrays. Inside `compile` an array is a traced value, which has a
+dtype, a shape and a device but no elements.
 
 Example:
     >>> x = sb.asarray([[1, 2], [3, 4]])
@@ -119,42 +119,6 @@ void bind_attributes(Class& type) {
            "`stream` must be None. Choose a stream with `samebits.stream`.")
       .def("copy", &Array::copy, NoGil(), "The same elements in new, row-major memory.")
       .def("__repr__", [](const Array& self) { return to_string(self); }, NoGil());
-}
-
-std::int64_t length(const Array& x) {
-  if (x.ndim() == 0) throw TypeError("a 0-d array has no length");
-  return x.shape(0).value();
-}
-
-/// A list or a NumPy array of indices follows the array to its device.
-Array subscript(const Array& x, std::vector<Index> items) {
-  for (Index& item : items) {
-    auto* indices = std::get_if<Array>(&item);
-    if (indices != nullptr && !indices->is_traced() && indices->device() == Device() &&
-        x.device() != Device()) {
-      *indices = indices->to(x.device());
-    }
-  }
-  return slice(x, items);
-}
-
-void bind_indexing(Class& type) {
-  type.def("__getitem__", adapt(subscript), nb::arg().none(),
-           "NumPy's indexing, with integers, slices, new axes, an ellipsis and at most one integer array.")
-      .def("__len__", length, "The size of the first axis.")
-      .def(
-          "__setitem__",
-          [](const Array&, nb::handle, nb::handle) {
-            throw TypeError(
-                "arrays are immutable; samebits.slice_update(x, index, value) gives an updated one");
-          },
-          nb::arg().none(), nb::arg().none())
-      .def("__iter__", [](nb::pointer_and_handle<Array> self) {
-        const nb::module_ builtins = nb::module_::import_("builtins");
-        const nb::object rows =
-            builtins.attr("map")(self.h.attr("__getitem__"), builtins.attr("range")(length(*self.p)));
-        return nb::borrow<nb::typed<nb::iterator, Array>>(rows);
-      });
 }
 
 nb::object item(const Array& x) {
@@ -262,7 +226,7 @@ void bind_array(nb::module_& module) {
   Class type(module, "Array", kAboutArray, nb::is_final());
   bind_attributes(type);
   bind_operators(type);
-  bind_indexing(type);
+  bind_indexing(module, type);
   bind_numbers(type);
   bind_exchange(module, type);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gil.h"
+#include "samebits/array.h"
 
 namespace samebits::python {
 
@@ -9,6 +10,7 @@ void bind_dtype(nb::module_& module);
 void bind_device(nb::module_& module);
 void bind_symbol(nb::module_& module);
 void bind_array(nb::module_& module);
+void bind_indexing(nb::module_& module, nb::class_<Array>& type);
 void bind_quantized(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_function(nb::module_& module);

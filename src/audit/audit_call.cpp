@@ -78,7 +78,8 @@ class Auditor {
   void check_eager(NodeId id, std::span<const Tensor> operands, const Tensor& eager) {
     if (is_input(id)) return;
     const Tensor expected = replay_.on_reference(id, operands);
-    Comparison comparison = compare(replay_.graph()[id], operands, expected, eager, deviations_);
+    Comparison comparison =
+        compare(replay_.graph()[id], operands, expected, eager, deviations_, replay_.bindings());
     if (comparison.undeclared > 0 && replay_.graph()[id].is<graph::Result>())
       tolerate_in_kernel(id, operands, comparison);
     if (is_news(comparison)) record(id, operands, comparison, {expected, eager, replay_.compiled(id)});
@@ -111,8 +112,8 @@ class Auditor {
     std::vector<Tensor> operands;
     for (const NodeId input : replay_.operands_of(culprit)) operands.push_back(eager[input]);
     const Tensor expected = is_input(culprit) ? eager[culprit] : replay_.on_reference(culprit, operands);
-    const Comparison comparison =
-        compare(replay_.graph()[culprit], operands, eager[culprit], compiled, deviations_);
+    const Comparison comparison = compare(replay_.graph()[culprit], operands, eager[culprit], compiled,
+                                          deviations_, replay_.bindings());
     if (is_news(comparison)) record(culprit, operands, comparison, {expected, eager[culprit], compiled});
   }
 

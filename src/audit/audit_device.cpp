@@ -132,6 +132,17 @@ const std::array kStructural = std::to_array<Structural>({
     {"argmax", [](const Array& x, const Array&) { return argmax(x, 1); }, false, true},
     {"cumulative_sum", [](const Array& x, const Array&) { return cumulative_sum(x, 1); }},
     {"take", [](const Array& x, const Array& columns) { return take(x, columns, 1); }, false},
+    {"scatter",
+     [](const Array& x, const Array& columns) {
+       return scatter(x, {Slice{}, columns % 97}, take(x, columns, 1));
+     },
+     false},
+    {"scatter_add",
+     [](const Array& x, const Array& columns) {
+       const Array some = slice(columns, {Slice{.step = 2}});
+       const Array numbers = x.dtype() == DType::Bool ? astype(x, DType::Int32) : x;
+       return scatter_add(numbers, {Slice{}, some % 29}, take(numbers, some, 1));
+     }},
     {"views",
      [](const Array& x, const Array&) {
        const Array joined = concat({x, flip(x, 1)}, 1);

@@ -1,6 +1,7 @@
 #include "audit/comparison.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "core/dtypes.h"
@@ -10,6 +11,7 @@
 #include "probe/deviation.h"
 #include "probe/samples.h"
 #include "reference/reductions.h"
+#include "reference/scatter.h"
 
 namespace samebits::auditing {
 namespace {
@@ -34,8 +36,8 @@ bool reads_a_nans_bits(const graph::Node& node, std::span<const Tensor> operands
 class DeviationFinder {
  public:
   DeviationFinder(const graph::Node& node, const host::Sizes& shape, std::span<const Tensor> operands,
-                  std::span<const std::string> deviations)
-      : node_(node), shape_(shape), operands_(operands), deviations_(deviations) {}
+                  std::span<const std::string> deviations, symbolic::Bindings bindings)
+      : node_(node), shape_(shape), operands_(operands), deviations_(deviations), bindings_(bindings) {}
 
   std::string at(std::int64_t position) {
     if (operands_.empty() || deviations_.empty()) return {};
@@ -43,6 +45,7 @@ class DeviationFinder {
       return probe::deviation_behind(deviations_, elementwise->op, operands_.back().dtype, node_.dtype,
                                      arguments_at(operands_, position));
     }
+    if (const auto* scatter = node_.as<graph::Scatter>()) return for_scattered(*scatter, position);
     if (!node_.is<graph::Reduce, graph::Product, graph::Scan>() || !is_float(node_.dtype)) return {};
     const std::int64_t row = node_.is<graph::Scan>() ? position / operands_[0].shape.back() : position;
     if (std::exchange(last_row_, row) != row) last_deviation_ = for_row(row);
@@ -50,18 +53,39 @@ class DeviationFinder {
   }
 
  private:
+  /// The deviation by which `op` would lose a subnormal, if the device declares it.
+  [[nodiscard]] std::string flushing_of(Op op) const {
+    const bool compares = op == Op::Minimum || op == Op::Maximum;
+    using probe::Deviation;
+    const std::string name =
+        deviation_name(compares ? Deviation::FlushedComparisons : Deviation::FlushedSubnormals, node_.dtype);
+    return std::ranges::count(deviations_, name) != 0 ? name : "";
+  }
+
+  [[nodiscard]] std::vector<const Tensor*> inputs() const {
+    std::vector<const Tensor*> pointers;
+    for (const Tensor& operand : operands_) pointers.push_back(&operand);
+    return pointers;
+  }
+
+  std::string for_scattered(const graph::Scatter& scatter, std::int64_t position) {
+    if (!scatter.op || !is_float(node_.dtype)) return {};
+    if (!meeting_subnormals_) {
+      meeting_subnormals_.emplace();
+      reference::for_each_scattered(scatter, inputs(), bindings_, [&](std::int64_t each, const auto& work) {
+        if (probe::meets_subnormal(work)) meeting_subnormals_->insert(each);
+      });
+    }
+    return meeting_subnormals_->contains(position) ? flushing_of(*scatter.op) : "";
+  }
+
   [[nodiscard]] std::string for_row(std::int64_t row) const {
     const auto* reduce = node_.as<graph::Reduce>();
-    const bool compares = reduce != nullptr && (reduce->op == Op::Minimum || reduce->op == Op::Maximum);
-    using probe::Deviation;
-    std::string name =
-        deviation_name(compares ? Deviation::FlushedComparisons : Deviation::FlushedSubnormals, node_.dtype);
-    if (std::ranges::count(deviations_, name) == 0) return {};
+    const std::string name = flushing_of(reduce != nullptr ? reduce->op : Op::Add);
+    if (name.empty()) return {};
 
     if (const auto* product = node_.as<graph::Product>()) {
-      std::vector<const Tensor*> inputs;
-      for (const Tensor& operand : operands_) inputs.push_back(&operand);
-      return probe::meets_subnormal([&] { reference::sum_of_products_at(*product, shape_, inputs, row); })
+      return probe::meets_subnormal([&] { reference::sum_of_products_at(*product, shape_, inputs(), row); })
                  ? name
                  : "";
     }
@@ -79,6 +103,8 @@ class DeviationFinder {
   const host::Sizes& shape_;
   std::span<const Tensor> operands_;
   std::span<const std::string> deviations_;
+  symbolic::Bindings bindings_;
+  std::optional<std::unordered_set<std::int64_t>> meeting_subnormals_;  // the elements of a scatter that do
   std::int64_t last_row_ = -1;
   std::string last_deviation_;
 };
@@ -92,11 +118,11 @@ std::uint64_t element(const Tensor& tensor, std::int64_t position) {
 }
 
 Comparison compare(const graph::Node& node, std::span<const Tensor> operands, const Tensor& a,
-                   const Tensor& b, std::span<const std::string> deviations) {
+                   const Tensor& b, std::span<const std::string> deviations, symbolic::Bindings bindings) {
   Comparison comparison;
   if (a.bytes == b.bytes) return comparison;
   const StandardFloatMode mode;
-  DeviationFinder finder(node, a.shape, operands, deviations);
+  DeviationFinder finder(node, a.shape, operands, deviations, bindings);
   const std::int64_t count = host::element_count(a.shape);
   for (std::int64_t position = 0; position < count; ++position) {
     if (probe::is_same_value(a.dtype, element(a, position), element(b, position))) continue;

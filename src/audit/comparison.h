@@ -27,7 +27,8 @@ struct Comparison {
 
 /// Elements that the contract leaves open do not count. With no operands, no difference is tolerated.
 Comparison compare(const graph::Node& node, std::span<const Tensor> operands, const Tensor& a,
-                   const Tensor& b, std::span<const std::string> deviations);
+                   const Tensor& b, std::span<const std::string> deviations,
+                   symbolic::Bindings bindings = {});
 
 struct Outcomes {
   const Tensor& reference;

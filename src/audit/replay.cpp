@@ -69,6 +69,19 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
     return Shape(values.begin(), values.end());
   };
   const Shape shape = evaluated(node.shape);
+  const auto compiled_alone = [&] {
+        if (traced_.device->is_reference()) {
+          std::vector<Tensor> tensors(x.size());
+          std::ranges::transform(x, tensors.begin(), array::to_tensor);
+          return array::from_tensor(on_reference(id, tensors), traced_.device);
+        }
+        // The operands join the call as captures, so the node's sizes and scalars keep their meaning.
+        executor::CallFrame frame(call_, options_);
+        const auto argument_count = static_cast<int>(frame.inputs().size());
+        frame.bind(traced_.recording.arguments);
+        frame.gather_inputs(x, traced_.device, dispatch::copy_on_device);
+        return run(alone(id, argument_count), frame);
+      };
   return std::visit<Array>(Overloaded{
       [&](const graph::Input& input) { return frame_.inputs()[input.index]->to(device); },
       [&](const graph::Iota&) { return primitive::iota(shape[0], node.dtype, device); },
@@ -85,6 +98,10 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
       [&](const graph::Update& update) {
         return primitive::update(x[0], x[1], evaluated(update.window.starts), update.window.steps);
       },
+      [&](const graph::Scatter& scatter) {
+        const graph::Window& window = scatter.window;
+        return primitive::scatter(scatter.op, x, scatter.axes, evaluated(window.starts), window.steps);
+      },
       [&](const graph::Concat& concat) { return primitive::concat(x, concat.axis); },
       [&](const graph::Gather& gather) { return primitive::gather(x[0], x[1], gather.axis); },
       [&](const graph::Reduce& reduce) { return primitive::reduce(reduce.op, x[0]); },
@@ -96,21 +113,8 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
         return primitive::quantized_product(product.format, shape[1].value(), x);
       },
       [&](const graph::Scan&) { return primitive::scan(x[0]); },
-      [&]<class Kind>(const Kind&)
-        requires std::same_as<Kind, graph::Result> || std::same_as<Kind, graph::Attention>
-      {
-        if (traced_.device->is_reference()) {
-          std::vector<Tensor> tensors(x.size());
-          std::ranges::transform(x, tensors.begin(), array::to_tensor);
-          return array::from_tensor(on_reference(id, tensors), traced_.device);
-        }
-        // The operands join the call as captures, so the node's sizes and scalars keep their meaning.
-        executor::CallFrame frame(call_, options_);
-        const auto argument_count = static_cast<int>(frame.inputs().size());
-        frame.bind(traced_.recording.arguments);
-        frame.gather_inputs(x, traced_.device, dispatch::copy_on_device);
-        return run(alone(id, argument_count), frame);
-      },
+      [&](const graph::Attention&) { return compiled_alone(); },
+      [&](const graph::Result&) { return compiled_alone(); },
       // Numbers become data, which nothing can fold.
       [&](const graph::HasRole<graph::Role::Generated> auto&) {
         return array::from_tensor(on_reference(id, {}), traced_.device);

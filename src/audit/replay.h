@@ -33,6 +33,8 @@ class Replay {
   [[nodiscard]] bool kernel_meets_subnormal(graph::NodeId result,
                                             std::span<const host::Tensor> operands) const;
 
+  [[nodiscard]] symbolic::Bindings bindings() const { return frame_.bindings(); }
+
  private:
   /// The operation as a graph of its own, whose inputs are numbered from `first_input`.
   [[nodiscard]] graph::Graph alone(graph::NodeId node, int first_input) const;

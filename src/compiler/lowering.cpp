@@ -52,12 +52,18 @@ void drop_unread_steps(Lowered& lowered) {
   const fusion::Plan& plan = lowered.plan;
   std::vector<bool> is_needed(plan.buffers.size());
   for (const fusion::Plan::Output& output : plan.outputs) is_needed[output.buffer] = true;
-  const auto is_unread = [&](const fusion::Store& store) {
-    return plan.buffers[store.buffer].kind == fusion::Buffer::Kind::Fresh && !is_needed[store.buffer];
+  const auto is_unread = [&](fusion::BufferId buffer) {
+    return plan.buffers[buffer].kind == fusion::Buffer::Kind::Fresh && !is_needed[buffer];
+  };
+  const auto is_idle = [&](const fusion::Step& step) {
+    if (const auto* call = std::get_if<fusion::CallStep>(&step.work))
+      return std::ranges::all_of(call->outputs, is_unread);
+    const auto* fusion = std::get_if<fusion::Fusion>(&step.work);
+    return fusion != nullptr && fusion->checks.empty() &&
+           std::ranges::all_of(fusion->stores, is_unread, &fusion::Store::buffer);
   };
   for (auto i = std::ssize(plan.steps); i-- > 0;) {
-    const auto* fusion = std::get_if<fusion::Fusion>(&plan.steps[i].work);
-    if (fusion != nullptr && fusion->checks.empty() && std::ranges::all_of(fusion->stores, is_unread)) {
+    if (is_idle(plan.steps[i])) {
       lowered.plan.steps.erase(lowered.plan.steps.begin() + i);
       lowered.kernels.erase(lowered.kernels.begin() + i);
       continue;

@@ -54,7 +54,8 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
-/// An Update is made in place if its base is in donated memory and nothing needs the base afterwards.
+/// An Update or a Scatter is made in place if its base is in donated memory and nothing needs the base
+/// afterwards.
 void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std::vector<NodeFacts>& facts) {
   std::vector<graph::NodeId> last_user(facts.size());
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
@@ -62,17 +63,24 @@ void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std:
   }
   for (const graph::NodeId output : graph.outputs) last_user[output] = graph.size();
 
+  std::vector<graph::NodeId> viewed(facts.size());  // the node at the start of a chain of views
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     if (const auto* input = node.as<graph::Input>();
         input != nullptr && layouts.inputs[input->index].is_donated) {
       facts[id].donor = input->index;
     }
-    if (node.is<graph::Update>() && last_user[node.inputs[0]] == id && node.inputs[0] != node.inputs[1]) {
+    if (node.is<graph::Update, graph::Scatter>() && last_user[node.inputs[0]] == id &&
+        std::ranges::count(node.inputs, node.inputs[0]) == 1) {
       facts[id].donor = facts[node.inputs[0]].donor;
     }
     for (const graph::NodeId input : node.inputs) {
       if (facts[input].donor && last_user[input] != id) facts[input].earlier_readers.push_back(id);
+    }
+    viewed[id] = node.role() == Role::View ? viewed[node.inputs[0]] : id;
+    if (node.is<graph::Gather>()) {
+      const graph::NodeId source = viewed[node.inputs[0]];
+      if (facts[source].donor && id < last_user[source]) facts[source].earlier_readers.push_back(id);
     }
   }
 }

@@ -57,6 +57,7 @@ void FusionBuilder::make_columns(std::vector<int> loops) {
 }
 
 std::optional<Exprs> FusionBuilder::index_over(const Exprs& shape, bool by_rows) const {
+  if (fusion_.scatter) return std::nullopt;
   std::vector<int> loops;
   std::ranges::merge(fusion_.rows, by_rows ? std::vector<int>() : fusion_.columns, std::back_inserter(loops));
   const Exprs variables = index_of(loops);
@@ -77,7 +78,8 @@ std::optional<Exprs> FusionBuilder::index_over(const Exprs& shape, bool by_rows)
 
 bool FusionBuilder::accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length) {
   const std::vector<int> used = variables_of(index);
-  if (!fusion_.products.empty() || !std::ranges::includes(fusion_.rows, used)) return false;
+  if (fusion_.scatter || !fusion_.products.empty() || !std::ranges::includes(fusion_.rows, used))
+    return false;
   if (!assumptions_->known_equal(count(used), symbolic::product(shape))) return false;
   std::vector<int> others = loops_outside(used);
   if (!fusion_.columns.empty())
@@ -113,7 +115,7 @@ bool FusionBuilder::accept_store(const Exprs& index, const Exprs& shape,
                                  const std::optional<Expr>& row_length) {
   const std::vector<int> used = variables_of(index);
   const auto digits = digits_of(symbolic::flatten(index, shape), symbolic::product(shape));
-  if (!digits || digits->size() != used.size()) return false;
+  if (fusion_.scatter || !digits || digits->size() != used.size()) return false;
   if (used == fusion_.rows || used.size() == fusion_.rows.size() + fusion_.columns.size()) return true;
   return row_length && fusion_.columns.empty() && accept_reduction(index, shape, *row_length);
 }
@@ -134,6 +136,7 @@ Expr FusionBuilder::outer_repeats(const Exprs& index) const {
 }
 
 std::optional<ProductLoops> FusionBuilder::product_loops(const Exprs& index, const Exprs& shape) const {
+  if (fusion_.scatter) return std::nullopt;
   auto x = digits_of(index[0], shape[0]);
   auto w = digits_of(index[1], shape[1]);
   if (!x || !w || x->size() + w->size() != fusion_.rows.size() || variables_of(index) != fusion_.rows) {
@@ -171,6 +174,11 @@ Expr FusionBuilder::add_variable(TermId bound, const Expr& extent) {
   return Expr::variable(static_cast<int>(fusion_.variables.size()) - 1, extent);
 }
 
+int FusionBuilder::add_free_variable(const Expr& extent) {
+  fusion_.variables.push_back({extent});
+  return static_cast<int>(fusion_.variables.size()) - 1;
+}
+
 void FusionBuilder::add_store(TermId term, const Placement& placement, const Exprs& index) {
   fusion_.stores.push_back({term, placement.buffer, placement.layout.address(index)});
 }
@@ -202,6 +210,12 @@ Fusion FusionBuilder::finish() {
   std::vector<TermId> order;
   std::vector<TermId> stack = fusion_.checks;
   for (Store& store : fusion_.stores) stack.push_back(store.term = resolve(store.term));
+  std::vector<TermId*> scatter_terms;
+  if (std::optional<Scatter>& scatter = fusion_.scatter)
+    scatter_terms = {&scatter->key, &scatter->old, &scatter->run_total};
+  for (TermId* id : scatter_terms) {
+    if (*id != kNoTerm) stack.push_back(*id = resolve(*id));
+  }
   while (!stack.empty()) {
     const TermId id = stack.back();
     const std::size_t depth = stack.size();
@@ -225,6 +239,7 @@ Fusion FusionBuilder::finish() {
   }
   for (Store& store : fusion_.stores) renumber(store.term);
   std::ranges::for_each(fusion_.checks, renumber);
+  for (TermId* id : scatter_terms) renumber(*id);
   for (Variable& variable : fusion_.variables) renumber(variable.source);
   for (QuantizedProduct& product : fusion_.products) renumber(product.term);
   std::erase_if(fusion_.products, [](const QuantizedProduct& product) { return product.term == kNoTerm; });

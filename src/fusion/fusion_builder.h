@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "fusion/plan.h"
@@ -54,6 +55,10 @@ class FusionBuilder {
   void add_product(graph::NodeId node, const QuantizedProduct& product, ProductLoops loops);
   [[nodiscard]] const std::vector<graph::NodeId>& product_nodes() const { return product_nodes_; }
 
+  /// Makes the fusion the updates of a scatter. Its schedule visits them in an order of its own, so it
+  /// accepts no reduction, product or other store from here on.
+  void set_scatter(Scatter scatter) { fusion_.scatter = std::move(scatter); }
+
   TermId reserve();
   void define(TermId id, Term term);
   /// Makes `id` another name for `original`.
@@ -61,6 +66,8 @@ class FusionBuilder {
   TermId add(Term term);
   /// A variable whose value is that of a Bound term.
   Expr add_variable(TermId bound, const Expr& extent);
+  /// The id of a new variable that the schedule will set.
+  int add_free_variable(const Expr& extent);
   void add_store(TermId term, const Placement& placement, const Exprs& index);
   void add_check(TermId bound) { fusion_.checks.push_back(bound); }
   void add_magnitude(const Expr& magnitude);

@@ -40,6 +40,7 @@ std::string to_string(const Fusion& fusion) {
   }
   for (const Store& store : fusion.stores)
     text += cat("buffer", store.buffer, '[', store.index, "] = t", store.term, '\n');
+  if (fusion.scatter) text += cat("scattered by the key t", fusion.scatter->key, '\n');
   return text;
 }
 

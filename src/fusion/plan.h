@@ -83,7 +83,7 @@ struct Store {
 /// A variable of a fusion's index expressions, whose id is its position.
 struct Variable {
   Expr extent{};
-  /// The Bound term that gives its value, or none for a loop.
+  /// The Bound term that gives its value, or none for one that the schedule sets, such as a loop.
   TermId source = kNoTerm;
 };
 
@@ -100,6 +100,31 @@ struct QuantizedProduct {
   BufferId codes = 0;
   BufferId scales = 0;
   std::optional<BufferId> experts{};
+};
+
+/// A graph::Scatter, or the step before it that totals each key's runs after the first. The fusion's terms
+/// give the updates, and its one store puts a value in its place.
+struct Scatter {
+  std::optional<Op> op{};
+  /// Taken as row-major axes, the first of these count the updates and the second the values of each.
+  /// Together they are the fusion's `rows`.
+  std::vector<int> update_loops{};
+  std::vector<int> value_loops{};
+  /// The variables that a key sets, in the same way.
+  std::vector<int> key_variables{};
+  TermId key = kNoTerm;
+  /// With `op`, a load of the element that the store replaces.
+  TermId old = kNoTerm;
+
+  /// The dense buffer of the updates' order, if they have one.
+  std::optional<BufferId> order{};
+  /// No two later runs start in the same `kScatterRun` positions of the order. This variable counts those
+  /// blocks, and so says where a run's total is kept.
+  int block_variable = 0;
+  /// A load of that total, if there may be any.
+  TermId run_total = kNoTerm;
+  /// Whether this is the step that stores them.
+  bool totals_runs = false;
 };
 
 /// Fused operations: for every row, some reductions over the columns, and some stores. A store or term that
@@ -125,7 +150,10 @@ struct Fusion {
   std::vector<int> x_loops{};
   std::vector<int> w_loops{};
 
-  [[nodiscard]] bool is_map() const { return columns.empty() && products.empty(); }
+  /// A fusion with neither columns nor products may be the updates of a scatter.
+  std::optional<Scatter> scatter{};
+
+  [[nodiscard]] bool is_map() const { return columns.empty() && products.empty() && !scatter; }
   [[nodiscard]] Exprs extents(std::span<const int> loops) const;
   /// The terms that this one needs: its operands, its mask and the sources of its index.
   [[nodiscard]] std::vector<TermId> needs(const Term& term) const;

@@ -109,10 +109,14 @@ Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
       return {newest, std::move(*index), kNoTerm, fusion(newest).reserve()};
     }
   }
-  FusionBuilder& fresh = *steps_.emplace_back(OpenStep{FusionBuilder(shape, assumptions_), {}}).fusion;
-  Use use{newest + 1, *fresh.index_over(shape, false), kNoTerm, fresh.reserve()};
+  Use use = open_fusion(shape);
   if (reduces) accept_reduction(id, use.step, use.index);
   return use;
+}
+
+Use PlanBuilder::open_fusion(const Exprs& shape) {
+  FusionBuilder& fresh = *steps_.emplace_back(OpenStep{FusionBuilder(shape, assumptions_), {}}).fusion;
+  return {step_count() - 1, *fresh.index_over(shape, false), kNoTerm, fresh.reserve()};
 }
 
 bool PlanBuilder::has_room(int step, NodeId id, int cost, int more_buffers) {

@@ -17,7 +17,7 @@ struct Write {
   std::string reason;
   /// Only a step with this number or a higher one runs early enough.
   int deadline = 0;
-  /// An Update will overwrite part of it, so nothing else may load the node from there.
+  /// An update will overwrite part of it, so nothing else may load the node from there.
   bool is_transient = false;
 
   /// Whether a step that takes whole arrays could read it.
@@ -54,7 +54,7 @@ class PlanBuilder {
 
   [[nodiscard]] const Buffer& buffer(BufferId id) const { return plan_.buffers[id]; }
   Placement allocate(DType dtype, const Exprs& shape);
-  /// Where an input lies, or an Update that is made in place.
+  /// Where an input lies, or an Update or Scatter that is made in place.
   [[nodiscard]] std::optional<Placement> place_in_inputs(graph::NodeId id) const;
   /// Has the node written by a step from `deadline` on, to where it can be loaded.
   Placement write_for_loading(graph::NodeId id, const std::string& reason, int deadline,
@@ -71,6 +71,8 @@ class PlanBuilder {
   /// For working out the node: an element of a value of this shape in a fusion that runs in time. That is the
   /// newest fusion if its loops fit, as they do for results side by side, or else a new one.
   Use open_element(graph::NodeId id, const Exprs& shape, int deadline);
+  /// An element of a value of this shape, in a new fusion.
+  Use open_fusion(const Exprs& shape);
   /// Whether the fusion can take this cost, the node's inputs, and some more buffers.
   bool has_room(int step, graph::NodeId id, int cost, int more_buffers);
   bool accept_reduction(graph::NodeId id, int step, const Exprs& index);

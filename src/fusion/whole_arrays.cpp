@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "fusion/attention.h"
+#include "core/text.h"
+#include "fusion/scatters.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::fusion {
@@ -49,6 +51,27 @@ Placement window_of(const Placement& whole, const graph::Window& window) {
   return {whole.buffer, std::move(layout)};
 }
 
+/// Where an Update or a Scatter lives: in the donated memory of its base, if that is free.
+Write assign_updated(PlanBuilder& plan, NodeId id) {
+  const auto donated = plan.place_in_inputs(id);
+  return donated ? Write{*donated, "it is updated in place"} : assign_buffer(plan, id, false);
+}
+
+/// The base must be whole before anything lands on it, and not be read in its old state afterwards.
+void prepare_base(PlanBuilder& plan, NodeId id, const Placement& assigned, int deadline) {
+  const Node& node = plan.graph()[id];
+  const NodeId base = node.inputs[0];
+  if (!plan.place_in_inputs(id)) {
+    plan.needs(base).writes.push_back({assigned, cat("it is the base of a ", name_of(node)), deadline, true});
+    return;
+  }
+  const auto hasten = [&](NodeId early) {
+    plan.needs(early).deadline = std::max(plan.needs(early).deadline, deadline);
+  };
+  hasten(base);
+  std::ranges::for_each(plan.facts(base).earlier_readers, hasten);
+}
+
 /// A call with no inputs that fills this output of `call` with zeros.
 graph::Call clearing_call(const graph::Call& call, int output) {
   const auto& [dtype, shape] = call.outputs[output];
@@ -66,29 +89,22 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Input& /*input*/) {
 }
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Update& update) {
-  const Node& node = plan.graph()[id];
-  const NodeId base = node.inputs[0];
-  const NodeId patch = node.inputs[1];
-  const auto donated = plan.place_in_inputs(id);
-  const Write assigned = donated ? Write{*donated, "it is updated in place"} : assign_buffer(plan, id, false);
+  const NodeId patch = plan.graph()[id].inputs[1];
+  const Write assigned = assign_updated(plan, id);
   const int deadline = std::max(serve_from(plan, id, assigned.placement), assigned.deadline);
   const Use root = plan.open_element(id, plan.graph()[patch].shape, deadline);
   plan.store(id, root, {window_of(assigned.placement, update.window), assigned.reason});
   plan.note_operation(root.step, id);
   plan.add_use(patch, root);
+  prepare_base(plan, id, assigned.placement, root.step + 1);
+}
 
-  // The base must be whole before the patch lands on it, and not be read in its old state afterwards.
-  const int before_patch = root.step + 1;
-  if (!donated) {
-    plan.needs(base).writes.push_back(
-        {assigned.placement, "it is the base of a slice_update", before_patch, true});
-    return;
-  }
-  const auto hasten = [&](NodeId early) {
-    plan.needs(early).deadline = std::max(plan.needs(early).deadline, before_patch);
-  };
-  hasten(base);
-  std::ranges::for_each(plan.facts(base).earlier_readers, hasten);
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Scatter& scatter) {
+  const Write assigned = assign_updated(plan, id);
+  serve_from(plan, id, assigned.placement);
+  const int step =
+      add_scatter_steps(plan, id, {window_of(assigned.placement, scatter.window), assigned.reason});
+  prepare_base(plan, id, assigned.placement, step + 1);
 }
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Scan& /*scan*/) {

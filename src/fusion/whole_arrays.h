@@ -7,6 +7,7 @@ namespace samebits::fusion {
 
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Input& input);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Update& update);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scatter& scatter);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scan& scan);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Result& result);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Call& call);

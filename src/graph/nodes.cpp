@@ -85,6 +85,24 @@ bool Update::fits(const Site& site) const {
   return site.arity() == 2 && site.is_alike(0) && site.is_alike(1) && spans(window, site);
 }
 
+std::string Scatter::name() const {
+  if (!op) return "scatter";
+  if (op == Op::Add) return "scatter_add";
+  return op == Op::Minimum ? "scatter_min" : "scatter_max";
+}
+
+bool Scatter::fits(const Site& site) const {
+  const auto is_list = [&](Position input) {
+    return is_index(site.input(input).dtype) && site.input(input).shape.size() == 1;
+  };
+  const bool has_order = site.arity() == kOrder + 1 && is_list(kOrder);
+  return (site.arity() == kOrder || has_order) && site.is_alike(kBase) && is_list(kKeys) &&
+         site.input(kValues).dtype == site.dtype() &&
+         site.input(kValues).shape.size() + axes.size() == site.rank() + 1 && spans(window, site) &&
+         std::ranges::all_of(axes, [&](int axis) { return has_axis(site, axis); }) &&
+         (!op || accepts(*op, site.dtype()));
+}
+
 bool Concat::fits(const Site& site) const {
   for (std::size_t i = 0; i < site.arity(); ++i) {
     if (!site.is_alike(i)) return false;

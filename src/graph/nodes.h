@@ -156,6 +156,37 @@ struct Update {
   friend bool operator==(const Update&, const Update&) = default;
 };
 
+/// The base, after a list of updates. Each has a key and a row of values. The key is a row-major position
+/// along `axes`, and one out of range does nothing. The values span the window along the other axes.
+///
+/// Without `op`, the last update with a key replaces its elements. With one, the updates with a key are cut
+/// into runs of `kScatterRun`. Each run is combined from left to right, the first starting from the base's
+/// element, and then so are the runs. Narrow floats are combined in float32 and rounded once.
+struct Scatter {
+  /// Of each input.
+  enum Position : std::uint8_t {
+    kBase,
+    kKeys,    ///< int32 or int64 [updates]
+    kValues,  ///< [updates, the window's other axes]
+    kOrder,   ///< int32 [updates], a stable argsort of the keys, which only saves time; see `most_unsorted`
+  };
+
+  std::optional<Op> op;   ///< Add, Minimum or Maximum
+  std::vector<int> axes;  ///< rising; the window holds all of each
+  Window window;
+
+  /// The most updates that may come without their order. Finding equal keys then takes comparing all pairs.
+  [[nodiscard]] int most_unsorted() const { return op ? 256 : 4096; }
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(op, axes, window.starts, window.steps); }
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Scatter&, const Scatter&) = default;
+};
+
+inline constexpr int kScatterRun = 1024;
+
 /// The inputs, one after another along the axis.
 struct Concat {
   int axis = 0;
@@ -362,7 +393,7 @@ template <NodeKind... Kinds>
 using OneOf = std::variant<Kinds...>;
 
 using Operation =
-    OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice, Update, Concat,
-          Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Call, Result>;
+    OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice, Update, Scatter,
+          Concat, Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Call, Result>;
 
 }  // namespace samebits::graph

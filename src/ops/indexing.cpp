@@ -1,107 +1,19 @@
 #include "samebits/ops/indexing.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <numeric>
 
 #include "core/dtypes.h"
 #include "core/fail.h"
-#include "core/overloaded.h"
+#include "dispatch/eager.h"
 #include "ops/checks.h"
+#include "ops/selection.h"
 #include "primitive/primitives.h"
 #include "samebits/ops/elementwise.h"
 #include "samebits/ops/views.h"
 
 namespace samebits {
 namespace {
-
-template <class Item>
-int count_items(const std::vector<Index>& items) {
-  return static_cast<int>(std::count_if(
-      items.begin(), items.end(), [](const Index& item) { return std::holds_alternative<Item>(item); }));
-}
-
-/// What a list of index items picks: a window of the array, and the shape in which that is seen.
-struct Selection {
-  Selection(const Shape& shape, const std::vector<Index>& items) : whole(shape) {
-    const int named = count_items<Dim>(items) + count_items<Slice>(items) + count_items<Array>(items);
-    const int unnamed = static_cast<int>(shape.size()) - named;
-    if (unnamed < 0) fail<IndexError>(named, " indices are too many for the shape ", shape);
-    if (count_items<Ellipsis>(items) > 1) fail<IndexError>("an index may have only one ellipsis");
-    if (count_items<Array>(items) > 1)
-      fail<IndexError>("an index may have only one array; use take_along_axis for more");
-
-    const Overloaded add{
-        [&](const Dim& position) { add_position(position); },
-        [&](const Slice& slice) { add_slice(slice); },
-        [&](NewAxis) { seen.emplace_back(1); },
-        [&](Ellipsis) {
-          for (int i = 0; i < unnamed; ++i) add_slice({});
-        },
-        [&](const Array& array) {
-          indices = &array;
-          indexed_axis = static_cast<int>(seen.size());
-          add_slice({});
-        },
-    };
-    for (const Index& item : items) std::visit(add, item);
-    while (lengths.size() < shape.size()) add_slice({});
-    ops::check_rank("index", seen.size());
-  }
-
-  void add_position(const Dim& position) {
-    const Dim& size = whole[lengths.size()];
-    const Dim start = position < 0 ? position + size : position;
-    if (start < 0 || start >= size) {
-      fail<IndexError>("index ", position, " is out of range for axis ", lengths.size(), " of ", whole);
-    }
-    add_axis(start, 1, 1);
-  }
-
-  void add_slice(const Slice& slice) {
-    if (slice.step == 0) fail<ValueError>("a slice's step cannot be 0");
-    const Dim& size = whole[lengths.size()];
-    const bool descends = slice.step < 0;
-    const Dim lowest = descends ? -1 : 0;
-    const Dim highest = size + lowest;
-    const auto clamp = [&](const Dim& bound) {
-      if (bound >= 0) return std::min(bound, highest);
-      return bound < -size ? lowest : bound + size;
-    };
-    const Dim start = slice.start ? clamp(*slice.start) : descends ? highest : lowest;
-    const Dim stop = slice.stop ? clamp(*slice.stop) : descends ? lowest : highest;
-
-    const Dim span = std::max(descends ? start - stop : stop - start, Dim(0));
-    const std::int64_t stride = std::abs(std::max(slice.step, -INT64_MAX));
-    const Dim length = (span - 1) / stride + 1;
-    // A step that is never taken may be large enough to overflow an offset.
-    const bool takes_no_step = (!length.is_symbolic() || stride > INT32_MAX) && length <= 1;
-    add_axis(ops::is_always(length, 0) ? 0 : start, takes_no_step ? 1 : slice.step, length);
-    seen.push_back(length);
-  }
-
-  void add_axis(const Dim& start, std::int64_t step, const Dim& length) {
-    starts.push_back(start);
-    steps.push_back(step);
-    lengths.push_back(length);
-  }
-
-  Shape whole;
-  Shape starts;
-  std::vector<std::int64_t> steps;
-  Shape lengths;
-  Shape seen;
-  const Array* indices = nullptr;
-  int indexed_axis = 0;  // of `seen`
-};
-
-/// NumPy puts an index array's axes first if anything stands between it and a plain integer index.
-bool moves_to_front(const std::vector<Index>& items) {
-  const auto picks = [](const Index& item) {
-    return std::holds_alternative<Dim>(item) || std::holds_alternative<Array>(item);
-  };
-  const auto first = std::find_if(items.begin(), items.end(), picks);
-  return std::any_of(std::find_if_not(first, items.end(), picks), items.end(), picks);
-}
 
 /// `indices` broadcasts to `shape`, and so does `x` off the axis.
 Array gather(const Array& x, const Array& indices, int axis, const Shape& shape) {
@@ -111,21 +23,44 @@ Array gather(const Array& x, const Array& indices, int axis, const Shape& shape)
                            primitive::broadcast(indices, shape), axis);
 }
 
+/// `x` with its axes `[first, first + indices.size())` indexed together.
+Array take_together(const Array& x, const std::vector<Array>& indices, int first) {
+  if (indices.size() == 1) return take(x, indices[0], first);
+  const auto body = [first](std::span<const Operand> operands) {
+    std::vector<Array> arrays;
+    for (const Operand& operand : operands.subspan(1)) arrays.push_back(operand.array());
+    Shape merged = operands[0].array().shape();
+    const auto begin = merged.begin() + first;
+    const Shape extents(begin, begin + std::ssize(arrays));
+    merged.insert(merged.erase(begin, begin + std::ssize(arrays)), ops::product(extents));
+    const Array source = primitive::reshape(operands[0].array(), merged);
+    return Function::Results{{take(source, ops::flat_positions(arrays, extents), first)}};
+  };
+  std::vector<Operand> operands{x};
+  operands.insert(operands.end(), indices.begin(), indices.end());
+  return dispatch::fused(cat("take together ", first), operands, body)[0];
+}
+
 }  // namespace
 
 Array slice(const Array& x, const std::vector<Index>& items) {
-  const Selection selection(x.shape(), items);
+  const ops::Selection selection(x.shape(), items);
   Array window = primitive::reshape(primitive::slice(x, selection.starts, selection.steps, selection.lengths),
                                     selection.seen);
-  if (selection.indices == nullptr) return window;
-  if (moves_to_front(items)) return take(moveaxis(window, selection.indexed_axis, 0), *selection.indices, 0);
-  return take(window, *selection.indices, selection.indexed_axis);
+  if (selection.indices.empty()) return window;
+  std::vector<int> together(selection.indices.size());
+  std::iota(together.begin(), together.end(), selection.index_axis);
+  // As in NumPy, indices that broadcast to nothing are not checked.
+  std::vector<Array> indices;
+  for (const Array& each : selection.indices)
+    indices.push_back(primitive::broadcast(each, selection.index_shape));
+  return take_together(moveaxis(window, selection.seen_axes, together), indices, selection.index_axis);
 }
 
 Array slice_update(const Array& x, const std::vector<Index>& items, const Operand& value) {
-  const Selection selection(x.shape(), items);
-  if (selection.indices != nullptr)
-    fail<IndexError>("slice_update takes integers and slices, not an index array");
+  const ops::Selection selection(x.shape(), items);
+  if (!selection.indices.empty())
+    fail<IndexError>("slice_update takes no index array; use scatter, which is x.at[index].set in Python");
   const Array patch =
       value.is_array()
           ? primitive::reshape(primitive::broadcast(astype(value.array(), x.dtype()), selection.seen),

@@ -113,6 +113,18 @@ Array update(const Array& base, const Array& patch, const Shape& starts,
                   });
 }
 
+Array scatter(std::optional<Op> op, std::span<const Array> inputs, const std::vector<int>& axes,
+              const Shape& starts, const std::vector<std::int64_t>& steps) {
+  const auto record = [&](Trace& trace, Operands traced) {
+    std::vector<Array> arrays;
+    for (const Operand& operand : traced.first(inputs.size())) arrays.push_back(operand.array());
+    const graph::Window window{trace::exprs_of(dims_of(traced.subspan(inputs.size()))), steps};
+    return trace.add(graph::Scatter{op, axes, window}, arrays[0].dtype(), arrays[0].shape(), arrays);
+  };
+  return dispatch(cat("scatter ", op ? info(*op).name : "", " along ", join(axes), " by ", join(steps)),
+                  with_dims({inputs.begin(), inputs.end()}, starts), record);
+}
+
 Array gather(const Array& source, const Array& indices, int axis) {
   return dispatch(cat("gather ", axis), std::array<Operand, 2>{source, indices},
                   [&](Trace& trace, Operands traced) {

@@ -34,6 +34,9 @@ Array slice(const Array& x, const Shape& starts, const std::vector<std::int64_t>
 /// The patch has the base's dtype and rank.
 Array update(const Array& base, const Array& patch, const Shape& starts,
              const std::vector<std::int64_t>& steps);
+/// `inputs` are those of the node.
+Array scatter(std::optional<Op> op, std::span<const Array> inputs, const std::vector<int>& axes,
+              const Shape& starts, const std::vector<std::int64_t>& steps);
 /// The parts have one dtype.
 Array concat(std::span<const Array> parts, int axis);
 Array gather(const Array& source, const Array& indices, int axis);

@@ -13,6 +13,7 @@
 #include "reference/kernel_interpreter.h"
 #include "reference/quantized_product.h"
 #include "reference/reductions.h"
+#include "reference/scatter.h"
 
 namespace samebits::reference {
 namespace {
@@ -80,6 +81,8 @@ class NodeEvaluator {
     scatter_strided(patch, &result.bytes[window.byte_offset], window.strides);
     return result;
   }
+
+  Tensor operator()(const graph::Scatter& updates) const { return scatter(updates, inputs_, bindings_); }
 
   Tensor operator()(const graph::Concat& concat) const {
     Tensor result = allocate(dtype_, shape_);

@@ -26,11 +26,14 @@ template <class Work, Emitter (*Plan)(Work, Planner&)>
 Emitter plan_if_holds(const fusion::Step& step, Planner& p) {
   const Fusion* fusion = std::get_if<Fusion>(&step.work);
   const bool is_quantized = fusion != nullptr && !fusion->products.empty();
+  const bool scatters = fusion != nullptr && fusion->scatter;
   if constexpr (std::same_as<Work, QuantizedFusion>) {
     return is_quantized ? Plan({*fusion}, p) : Emitter();
+  } else if constexpr (std::same_as<Work, ScatterFusion>) {
+    return scatters ? Plan({*fusion}, p) : Emitter();
   } else {
     const Work* work = std::get_if<Work>(&step.work);
-    return work != nullptr && !is_quantized ? Plan(*work, p) : Emitter();
+    return work != nullptr && !is_quantized && !scatters ? Plan(*work, p) : Emitter();
   }
 }
 

@@ -19,6 +19,8 @@ using fusion::Fusion;
 using fusion::ScanStep;
 /// A fusion that has quantised products. The schedules of a plain Fusion never get one.
 struct QuantizedFusion : Fusion {};
+/// The same for a fusion that has a scatter.
+struct ScatterFusion : Fusion {};
 
 // A schedule gets its own copy of the work, in which it may rewrite sizes and reorder loops.
 #define SCHEDULE(name, Work, devices) Emitter name(Work, Planner&);

@@ -90,7 +90,7 @@ TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
   HashTable table;
   for (const DType dtype : kAllDTypes) {
     for (const auto make_sweep : {unary_sweep, binary_sweep, function_sweep, reduction_sweep, neural_sweep,
-                                  sampling_sweep, quantized_sweep, dequantize_sweep}) {
+                                  sampling_sweep, quantized_sweep, dequantize_sweep, scatter_sweep, long_scatter_sweep, attention_sweep}) {
       const Sweep sweep = make_sweep(dtype, reference_device());
       for (const Output& output : sweep.body({sweep.operands}))
         table[output.name][static_cast<int>(dtype)] = hash_of(output.value);
@@ -184,6 +184,23 @@ TEST_P(Conformance, NeuralNetworkBlocksAndSampling) {
     if (!is_float8(dtype) && !(is_test_driver(device()) && is_sampled(device())))
       run_sweep(sampling_sweep, dtype, device());
   }
+}
+
+TEST_P(Conformance, AttentionInEveryDType) {
+  for (const DType dtype : {DType::BFloat16, DType::Float16, DType::Float32}) {
+    run_sweep(attention_sweep, dtype, device());
+    if (is_sampled(device())) break;
+  }
+}
+
+TEST_P(Conformance, EveryScatter) {
+  for (const DType dtype : dtypes_of(device())) {
+    if (is_sampled(device()) && dtype != DType::BFloat16) continue;
+    SCOPED_TRACE(name(dtype));
+    run_sweep(scatter_sweep, dtype, device());
+  }
+  run_sweep(long_scatter_sweep, DType::Float32, device());
+  if (!is_sampled(device())) run_sweep(long_scatter_sweep, DType::BFloat16, device());
 }
 
 TEST_P(Conformance, EveryQuantizedFormat) {

@@ -8,6 +8,7 @@
 #include "samebits/sampling.h"
 #include "support/operations.h"
 #include "support/weights.h"
+#include "samebits/attention.h"
 
 namespace samebits::test {
 namespace {
@@ -67,6 +68,17 @@ Operands paired_values(DType dtype, Device device) {
 }
 
 }  // namespace
+
+Sweep attention_sweep(DType dtype, Device /*device*/) {
+  const auto body = [dtype](Inputs in) -> Outputs {
+    if (dtype != DType::Float32 && dtype != DType::Float16 && dtype != DType::BFloat16) return {};
+    const AttentionOptions all{.scale = 0.05, .window = 150, .mask = in[3], .softcap = 5, .start = 100};
+    return {{"attention", attention(in[0], in[1], in[2], {.causal = true})},
+            {"attention.options", attention(in[0], in[1], in[2], all)}};
+  };
+  const auto draw = [&](const Shape& shape, int seed) { return random_array(dtype, shape, Mix::Ordinary, seed); };
+  return {{draw({1, 2, 9, 40}, 0), draw({1, 1, 300, 40}, 1), draw({1, 1, 300, 24}, 2), draw({9, 300}, 3)}, body};
+}
 
 Sweep quantized_sweep(DType dtype, Device /*device*/) {
   constexpr int kLength = 2304;  // two segments and a short one
@@ -153,6 +165,37 @@ Sweep function_sweep(DType dtype, Device device) {
   Operands operands = paired_values(dtype, device);
   operands.emplace_back(single_values(dtype, device));
   return {operands, body};
+}
+
+Sweep scatter_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    Collector results(device);
+    results.add("scatter", [&] { return scatter(in[0], {in[1]}, in[2]); });
+    results.add("scatter_add", [&] { return scatter_add(in[0], {in[1]}, in[2]); });
+    results.add("scatter_min", [&] { return scatter_min(in[0], {in[1]}, in[2]); });
+    results.add("scatter_max", [&] { return scatter_max(in[0], {in[1]}, in[2]); });
+    return results.take();
+  };
+  Random random(6);
+  std::vector<double> rows(150);
+  for (double& row : rows) row = random.between(-40, 39);
+  const auto matrix = [&](int height) {
+    return fit_for(device, random_array(dtype, {height, 20}, Mix::FewSpecial, height));
+  };
+  return {{matrix(40), vector_of(rows, DType::Int32), matrix(150)}, body};
+}
+
+Sweep long_scatter_sweep(DType dtype, Device /*device*/) {
+  if (dtype != DType::Float32 && dtype != DType::BFloat16) return {{}, [](Inputs) { return Outputs{}; }};
+  // Counts on each side of a run's end, so that later runs start at many places in their blocks.
+  std::vector<double> rows;
+  double row = 0;
+  for (const int count : {1024, 1, 1025, 0, 2100}) rows.insert(rows.end(), count, row++);
+  Random random(7);
+  for (int i = 1; i < std::ssize(rows); ++i) std::swap(rows[i], rows[random.between(0, i)]);
+  return {{random_array(dtype, {5, 2}, Mix::Ordinary, 0), vector_of(rows, DType::Int32),
+           random_array(dtype, {rows.size(), 2}, Mix::Ordinary, 1)},
+          [](Inputs in) { return Outputs{{"scatter_add_in_runs", scatter_add(in[0], {in[1]}, in[2])}}; }};
 }
 
 Sweep reduction_sweep(DType dtype, Device device) {

@@ -22,6 +22,12 @@ Sweep reduction_sweep(DType dtype, Device device);
 Sweep neural_sweep(DType dtype, Device device);
 /// Sampling with settings by row, and its log-probabilities and penalties.
 Sweep sampling_sweep(DType dtype, Device device);
+/// Each scatter, with few enough updates to go unsorted.
+Sweep scatter_sweep(DType dtype, Device device);
+/// Sums of several runs to an index, in float32 and bfloat16.
+Sweep long_scatter_sweep(DType dtype, Device device);
+/// With each of its options.
+Sweep attention_sweep(DType dtype, Device device);
 /// Products with quantised weights: every format for float32, and one for the narrow floats.
 Sweep quantized_sweep(DType dtype, Device device);
 /// The same weights unpacked, which counts as an operation on float32.

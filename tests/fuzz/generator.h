@@ -45,6 +45,7 @@ class Generator {
   void window(int x);
   void join_arrays(int x);
   void gather(int x);
+  void index_by_arrays(int x);
 
   // quantized_steps.cpp
   void quantized_product(int x);

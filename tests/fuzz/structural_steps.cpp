@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
+#include <utility>
 
 #include "core/dtypes.h"
 #include "core/fail.h"
@@ -236,6 +238,51 @@ void Generator::gather(int x) {
     indices.axes.push_back({.size = random_.between(1, 5)});
   add("take" + arguments, {x, add_input(indices)},
       [=](const Scope& s) { return take(s[0], to_indices(s[1], s[0].shape(axis), dtype), axis); });
+}
+
+void Generator::index_by_arrays(int x) {
+  // Only an input can be donated, and so updated in place.
+  if (random_.percent(40)) x = 0;
+  // A long list of updates is sorted, and a very long one is summed in runs.
+  Input list{.dtype = DType::Int32, .axes = {{.size = random_.pick({1, 2, 3, 5, 9, 40, 40, 300, 2100})}}};
+  if (random_.percent(20)) list.axes.push_back({.size = 2});
+  if (random_.percent(20)) list.axes.front() = {.symbol = 0};
+  const int source = add_input(list);
+
+  std::vector<std::optional<Item>> items;  // none for an array
+  std::vector<std::string> texts;
+  for (int axis = 0; axis < values_[x].ndim(); ++axis) {
+    items.push_back(random_.percent(55) ? std::nullopt : std::optional(random_item(random_)));
+    texts.push_back(items.back() ? items.back()->text : cat("$1 >> ", axis, " wrapped into indices"));
+  }
+  const auto indices = [items](const Scope& s) {
+    std::vector<Index> made;
+    for (int axis = 0; axis < std::ssize(items); ++axis) {
+      const Dim& size = s[0].shape(axis);
+      if (size == 0) fail<ValueError>("no index is in range");
+      made.push_back(items[axis] ? items[axis]->make(s.k.to_dim(), size)
+                                 : to_indices(s[1] >> axis, size, DType::Int32));
+    }
+    return made;
+  };
+  const std::string brackets = cat('[', join(texts), ']');
+  const int picked =
+      add("$0" + brackets, {x, source}, [=](const Scope& s) { return slice(s[0], indices(s)); });
+  if (random_.percent(15)) return;
+
+  using Update = std::pair<std::string_view, decltype(&scatter)>;
+  const Update update = random_.pick<Update>({{"scatter", scatter},
+                                              {"scatter", scatter},
+                                              {"scatter_add", scatter_add},
+                                              {"scatter_add", scatter_add},
+                                              {"scatter_min", scatter_min},
+                                              {"scatter_max", scatter_max}});
+  // Values that read other positions of their base are the hazard of updating in place.
+  const int values = random_.percent(30)
+                         ? add("flip($0)", {picked}, [](const Scope& s) { return flip(s[0]); })
+                         : partner(picked);
+  add(cat(update.first, "($0, ", brackets, ", $2)"), {x, source, values},
+      [=](const Scope& s) { return update.second(s[0], indices(s), s[2]); });
 }
 
 }  // namespace samebits::fuzz

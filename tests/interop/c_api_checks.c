@@ -65,6 +65,9 @@ void check_eager_operations(const char* device) {
   samebits_value* x = APPLY("reshape", one_to(6, device), keep(samebits_integers((int64_t[]){2, -1}, 2)));
   CHECK_HOLDS(APPLY("sum", x, INTEGER(0), keep(samebits_boolean(false)), NONE), 5, 7, 9);
   CHECK_HOLDS(APPLY("slice", x, LIST(INTEGER(-1), NONE, TEXT("..."), LIST(NONE, NONE, INTEGER(-2)))), 6, 4);
+  samebits_value* twice = APPLY("full", LIST(INTEGER(2)), INTEGER(-1), TEXT("int32"));
+  CHECK_HOLDS(APPLY("scatter", one_to(3, device), LIST(twice), one_to(2, device)), 1, 2, 2);
+  CHECK_HOLDS(APPLY("scatter_add", x, LIST(INTEGER(0), twice), INTEGER(5)), 1, 2, 13, 4, 5, 6);
   CHECK_HOLDS(APPLY("pad", one_to(2, device), LIST(LIST(INTEGER(1), INTEGER(0))), INTEGER(9)), 9, 1, 2);
   CHECK_HOLDS(item(APPLY("unstack", x, INTEGER(1)), 2), 3, 6);
   CHECK_HOLDS(item(APPLY("top_k", x, INTEGER(2), INTEGER(-1)), 0), 3, 2, 6, 5);

@@ -119,11 +119,23 @@ TEST(Indexing, AnArrayIsPlacedAsInNumPy) {
   const Array last = vector_of({-1}, Int8);
   EXPECT_HOLDS(slice(x, {Slice{}, 1, last}), {2, 1}, {3, 9});
   EXPECT_HOLDS(slice(x, {1, Slice{}, last}), {1, 3}, {7, 9, 11});
-  EXPECT_ERROR(IndexError, "an index may have only one array; use take_along_axis for more",
-               slice(x, {last, last}));
   EXPECT_ERROR(TypeError,
-               "take: a bool mask cannot index, since the result's shape would depend on it; use where",
+               "index: a bool mask cannot index, since the result's shape would depend on it; use where",
                slice(x, {last < 0}));
+}
+
+TEST(Indexing, SeveralArraysBroadcast) {
+  const Array x = counting({2, 3, 2});
+  const Array column = shaped({2, 1}, {1, 0}, UInt8);
+  const Array row = vector_of({-1, 0}, Int64);
+  EXPECT_HOLDS(slice(x, {column, row, 1}), {2, 2}, {11, 7, 5, 1});
+  EXPECT_HOLDS(slice(x, {Slice{1}, row, row}), {1, 2}, {11, 6});
+  EXPECT_HOLDS(slice(x, {row, Slice{}, row}), {2, 3}, {7, 9, 11, 0, 2, 4});
+  // Position (0, 3) would be (1, 0) if only the flat position were checked.
+  EXPECT_ERROR(IndexError, "index 3 is out of range for an axis of size 3",
+               slice(x, {vector_of({0}, Int32), vector_of({3}, Int32)}));
+  EXPECT_ERROR(IndexError, "index arrays of the shapes (2,) and (3,) do not broadcast",
+               slice(x, {row, counting({3}, Int32)}));
 }
 
 TEST(Indexing, SliceUpdate) {
@@ -133,7 +145,8 @@ TEST(Indexing, SliceUpdate) {
   EXPECT_HOLDS(slice_update(x, {1}, -1), {2, 3}, {0, 1, 2, -1, -1, -1});
   EXPECT_HOLDS(x, {2, 3}, {0, 1, 2, 3, 4, 5});
   EXPECT_THROW(slice_update(x, {1}, counting({2})), ShapeError);
-  EXPECT_ERROR(IndexError, "slice_update takes integers and slices, not an index array",
+  EXPECT_ERROR(IndexError,
+               "slice_update takes no index array; use scatter, which is x.at[index].set in Python",
                slice_update(x, {counting({1}, Int32)}, 0));
 }
 

@@ -30,8 +30,8 @@ inline constexpr Ellipsis ellipsis;
 /// What may stand between the brackets of `x[...]` in NumPy. An Array holds integers.
 using Index = std::variant<Dim, Slice, NewAxis, Ellipsis, Array>;
 
-/// NumPy's `x[items]`, with at most one Array among them: `x[0, ..., ::-1]` is
-/// `slice(x, {0, ellipsis, Slice{.step = -1}})`.
+/// NumPy's `x[items]`: `x[0, ..., ::-1]` is `slice(x, {0, ellipsis, Slice{.step = -1}})`. Arrays among the
+/// items broadcast with each other.
 /// @python none
 SAMEBITS_API Array slice(const Array& x, const std::vector<Index>& items);
 
@@ -55,5 +55,27 @@ SAMEBITS_API Array take(const Array& x, const Array& indices, std::optional<int>
 /// >>> sb.take_along_axis(rows, sb.asarray([[1], [0]])).tolist()
 /// [[2], [3]]
 SAMEBITS_API Array take_along_axis(const Array& x, const Array& indices, int axis = -1);
+
+/// ## Scatter
+///
+/// Each gives `x` with the elements `x[items]` updated by `value`, which is broadcast to them and cast to the
+/// dtype of `x`. Updates apply in the row-major order of `x[items]`. A compiled function to which `x` is
+/// donated touches only those elements. Python writes `x.at[items].set(value)`, `.add`, `.min` and `.max`.
+
+/// Replaces the elements. Where an index repeats, the last value wins.
+/// @python none
+SAMEBITS_API Array scatter(const Array& x, const std::vector<Index>& items, const Operand& value);
+
+/// Adds to the elements. Where an index repeats, all its values are added, in a fixed order.
+/// @python none
+SAMEBITS_API Array scatter_add(const Array& x, const std::vector<Index>& items, const Operand& value);
+
+/// Gives each element the `minimum` of itself and its values.
+/// @python none
+SAMEBITS_API Array scatter_min(const Array& x, const std::vector<Index>& items, const Operand& value);
+
+/// Gives each element the `maximum` of itself and its values.
+/// @python none
+SAMEBITS_API Array scatter_max(const Array& x, const std::vector<Index>& items, const Operand& value);
 
 }  // namespace samebits
