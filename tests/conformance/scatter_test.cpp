@@ -45,7 +45,6 @@ TEST_P(Conformance, AScatterReadsItsDonatedBaseAsItWas) {
 }
 
 TEST_P(Conformance, AScatterOutOfRangeIsAnErrorAndWritesNowhere) {
-  if (device() == reference_device()) GTEST_SKIP() << "the interpreter never writes in place";
   const Function add(
       [](std::span<const Operand> in) {
         return Function::Results{{scatter_add(in[0].array(), {in[1].array(), in[2].array()}, 1)}};
@@ -62,12 +61,12 @@ TEST_P(Conformance, AScatterOutOfRangeIsAnErrorAndWritesNowhere) {
       device().synchronize();
     };
     EXPECT_THROW(call(), IndexError) << bad;
-    EXPECT_TRUE(same_bits(memory, vector_of({0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0}, Int32))) << bad;
+    const double good = device() == reference_device() ? 0 : 1;  // the interpreter never writes in place
+    EXPECT_TRUE(same_bits(memory, vector_of({0, 0, 0, 0, 0, 0, 0, 0, good, 0, 0, 0}, Int32))) << bad;
   }
 }
 
 TEST_P(Conformance, AScatterOfThousandsOfRowsKeepsTheLastOfEach) {
-  if (is_sampled(device()) && is_test_driver(device())) GTEST_SKIP() << "sorting is slow on a host-run GPU";
   const Subject subject(device(),
                         [](Inputs in) { return Outputs{{"scatter", scatter(in[0], {in[1]}, in[2])}}; });
   subject.expect_compiled(
