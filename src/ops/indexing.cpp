@@ -1,6 +1,5 @@
 #include "samebits/ops/indexing.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "core/dtypes.h"

@@ -3,7 +3,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
+#include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "core/dtypes.h"
 #include "core/reduction_order.h"

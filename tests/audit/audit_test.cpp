@@ -28,7 +28,8 @@ TEST(Audit, PassesARightProgramOnEveryDevice) {
     const auto f = compile(
         [&](const Array& x, const Array& rows, const Scalar& scale) {
           const Array picked = take(flip(x, 1), rows, 0) * weight * scale + arange(6, DType::Float32);
-          const Array joined = concat({picked, slice_update(x, {0}, 1.5)}, 0);
+          const Array joined =
+              concat({picked, scatter_add(slice_update(x, {0}, 1.5), {rows, Slice{1}}, scale)}, 0);
           return std::tuple{sum(permute_dims(joined, {1, 0}), 1), cumulative_sum(joined, 1), x};
         },
         {.shapeless = true});
@@ -77,7 +78,9 @@ TEST(Audit, AcceptsADeclaredDeviationAndNamesIt) {
   SKIP_WITHOUT("webgpu");
   const auto scaled = compile([](const Array& x) { return x * 0x1p-30 * 0x1p100; });
   const auto summed = compile([](const Array& x) { return sum(x); });
+  const auto scattered = compile([](const Array& x) { return scatter_add(x, {Slice{1}}, -0x1p-126); });
   for (const AuditReport& report : {audit(scaled, floats({1, 0x1p-100F}, flushing())),
+                                    audit(scattered, floats({1, 2, 0x1.8p-126F}, flushing())),
                                     audit(summed, floats({0x1.8p-126F, -0x1p-126F}, flushing()))}) {
     EXPECT_TRUE(report.ok);
     EXPECT_THAT(to_string(report), HasSubstr("declared as float32_flushed_subnormals"));
