@@ -49,11 +49,8 @@ Array slice(const Array& x, const std::vector<Index>& items) {
   if (selection.indices.empty()) return window;
   std::vector<int> together(selection.indices.size());
   std::iota(together.begin(), together.end(), selection.index_axis);
-  // As in NumPy, indices that broadcast to nothing are not checked.
-  std::vector<Array> indices;
-  for (const Array& each : selection.indices)
-    indices.push_back(primitive::broadcast(each, selection.index_shape));
-  return take_together(moveaxis(window, selection.seen_axes, together), indices, selection.index_axis);
+  return take_together(moveaxis(window, selection.seen_axes, together), selection.indices,
+                       selection.index_axis);
 }
 
 Array slice_update(const Array& x, const std::vector<Index>& items, const Operand& value) {

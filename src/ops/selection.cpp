@@ -48,6 +48,7 @@ Selection::Selection(const Shape& shape, const std::vector<Index>& items) {
   while (lengths.size() < shape.size()) add_slice(shape, {});
   if (!indices.empty() && !moves_to_front(items)) index_axis = seen_axes.front();
   check_rank("index", std::max(seen.size(), result_shape().size()));
+  for (Array& each : indices) each = primitive::broadcast(each, index_shape);
 }
 
 Shape Selection::result_shape() const {

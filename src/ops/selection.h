@@ -19,12 +19,12 @@ struct Selection {
   /// The shape in which the window is seen: without the axes of integers, and with the new ones.
   Shape seen;
 
-  /// As they were given, but for being int32 or int64.
+  /// As int32 or int64, broadcast with each other.
   std::vector<Array> indices;
   /// The axis of the array that each indexes, and the same axis in `seen`.
   std::vector<int> axes;
   std::vector<int> seen_axes;
-  /// The shape to which they broadcast, and the axis of the result at which that starts.
+  /// Their shape, and the axis of the result at which that starts.
   Shape index_shape;
   int index_axis = 0;
 

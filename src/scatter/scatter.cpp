@@ -50,8 +50,7 @@ Array scattered(std::optional<Op> op, const Array& x, const std::vector<Index>& 
   if (!op && selection.indices.empty()) return slice_update(x, items, value);
 
   std::vector<Operand> operands{x, values_by_update(x, selection, value)};
-  for (const Array& each : selection.indices)
-    operands.emplace_back(primitive::broadcast(each, selection.index_shape));
+  operands.insert(operands.end(), selection.indices.begin(), selection.indices.end());
   operands.insert(operands.end(), selection.starts.begin(), selection.starts.end());
 
   const auto body = [&](std::span<const Operand> traced) {
