@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import samebits as sb
+from bench.attention import attention
 from bench.libraries import Library, Samebits
 from bench.machine import Cpu, Cuda, Job, Machine
 from bench.measure import Comparison, alternate, as_tuple, attempt, size_in_bytes, warmed
@@ -237,5 +238,16 @@ def scaling(run: Run) -> None:
 
 MODES = {
     mode.__name__: mode
-    for mode in (throughput, overhead, latency, shapeless, cast, scaling, sweep, sampling, products)
+    for mode in (
+        throughput,
+        overhead,
+        latency,
+        shapeless,
+        cast,
+        scaling,
+        sweep,
+        sampling,
+        products,
+        attention,
+    )
 }

@@ -69,9 +69,9 @@ SAMEBITS_API Quantized quantize(const Array& w, const std::string& format);
 /// The weights as floats, with the bits that the `gguf` and `mlx` packages give.
 /// @param indices Integers that pick along the first axis, as `take` does. Only what they pick is unpacked,
 ///   which suits a table of embeddings.
-/// @python dequantize(w, /, indices=None)
+/// @python dequantize(w, /, *, indices=None)
 /// >>> table = sb.quantize(sb.full((1000, 32), 4.0), "Q4_0")
-/// >>> sb.dequantize(table, sb.asarray([7, 2]))[:, :2].tolist()
+/// >>> sb.dequantize(table, indices=sb.asarray([7, 2]))[:, :2].tolist()
 /// [[4.0, 4.0], [4.0, 4.0]]
 SAMEBITS_API Array dequantize(const Quantized& w, const std::optional<Array>& indices = {});
 
@@ -80,7 +80,7 @@ SAMEBITS_API Array dequantize(const Quantized& w, const std::optional<Array>& in
 /// @param x Of shape (..., K), and float32, float16 or bfloat16. The result is (..., N), of the same dtype.
 /// @param experts For stacked weights, the integer that picks the matrix for each row. It broadcasts against
 ///   the rows of `x`. A negative one counts from the end, and one out of range is an IndexError.
-/// @python quantized_matmul(x, w, /, experts=None)
+/// @python quantized_matmul(x, w, /, *, experts=None)
 /// >>> w = sb.quantize(sb.full((3, 32), 4.0), "Q4_0")
 /// >>> sb.quantized_matmul(sb.full(32, 127.0), w).tolist()
 /// [16256.0, 16256.0, 16256.0]

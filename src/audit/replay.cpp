@@ -70,55 +70,58 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
   };
   const Shape shape = evaluated(node.shape);
   const auto compiled_alone = [&] {
-        if (traced_.device->is_reference()) {
-          std::vector<Tensor> tensors(x.size());
-          std::ranges::transform(x, tensors.begin(), array::to_tensor);
-          return array::from_tensor(on_reference(id, tensors), traced_.device);
-        }
-        // The operands join the call as captures, so the node's sizes and scalars keep their meaning.
-        executor::CallFrame frame(call_, options_);
-        const auto argument_count = static_cast<int>(frame.inputs().size());
-        frame.bind(traced_.recording.arguments);
-        frame.gather_inputs(x, traced_.device, dispatch::copy_on_device);
-        return run(alone(id, argument_count), frame);
-      };
-  return std::visit<Array>(Overloaded{
-      [&](const graph::Input& input) { return frame_.inputs()[input.index]->to(device); },
-      [&](const graph::Iota&) { return primitive::iota(shape[0], node.dtype, device); },
-      [&](const graph::Elementwise& elementwise) {
-        if (names_its_result(elementwise.op)) return primitive::convert(elementwise.op, x[0], node.dtype);
-        return primitive::elementwise(elementwise.op, std::vector<Operand>(x.begin(), x.end()));
-      },
-      [&](const graph::Reshape&) { return primitive::reshape(x[0], shape); },
-      [&](const graph::Permute& permute) { return primitive::permute(x[0], permute.axes); },
-      [&](const graph::Broadcast&) { return primitive::broadcast(x[0], shape); },
-      [&](const graph::Slice& slice) {
-        return primitive::slice(x[0], evaluated(slice.window.starts), slice.window.steps, shape);
-      },
-      [&](const graph::Update& update) {
-        return primitive::update(x[0], x[1], evaluated(update.window.starts), update.window.steps);
-      },
-      [&](const graph::Scatter& scatter) {
-        const graph::Window& window = scatter.window;
-        return primitive::scatter(scatter.op, x, scatter.axes, evaluated(window.starts), window.steps);
-      },
-      [&](const graph::Concat& concat) { return primitive::concat(x, concat.axis); },
-      [&](const graph::Gather& gather) { return primitive::gather(x[0], x[1], gather.axis); },
-      [&](const graph::Reduce& reduce) { return primitive::reduce(reduce.op, x[0]); },
-      [&](const graph::Product&) {
-        return primitive::product(x[0], x[1], x.size() > 2 ? std::optional(x[2]) : std::nullopt);
-      },
-      [&](const graph::Call&) -> Array { fail<Error>("internal error: a kernel's results stand for it"); },
-      [&](const graph::QuantizedProduct& product) {
-        return primitive::quantized_product(product.format, shape[1].value(), x);
-      },
-      [&](const graph::Scan&) { return primitive::scan(x[0]); },
-      [&](const graph::Attention&) { return compiled_alone(); },
-      [&](const graph::Result&) { return compiled_alone(); },
-      // Numbers become data, which nothing can fold.
-      [&](const graph::HasRole<graph::Role::Generated> auto&) {
-        return array::from_tensor(on_reference(id, {}), traced_.device);
-      },
+    if (traced_.device->is_reference()) {
+      std::vector<Tensor> tensors(x.size());
+      std::ranges::transform(x, tensors.begin(), array::to_tensor);
+      return array::from_tensor(on_reference(id, tensors), traced_.device);
+    }
+    // The operands join the call as captures, so the node's sizes and scalars keep their meaning.
+    executor::CallFrame frame(call_, options_);
+    const auto argument_count = static_cast<int>(frame.inputs().size());
+    frame.bind(traced_.recording.arguments);
+    frame.gather_inputs(x, traced_.device, dispatch::copy_on_device);
+    return run(alone(id, argument_count), frame);
+  };
+  return std::visit<Array>(
+      Overloaded{
+          [&](const graph::Input& input) { return frame_.inputs()[input.index]->to(device); },
+          [&](const graph::Iota&) { return primitive::iota(shape[0], node.dtype, device); },
+          [&](const graph::Elementwise& elementwise) {
+            if (names_its_result(elementwise.op)) return primitive::convert(elementwise.op, x[0], node.dtype);
+            return primitive::elementwise(elementwise.op, std::vector<Operand>(x.begin(), x.end()));
+          },
+          [&](const graph::Reshape&) { return primitive::reshape(x[0], shape); },
+          [&](const graph::Permute& permute) { return primitive::permute(x[0], permute.axes); },
+          [&](const graph::Broadcast&) { return primitive::broadcast(x[0], shape); },
+          [&](const graph::Slice& slice) {
+            return primitive::slice(x[0], evaluated(slice.window.starts), slice.window.steps, shape);
+          },
+          [&](const graph::Update& update) {
+            return primitive::update(x[0], x[1], evaluated(update.window.starts), update.window.steps);
+          },
+          [&](const graph::Scatter& scatter) {
+            const graph::Window& window = scatter.window;
+            return primitive::scatter(scatter.op, x, scatter.axes, evaluated(window.starts), window.steps);
+          },
+          [&](const graph::Concat& concat) { return primitive::concat(x, concat.axis); },
+          [&](const graph::Gather& gather) { return primitive::gather(x[0], x[1], gather.axis); },
+          [&](const graph::Reduce& reduce) { return primitive::reduce(reduce.op, x[0]); },
+          [&](const graph::Product&) {
+            return primitive::product(x[0], x[1], x.size() > 2 ? std::optional(x[2]) : std::nullopt);
+          },
+          [&](const graph::Call&) -> Array {
+            fail<Error>("internal error: a kernel's results stand for it");
+          },
+          [&](const graph::QuantizedProduct& product) {
+            return primitive::quantized_product(product.format, shape[1].value(), x);
+          },
+          [&](const graph::Scan&) { return primitive::scan(x[0]); },
+          [&](const graph::Attention&) { return compiled_alone(); },
+          [&](const graph::Result&) { return compiled_alone(); },
+          // Numbers become data, which nothing can fold.
+          [&](const graph::HasRole<graph::Role::Generated> auto&) {
+            return array::from_tensor(on_reference(id, {}), traced_.device);
+          },
       },
       node.operation);
 }

@@ -24,10 +24,11 @@ Expr Step::elements() const {
   return std::visit(
       Overloaded{
           [](const Fusion& g) {
-  if (!g.scatter || !g.scatter->totals_runs) return product(g.extents(g.rows)) * product(g.extents(g.columns));
-  const Expr later_blocks = g.variables[g.scatter->block_variable].extent - 1;
-  return later_blocks * graph::kScatterRun * product(g.extents(g.scatter->value_loops));
-},
+            if (!g.scatter || !g.scatter->totals_runs)
+              return product(g.extents(g.rows)) * product(g.extents(g.columns));
+            const Expr later_blocks = g.variables[g.scatter->block_variable].extent - 1;
+            return later_blocks * graph::kScatterRun * product(g.extents(g.scatter->value_loops));
+          },
           [](const ScanStep& scan) { return scan.rows * scan.length; },
           [](const AttentionStep& step) {
             const Expr rows =

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "fusion/attention.h"
 #include "core/text.h"
+#include "fusion/attention.h"
 #include "fusion/scatters.h"
 #include "symbolic/indexing.h"
 

@@ -34,6 +34,13 @@ Tensor allocate(DType dtype, std::span<const std::int64_t> shape);
 void load(const Tensor& tensor, std::int64_t first, std::span<std::uint64_t> elements);
 void store(std::span<const std::uint64_t> elements, Tensor& tensor, std::int64_t first);
 
+/// The element at this row-major position, as zero-extended bits.
+inline std::uint64_t bits_at(const Tensor& tensor, std::int64_t position) {
+  std::uint64_t bits = 0;
+  load(tensor, position, {&bits, 1});
+  return bits;
+}
+
 /// The integer at this position, as an index from the start of an axis. A negative one counts from the end.
 /// Throws IndexError if it is out of range.
 std::int64_t checked_index(const Tensor& indices, std::int64_t position, std::int64_t extent);

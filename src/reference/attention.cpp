@@ -25,12 +25,6 @@ using Reals = std::vector<Real>;
 
 Real as_real(std::uint64_t bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
 
-std::uint64_t bits_at(const host::Tensor& tensor, std::int64_t position) {
-  std::uint64_t bits = 0;
-  host::load(tensor, position, {&bits, 1});
-  return bits;
-}
-
 Real real_at(const host::Tensor& tensor, std::int64_t position) {
   return as_real(host::cast(bits_at(tensor, position), tensor.dtype, DType::Float32));
 }

@@ -12,12 +12,6 @@
 namespace samebits::reference {
 namespace {
 
-std::uint64_t bits_at(const host::Tensor& tensor, std::int64_t position) {
-  std::uint64_t bits = 0;
-  host::load(tensor, position, {&bits, 1});
-  return bits;
-}
-
 /// One element after its updates, of which there is at least one.
 std::uint64_t after_updates(Op op, DType dtype, std::uint64_t element,
                             std::span<const std::uint64_t> updates) {

@@ -89,8 +89,9 @@ void write_hashes(const HashTable& table) {
 TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
   HashTable table;
   for (const DType dtype : kAllDTypes) {
-    for (const auto make_sweep : {unary_sweep, binary_sweep, function_sweep, reduction_sweep, neural_sweep,
-                                  sampling_sweep, quantized_sweep, dequantize_sweep, scatter_sweep, long_scatter_sweep, attention_sweep}) {
+    for (const auto make_sweep :
+         {unary_sweep, binary_sweep, function_sweep, reduction_sweep, neural_sweep, sampling_sweep,
+          quantized_sweep, dequantize_sweep, scatter_sweep, long_scatter_sweep, attention_sweep}) {
       const Sweep sweep = make_sweep(dtype, reference_device());
       for (const Output& output : sweep.body({sweep.operands}))
         table[output.name][static_cast<int>(dtype)] = hash_of(output.value);

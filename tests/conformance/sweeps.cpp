@@ -4,11 +4,11 @@
 #include <numeric>
 
 #include "core/quantization.h"
+#include "samebits/attention.h"
 #include "samebits/random.h"
 #include "samebits/sampling.h"
 #include "support/operations.h"
 #include "support/weights.h"
-#include "samebits/attention.h"
 
 namespace samebits::test {
 namespace {
@@ -76,8 +76,11 @@ Sweep attention_sweep(DType dtype, Device /*device*/) {
     return {{"attention", attention(in[0], in[1], in[2], {.causal = true})},
             {"attention.options", attention(in[0], in[1], in[2], all)}};
   };
-  const auto draw = [&](const Shape& shape, int seed) { return random_array(dtype, shape, Mix::Ordinary, seed); };
-  return {{draw({1, 2, 9, 40}, 0), draw({1, 1, 300, 40}, 1), draw({1, 1, 300, 24}, 2), draw({9, 300}, 3)}, body};
+  const auto draw = [&](const Shape& shape, int seed) {
+    return random_array(dtype, shape, Mix::Ordinary, seed);
+  };
+  return {{draw({1, 2, 9, 40}, 0), draw({1, 1, 300, 40}, 1), draw({1, 1, 300, 24}, 2), draw({9, 300}, 3)},
+          body};
 }
 
 Sweep quantized_sweep(DType dtype, Device /*device*/) {

@@ -138,16 +138,16 @@ def test_looking_up_rows(device, shape):
     rows = gguf_rows("Q6_K", *shape)
     w, indices = sb.Quantized.from_gguf(rows, "Q6_K", device=device), np.int32([[2, -1], [0, 2]])
     expected = gguf_values(rows, "Q6_K")[indices]
-    lookup = sb.compile(lambda w, indices: sb.dequantize(w, indices) * 2, shapeless=True)
+    lookup = sb.compile(lambda w, indices: sb.dequantize(w, indices=indices) * 2, shapeless=True)
     indices = sb.asarray(indices, device=device)
-    assert_same_bits(sb.dequantize(w, indices), expected)
+    assert_same_bits(sb.dequantize(w, indices=indices), expected)
     assert_same_bits(lookup(w, indices), expected * 2)
     assert lookup.kernel_count(w, indices) == 1  # so the rest of the table is never written out
 
 
 def test_a_row_of_padding_cannot_be_looked_up():
     with pytest.raises(IndexError, match="index 5 is out of range for an axis of size 5"):
-        sb.dequantize(weights("Q8_0", 5, 32), np.int32([5]))
+        sb.dequantize(weights("Q8_0", 5, 32), indices=np.int32([5]))
 
 
 # Rounding
@@ -257,8 +257,8 @@ def test_each_row_takes_its_own_expert():
     alone = [np.asarray(sb.quantized_matmul(x, sb.Quantized.from_gguf(each, "Q4_0"))) for each in rows]
     expected = [[alone[expert][row] for expert in chosen] for row, chosen in enumerate(experts)]
     stacked = sb.Quantized.from_gguf(rows, "Q4_0")
-    assert_same_bits(sb.quantized_matmul(x[:, None], stacked, experts), expected)
-    assert_same_bits(sb.quantized_matmul(x, stacked, np.array(1, np.uint8)), alone[1])
+    assert_same_bits(sb.quantized_matmul(x[:, None], stacked, experts=experts), expected)
+    assert_same_bits(sb.quantized_matmul(x, stacked, experts=np.array(1, np.uint8)), alone[1])
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 3, 32), (2, 0, 32), (2, 3, 0)])
@@ -266,11 +266,11 @@ def test_empty_shapes(device, m, n, k):
     x = sb.ones((m, k), device=device)
     for w in weights("Q4_0", n, k, device=device), sb.quantize(sb.ones((n, k), device=device), "Q4_0"):
         assert sb.dequantize(w).shape == (n, k)
-        assert sb.dequantize(w, sb.zeros(0, dtype=sb.int32)).shape == (0, k)
+        assert sb.dequantize(w, indices=sb.zeros(0, dtype=sb.int32)).shape == (0, k)
         for product in sb.quantized_matmul, sb.compile(sb.quantized_matmul):
             assert_same_bits(product(x, w), np.zeros((m, n), np.float32))
     no_experts = weights("Q4_0", 0, n, k, device=device)
-    assert sb.quantized_matmul(x[:0], no_experts, sb.zeros(0, dtype=sb.int32)).shape == (0, n)
+    assert sb.quantized_matmul(x[:0], no_experts, experts=sb.zeros(0, dtype=sb.int32)).shape == (0, n)
 
 
 # Compiled functions and devices
@@ -327,7 +327,7 @@ def from_affine(words=(2, 8), scales=(2, 1), dtypes=(np.uint32, np.float16, np.f
 
 
 def product(x, w=(3, 32), experts=None, dtype=np.float32):
-    return sb.quantized_matmul(np.zeros(x, dtype), weights("Q8_0", *w), experts)
+    return sb.quantized_matmul(np.zeros(x, dtype), weights("Q8_0", *w), experts=experts)
 
 
 @pytest.mark.parametrize(
@@ -349,7 +349,11 @@ def product(x, w=(3, 32), experts=None, dtype=np.float32):
         (lambda: sb.quantize(normal(2, 96), "int8_128"), sb.ShapeError, "96 weights is no whole number"),
         (lambda: sb.quantize(np.zeros((2, 32), np.int8), "Q8_0"), TypeError, "not int8"),
         (lambda: sb.dequantize(normal(2, 32)), TypeError, "expected quantised weights"),
-        (lambda: sb.dequantize(weights("Q8_0", 2, 32), normal(1)), TypeError, "indices must be integers"),
+        (
+            lambda: sb.dequantize(weights("Q8_0", 2, 32), indices=normal(1)),
+            TypeError,
+            "indices must be integers",
+        ),
         (lambda: product((2, 64)), sb.ShapeError, r"take rows of 32 elements, but x has shape \(2, 64\)"),
         (lambda: product(()), sb.ShapeError, r"x has shape \(\)"),
         (lambda: product(32, dtype=np.float64), TypeError, "x must be float32, .* not float64"),

@@ -26,7 +26,12 @@ STANDARD = {
     for name in strict.__all__
     if inspect.isfunction(getattr(strict, name)) and "array_api_strict" not in name
 }
-MORE_PARAMETERS = {"astype": {"saturate"}}
+MORE_PARAMETERS = {
+    "astype": {"saturate"},
+    "matmul": {"dtype", "experts"},
+    "tensordot": {"dtype"},
+    "vecdot": {"dtype"},
+}
 MORE_DEFAULTS = {"expand_dims": {"axis"}, "squeeze": {"axis"}}
 
 OPERATIONS = {
@@ -40,7 +45,8 @@ OPERATIONS = {
 # A release promises these too, so nothing but a declared operation gets here by accident.
 EXTENSIONS = """
     Array AuditError AuditReport Compiled DType Device DeviceError Difference Error KernelError
-    OutOfMemoryError ShapeError Stats Support TraceError TypeSupport audit bfloat16 compile devices
+    OutOfMemoryError Quantized ShapeError Stats Support TraceError TypeSupport audit bfloat16 compile
+    devices
     errors float16 float8_e4m3fn float8_e5m2 missing_devices random set_thread_count stream
     release_memory synchronize thread_count typing
 """
