@@ -18,7 +18,7 @@ namespace {
 
 std::vector<std::uint64_t> arguments_at(std::span<const Tensor> operands, std::int64_t position) {
   std::vector<std::uint64_t> arguments;
-  for (const Tensor& operand : operands) arguments.push_back(element(operand, position));
+  for (const Tensor& operand : operands) arguments.push_back(bits_at(operand, position));
   return arguments;
 }
 
@@ -28,7 +28,7 @@ bool reads_a_nans_bits(const graph::Node& node, std::span<const Tensor> operands
   if (elementwise == nullptr || operands.empty() || !is_float(operands.back().dtype)) return false;
   const Op op = elementwise->op;
   if (op != Op::Bitcast && op != Op::SignBit && op != Op::CopySign) return false;
-  const std::uint64_t bits = element(operands.back(), position);
+  const std::uint64_t bits = bits_at(operands.back(), position);
   return host::evaluate(Op::IsNan, operands.back().dtype, DType::Bool, {&bits, 1}) != 0;
 }
 
@@ -111,12 +111,6 @@ class DeviationFinder {
 
 }  // namespace
 
-std::uint64_t element(const Tensor& tensor, std::int64_t position) {
-  std::uint64_t bits = 0;
-  host::load(tensor, position, {&bits, 1});
-  return bits;
-}
-
 Comparison compare(const graph::Node& node, std::span<const Tensor> operands, const Tensor& a,
                    const Tensor& b, std::span<const std::string> deviations, symbolic::Bindings bindings) {
   Comparison comparison;
@@ -125,7 +119,7 @@ Comparison compare(const graph::Node& node, std::span<const Tensor> operands, co
   DeviationFinder finder(node, a.shape, operands, deviations, bindings);
   const std::int64_t count = host::element_count(a.shape);
   for (std::int64_t position = 0; position < count; ++position) {
-    if (probe::is_same_value(a.dtype, element(a, position), element(b, position))) continue;
+    if (probe::is_same_value(a.dtype, bits_at(a, position), bits_at(b, position))) continue;
     if (reads_a_nans_bits(node, operands, position)) continue;
     std::string deviation = finder.at(position);
     const bool is_first_undeclared = deviation.empty() && comparison.undeclared == 0;
@@ -144,9 +138,9 @@ Difference describe(const graph::Node& node, std::span<const Tensor> operands, c
   Difference difference{.operation = name_of(node),
                         .dtype = node.dtype,
                         .index = outcomes.reference.shape,
-                        .reference = element(outcomes.reference, position),
-                        .eager = element(outcomes.eager, position),
-                        .compiled = element(outcomes.compiled, position),
+                        .reference = bits_at(outcomes.reference, position),
+                        .eager = bits_at(outcomes.eager, position),
+                        .compiled = bits_at(outcomes.compiled, position),
                         .deviation = comparison.deviation};
   std::int64_t rest = position;
   for (std::size_t axis = difference.index.size(); axis-- > 0;) {
@@ -154,7 +148,7 @@ Difference describe(const graph::Node& node, std::span<const Tensor> operands, c
   }
   if (node.is<graph::Elementwise>()) {
     for (const Tensor& operand : operands)
-      difference.inputs.push_back({operand.dtype, element(operand, position)});
+      difference.inputs.push_back({operand.dtype, bits_at(operand, position)});
   }
   return difference;
 }

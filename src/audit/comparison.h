@@ -13,8 +13,6 @@ namespace samebits::auditing {
 
 using host::Tensor;
 
-std::uint64_t element(const Tensor& tensor, std::int64_t position);
-
 /// How two results of one operation on the same operands differ.
 struct Comparison {
   std::int64_t declared = 0;

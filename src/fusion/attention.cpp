@@ -3,6 +3,7 @@
 
 #include "fusion/attention.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "math/attention.h"
@@ -97,12 +98,19 @@ class AttentionPlacer {
     NodeId source = input(role);
     Exprs index = reorder(index_of(loops));
     NodeId base = source;
-    while (graph[base].role() == graph::Role::View) base = graph[base].inputs[0];
-    if (!is_overwritten(base)) {
-      for (; source != base; source = graph[source].inputs[0]) {
-        step_.accesses.magnitudes.push_back(symbolic::product(graph[source].shape));
-        index = graph::source_index(graph, graph[source], index);
-      }
+    Exprs base_index = index;
+    for (; graph[base].role() == graph::Role::View; base = graph[base].inputs[0]) {
+      step_.accesses.magnitudes.push_back(symbolic::product(graph[base].shape));
+      base_index = graph::source_index(graph, graph[base], base_index);
+    }
+    // Schedules find a key's row once, and then step through its columns.
+    const auto has_fixed_stride = [&](const Expr& position) {
+      const std::optional<Expr> stride = position.stride_in(loops.back());
+      return stride && !stride->has_variables();
+    };
+    if (!is_overwritten(base) && std::ranges::all_of(base_index, has_fixed_stride)) {
+      source = base;
+      index = base_index;
     }
     std::optional<Placement> place = plan_.place_in_inputs(source);
     if (!place) place = plan_.write_for_loading(source, "attention reads it from memory", last_step_ + 1);

@@ -180,10 +180,23 @@ Expr AttentionTile::key_at(const Expr& segment, const Expr& place) const {
   return w_.bind(minimum(maximum(key, keys_.first), keys_.end - 1).value(), step_.capacity);
 }
 
-Expr AttentionTile::page_of(const Expr& key) const {
-  if (!step_.rules.is_paged()) return sequence_;
-  const Int page(load(Operand::PageTable, {sequence_, key / sizes_.page}));
-  return w_.bind(checked(page, as_int(step_.pages)).value(), step_.pages);
+std::array<Expr, 2> AttentionTile::locate(const Expr& segment, const Expr& place) const {
+  const Expr key = key_at(segment, place);
+  Exprs index{sequence_, key_head_, key, 0};
+  if (step_.rules.is_paged()) {
+    const Int page(load(Operand::PageTable, {sequence_, key / sizes_.page}));
+    index[0] = w_.bind(checked(page, as_int(step_.pages)).value(), step_.pages);
+    index[2] = key % sizes_.page;
+  }
+  const auto start = [&](Side side) {
+    return at(access_of(side), index).locate(step_.accesses.terms[access_of(side).term].index);
+  };
+  return {start(kKey), start(kValue)};
+}
+
+Expr AttentionTile::address_of(Side side, const Expr& start, const Expr& column) const {
+  const AttentionStep::Access& access = access_of(side);
+  return start + column * step_.accesses.terms[access.term].index.stride_in(access.loops.back()).value();
 }
 
 Evaluator AttentionTile::at(const AttentionStep::Access& access, const Exprs& index) const {
@@ -220,26 +233,20 @@ Value AttentionTile::query(const Expr& row, const Expr& column) const {
       .value();
 }
 
-Value AttentionTile::stored(Operand operand, const Expr& page, const Expr& key, const Expr& column) const {
-  const Exprs index{page, key_head_, step_.rules.is_paged() ? key % sizes_.page : key, column};
-  const Value narrow =
-      load(operand, index, is_column(column, operand == Operand::Keys ? sizes_.key : sizes_.value));
-  const DType dtype = w_.type(narrow).dtype;
-  const Float wide(w_.cast(narrow, DType::Float32));
-  const bool has_tiny_values = dtype == DType::Float32 || dtype == DType::BFloat16;
+Value AttentionTile::stored(Side side, const Expr& start, const Expr& column) const {
+  const Term& term = step_.accesses.terms[access_of(side).term];
+  const Value mask = is_column(column, side == kKey ? sizes_.key : sizes_.value);
+  const Value narrow = load_at(w_, w_.memory_of(term.buffer), address_of(side, start, column), mask);
+  const Float wide(w_.splat(w_.cast(narrow, DType::Float32), w_.lanes_of(column)));
+  const bool has_tiny_values = term.dtype == DType::Float32 || term.dtype == DType::BFloat16;
   return (has_tiny_values ? flushed(wide) : wide).value();
 }
 
-void AttentionTile::prefetch(Operand operand, const Expr& key) const {
-  const AttentionStep::Access& access = step_.operands[static_cast<int>(operand)];
-  const Term& term = step_.accesses.terms[access.term];
-  const int size = operand == Operand::Keys ? sizes_.key : sizes_.value;
-  const Expr page = page_of(key);
-  for (int column = 0; column < size; column += kCacheLine / static_cast<int>(item_size(term.dtype))) {
-    const Evaluator point =
-        at(access, {page, key_head_, step_.rules.is_paged() ? key % sizes_.page : key, column});
-    w_.prefetch(w_.memory_of(term.buffer), w_.index(point.locate(term.index)));
-  }
+void AttentionTile::prefetch(Side side, const Expr& start) const {
+  const Term& term = step_.accesses.terms[access_of(side).term];
+  const int line = (w_.target().is_gpu() ? 2 : 1) * kCacheLine / static_cast<int>(item_size(term.dtype));
+  for (int column = 0; column < (side == kKey ? sizes_.key : sizes_.value); column += line)
+    w_.prefetch(w_.memory_of(term.buffer), w_.index(address_of(side, start, column)));
 }
 
 AttentionTile::Totals AttentionTile::weigh(const Expr& row, const Expr& segment, std::span<const Expr> places,
@@ -295,8 +302,7 @@ Value AttentionTile::sum_values_with_care(const Expr& segment, const Expr& colum
     w_.rolled_loop(math::attention::kValueChain, [&](const Expr& i) {
       const Float p(weight(first + i));
       w_.when((!(p == 0.0F)).value(), [&] {
-        const Expr key = key_at(segment, first + i);
-        const Float value(stored(Operand::Values, page_of(key), key, column));
+        const Float value(stored(kValue, locate(segment, first + i)[kValue], column));
         w_.write(chain, fma(p, value, Float(w_.read(chain))).value());
       });
     });

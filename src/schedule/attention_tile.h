@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <vector>
 
@@ -41,7 +42,8 @@ class AttentionTile {
  public:
   using Int = kernel::Staged<std::int32_t>;
   using Float = kernel::Staged<float>;
-  using Operand = graph::Attention::Operand;
+  /// Indexes what `locate` gives.
+  enum Side : std::uint8_t { kKey, kValue };
 
   /// A row's sums over some keys, less those of the values.
   struct Totals {
@@ -67,16 +69,15 @@ class AttentionTile {
     return runs(0, kEverySlot, math::attention::kSegment);
   }
 
-  /// The key at a place in a segment, or the nearest that some row may see. So no junk is ever read.
-  [[nodiscard]] Expr key_at(const Expr& segment, const Expr& place) const;
-  /// The page that holds a key, or without pages its sequence.
-  [[nodiscard]] Expr page_of(const Expr& key) const;
+  /// Where the key and the value at a place in a segment start in their buffers. For a place that no row may
+  /// see, it is the nearest that one may, so no junk is ever read.
+  [[nodiscard]] std::array<Expr, 2> locate(const Expr& segment, const Expr& place) const;
 
   // These give flushed float32, with as many lanes as `column` has, and zeros past the last column.
   [[nodiscard]] Value query(const Expr& row, const Expr& column) const;
-  [[nodiscard]] Value stored(Operand keys_or_values, const Expr& page, const Expr& key,
-                             const Expr& column) const;
-  void prefetch(Operand keys_or_values, const Expr& key) const;
+  [[nodiscard]] Value stored(Side side, const Expr& start, const Expr& column) const;
+
+  void prefetch(Side side, const Expr& start) const;
 
   /// Turns a row's scores at these places of a segment into weights. The places come in the order of the
   /// segment's halving tree, whose last steps `finish` takes for its Op: over lanes, or over threads.
@@ -101,6 +102,8 @@ class AttentionTile {
                                  std::string_view how);
 
  private:
+  using Operand = graph::Attention::Operand;
+
   static constexpr std::int32_t kEverySlot = (1 << 30) + math::attention::kSegment;
 
   struct Range {
@@ -126,6 +129,11 @@ class AttentionTile {
   [[nodiscard]] Int query_of(Int row) const;
   /// The row's batch, head and position, as the queries and the result have them.
   [[nodiscard]] Exprs index_of(const Expr& row) const;
+  [[nodiscard]] Expr key_at(const Expr& segment, const Expr& place) const;
+  [[nodiscard]] const AttentionStep::Access& access_of(Side side) const {
+    return step_.operands[static_cast<int>(side == kKey ? Operand::Keys : Operand::Values)];
+  }
+  [[nodiscard]] Expr address_of(Side side, const Expr& start, const Expr& column) const;
   /// The stored keys that a query may see, but for the mask.
   [[nodiscard]] Range keys_of(Int query) const;
   /// The runs of `length` slots, counted from `origin`, that hold a key of the tile before `origin + span`.

@@ -63,7 +63,7 @@ class CpuAttention {
 
  private:
   using Float = AttentionTile::Float;
-  using Operand = AttentionTile::Operand;
+  using enum AttentionTile::Side;
 
   static constexpr int kSegment = math::attention::kSegment;
   static constexpr int kScoreChain = math::attention::kScoreChain;
@@ -144,17 +144,14 @@ class CpuAttention {
     const int side = std::min(register_lanes_, layout_.key_lanes);
     for_each_vector(layout_.key_lanes, side, [&](const Expr& offset) {
       Exprs keys;
-      Exprs pages;
-      for (int i = 0; i < side; ++i)
-        pages.push_back(tile_.page_of(keys.emplace_back(tile_.key_at(segment, first + offset + i))));
-      if (layout_.prefetches)
-        w_.loop(side, [&](const Expr& i) {
-          tile_.prefetch(Operand::Values, tile_.key_at(segment, first + offset + i));
-        });
+      for (int i = 0; i < side; ++i) {
+        const std::array<Expr, 2> starts = tile_.locate(segment, first + offset + i);
+        keys.push_back(starts[kKey]);
+        if (layout_.prefetches) tile_.prefetch(kValue, starts[kValue]);
+      }
       for_each_vector(key_size_, side, [&](const Expr& column) {
         std::vector<Value> square(side);
-        for (int i = 0; i < side; ++i)
-          square[i] = tile_.stored(Operand::Keys, pages[i], keys[i], column + Writer::lane(side));
+        for (int i = 0; i < side; ++i) square[i] = tile_.stored(kKey, keys[i], column + Writer::lane(side));
         transpose(w_, square);
         for (int i = 0; i < side; ++i) put(keys_, column + i, offset, square[i]);
       });
@@ -193,12 +190,11 @@ class CpuAttention {
   void sum_values(const Expr& segment, const Expr& first) {
     const int lanes = layout_.value_lanes;
     w_.loop(kValueChain, [&](const Expr& i) {
-      const Expr key = tile_.key_at(segment, first + i);
-      const Expr page = tile_.page_of(key);
+      const Expr start = tile_.locate(segment, first + i)[kValue];
       if (layout_.prefetches)
-        tile_.prefetch(Operand::Keys, tile_.key_at(segment + layout_.grid.splits, first + i));
+        tile_.prefetch(kKey, tile_.locate(segment + layout_.grid.splits, first + i)[kKey]);
       for_each_vector(value_size_, lanes, [&](const Expr& column) {
-        put(values_, i, column, tile_.stored(Operand::Values, page, key, column + Writer::lane(lanes)));
+        put(values_, i, column, tile_.stored(kValue, start, column + Writer::lane(lanes)));
       });
     });
     for_each_group([&](const Expr& row) {

@@ -10,6 +10,29 @@
 
 namespace samebits::schedule {
 
+namespace {
+
+/// The first element of an access that can be one vector.
+std::optional<Expr> consecutive(const Writer& w, const Expr& address, int lanes) {
+  auto first = w.first_lane(address, lanes);
+  return first && (!w.target().is_gpu() || first->is_multiple_of(lanes)) ? first : std::nullopt;
+}
+
+}  // namespace
+
+Value load_at(Writer& w, MemoryId memory, const Expr& address, Value mask) {
+  const int lanes = w.lanes_of(address);
+  const bool has_lane_mask = mask && w.type(mask).lanes > 1;
+  if (lanes == 1) return w.load(memory, w.index(address), 1, has_lane_mask ? w.any_lane(mask) : mask);
+  if (const auto first = consecutive(w, address, lanes)) return w.load(memory, w.index(*first), lanes, mask);
+
+  const auto backwards = consecutive(w, address + Writer::lane(lanes) * 2 - (lanes - 1), lanes);
+  if (!backwards || has_lane_mask) return w.load(memory, w.index(address), lanes, mask);
+  std::vector<int> reversed(lanes);
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return w.permute(w.load(memory, w.index(*backwards), lanes, mask), std::move(reversed));
+}
+
 void report_fault(Writer& w, Value is_bad, Value index, Value extent) {
   const MemoryId record = w.fault_record();
   w.when(w.type(is_bad).lanes > 1 ? w.any_lane(is_bad) : is_bad, [&] {
@@ -115,26 +138,9 @@ Value Evaluator::mask_of(const Term& term) const {
   return writer_->both(mask_, term.mask == fusion::kNoTerm ? Value() : values_[term.mask]);
 }
 
-std::optional<Expr> Evaluator::consecutive(const Expr& address, int lanes) const {
-  auto first = writer_->first_lane(address, lanes);
-  return first && (!writer_->target().is_gpu() || first->is_multiple_of(lanes)) ? first : std::nullopt;
-}
-
 Value Evaluator::emit_load(const Term& term) {
-  Writer& w = *writer_;
-  const MemoryId memory = w.memory_of(term.buffer);
-  const Expr address = locate(term.index);
-  const int lanes = w.lanes_of(address);
-  const Value mask = mask_of(term);
-  const bool has_lane_mask = mask && w.type(mask).lanes > 1;
-  if (lanes == 1) return w.load(memory, w.index(address), 1, has_lane_mask ? w.any_lane(mask) : mask);
-  if (const auto first = consecutive(address, lanes)) return w.load(memory, w.index(*first), lanes, mask);
-
-  const auto backwards = consecutive(address + Writer::lane(lanes) * 2 - (lanes - 1), lanes);
-  if (!backwards || has_lane_mask) return w.load(memory, w.index(address), lanes, mask);
-  std::vector<int> reversed(lanes);
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  return w.permute(w.load(memory, w.index(*backwards), lanes, mask), std::move(reversed));
+  const MemoryId memory = writer_->memory_of(term.buffer);
+  return load_at(*writer_, memory, locate(term.index), mask_of(term));
 }
 
 Value Evaluator::emit_in_range(const Term& term) {
@@ -198,7 +204,7 @@ void Evaluator::store(const Store& store, Value mask, bool may_stream) {
     if (mask && w.type(mask).lanes > 1) mask = w.extract(mask, 0);
     return w.store(memory, w.index(address), value, mask);
   }
-  const auto first = consecutive(address, lanes);
+  const auto first = consecutive(w, address, lanes);
   const bool streams = may_stream && !mask && first && first->is_multiple_of(lanes) &&
                        w.buffer(store.buffer).kind == fusion::Buffer::Kind::Fresh;
   w.store(memory, w.index(first.value_or(address)), w.splat(value, lanes), mask,

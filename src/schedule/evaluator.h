@@ -14,6 +14,9 @@ using fusion::TermId;
 
 inline constexpr int kCacheLine = 64;
 
+/// One vector access if the lanes of `address` allow it, and otherwise an access for each.
+Value load_at(Writer& w, MemoryId memory, const Expr& address, Value mask);
+
 /// Where `is_bad` holds, records that `index` is out of range, which the host then raises as an IndexError.
 void report_fault(Writer& w, Value is_bad, Value index, Value extent);
 
@@ -70,8 +73,6 @@ class Evaluator {
   Value emit_in_range(const Term& term);
   Value emit_bound(const Term& term);
   [[nodiscard]] Value mask_of(const Term& term) const;
-  /// The first element of an access that can be one vector.
-  [[nodiscard]] std::optional<Expr> consecutive(const Expr& address, int lanes) const;
 
   Writer* writer_;
   const Fusion* fusion_;

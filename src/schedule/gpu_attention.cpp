@@ -11,52 +11,11 @@
 #include "core/integers.h"
 #include "core/text.h"
 #include "schedule/accesses.h"
-#include "schedule/attention_tile.h"
-#include "schedule/gpu_limits.h"
-#include "schedule/reducer.h"
+#include "schedule/gpu_attention_layout.h"
 #include "schedule/schedules.h"
 
 namespace samebits::schedule {
 namespace {
-
-struct GpuAttentionLayout {
-  static constexpr int kSegment = math::attention::kSegment;
-  /// The elements that a thread moves at once. A row in shared memory is padded by as many, which puts
-  /// neighbouring rows in different banks.
-  static constexpr int kQuad = 4;
-
-  graph::Attention::Sizes sizes;
-  AttentionGrid grid{};
-  /// The rows of a thread.
-  int held = 1;
-  /// The threads that have the same rows.
-  int width = 1;
-  /// The columns of the keys that are in shared memory together.
-  int key_piece = math::attention::kScoreChain;
-  /// The same for the keys of the values. With 0, each thread reads its own from their buffer.
-  int value_piece = 0;
-  /// The columns or keys of a chain that are one iteration of its loop.
-  int unrolled = kQuad;
-  int resident_groups = 0;
-
-  [[nodiscard]] int threads() const { return grid.rows / held * width; }
-  [[nodiscard]] int key_size() const { return static_cast<int>(divide_up(sizes.key, key_piece)) * key_piece; }
-  /// A thread's neighbouring columns of the values.
-  [[nodiscard]] int value_lanes() const {
-    return std::min(power_of_two_above(static_cast<int>(divide_up(sizes.value, width))), kQuad);
-  }
-  [[nodiscard]] int value_vectors() const {
-    return static_cast<int>(divide_up(sizes.value, std::int64_t{width} * value_lanes()));
-  }
-  [[nodiscard]] int value_size() const { return width * value_lanes() * value_vectors(); }
-  [[nodiscard]] int piece_size() const {
-    return std::max(kSegment * (key_piece + kQuad), value_piece * value_size());
-  }
-  [[nodiscard]] int shared_bytes() const {
-    // The last terms are the pages, and room for emulated shuffles.
-    return 4 * (grid.rows * (key_size() + kSegment + 2 * kQuad) + piece_size() + kSegment + 2 * threads());
-  }
-};
 
 class GpuAttention {
  public:
@@ -68,30 +27,29 @@ class GpuAttention {
         queries_(declare(DType::Float32, layout.grid.rows * (layout.key_size() + kQuad))),
         scores_(declare(DType::Float32, layout.grid.rows * (kSegment + kQuad))),
         piece_(declare(DType::Float32, layout.piece_size())),
-        pages_(declare(DType::Int32, kSegment)),
+        starts_(declare(w.index_dtype(1), 2 * kSegment)),
         thread_(w.thread()),
         member_(w.bind(w.index(thread_ % layout.width), layout.width)),
         first_row_(w.bind(w.index(thread_ / layout.width), layout.grid.rows / layout.held) * layout.held) {}
 
   Scheduled run() {
     w_.when(tile_.has_rows(), [&] {
-      const int quads = layout_.key_size() / kQuad;
-      for_own_share(layout_.grid.rows * quads, [&](const Expr& i) {
-        w_.store(queries_, query_at(i / quads, i % quads * kQuad),
-                 tile_.query(i / quads, i % quads * kQuad + Writer::lane(kQuad)));
-      });
+      if (!layout_.prefetches) stage_queries();
       const Rows exponents = variables(Float(math::attention::kLowestExponent).value());
       const Rows weights = variables(Float(0.0F).value());
       const Rows results = zeroed(columns());
       tile_.for_each_segment([&](const Expr& segment) {
-        look_up_pages(segment);
-        score(segment);
+        locate_keys(segment);
+        // Such a workgroup seldom has a second segment, and here its keys are already on their way.
+        if (layout_.prefetches) stage_queries();
+        score();
+        if (layout_.prefetches) prefetch_values(kSegment / 2);
         weigh(segment);
         const Rows sums = sum_values(segment);
         for (int r = 0; r < layout_.held; ++r) {
           const Value totals = w_.load(scores_, score_at(first_row_ + r, kSegment), 2);
           const AttentionTile::Totals own{w_.extract(totals, 0), w_.extract(totals, 1)};
-          if (step_.part == AttentionStep::Part::Segments) {
+          if (is_split()) {
             tile_.store_partial(first_row_ + r, segment, own, w_.below(member_, 1));
             for_each_vector(sums[r], [&](const Expr& column, Value vector) {
               tile_.store_partial(first_row_ + r, segment, column, vector);
@@ -104,7 +62,7 @@ class GpuAttention {
           w_.write(results[r], merge(Float(w_.read(results[r])), Float(sums[r])).value());
         }
       });
-      for (int r = 0; r < layout_.held && step_.part == AttentionStep::Part::Whole; ++r) {
+      for (int r = 0; r < layout_.held && !is_split(); ++r) {
         for_each_vector(w_.read(results[r]), [&](const Expr& column, Value vector) {
           tile_.finish(first_row_ + r, column, vector, w_.read(weights[r]));
         });
@@ -117,7 +75,8 @@ class GpuAttention {
 
  private:
   using Float = AttentionTile::Float;
-  using Operand = AttentionTile::Operand;
+  using Side = AttentionTile::Side;
+  using enum AttentionTile::Side;
   /// A vector for each of the thread's rows.
   using Rows = std::vector<Value>;
 
@@ -161,26 +120,42 @@ class GpuAttention {
     });
   }
 
-  void look_up_pages(const Expr& segment) {
-    if (!step_.rules.is_paged()) return;
-    w_.barrier();
-    for_own_share(kSegment, [&](const Expr& place) {
-      w_.store(pages_, w_.index(place),
-               w_.cast(w_.index(tile_.page_of(tile_.key_at(segment, place))), DType::Int32));
+  [[nodiscard]] bool is_split() const { return step_.part == AttentionStep::Part::Segments; }
+
+  void stage_queries() {
+    const int quads = layout_.key_size() / kQuad;
+    for_own_share(layout_.grid.rows * quads, [&](const Expr& i) {
+      w_.store(queries_, query_at(i / quads, i % quads * kQuad),
+               tile_.query(i / quads, i % quads * kQuad + Writer::lane(kQuad)));
     });
-    w_.barrier();
   }
 
-  Value fetch(Operand operand, const Expr& segment, const Expr& place, const Expr& column) {
-    const Expr key = tile_.key_at(segment, place);
-    const Expr page =
-        step_.rules.is_paged() ? w_.bind(w_.load(pages_, w_.index(place)), step_.pages) : tile_.page_of(key);
-    return tile_.stored(operand, page, key, column);
+  /// One thread works out where a key lies, for all that read it.
+  void locate_keys(const Expr& segment) {
+    w_.barrier();
+    for_own_share(kSegment, [&](const Expr& place) {
+      const std::array<Expr, 2> starts = tile_.locate(segment, place);
+      for (const Side side : {kKey, kValue}) {
+        units_[side] = starts[side].is_multiple_of(kQuad) ? kQuad : 1;
+        w_.store(starts_, w_.index(place + int{side} * kSegment), w_.index(starts[side] / units_[side]));
+      }
+      if (layout_.prefetches) tile_.prefetch(kKey, starts[kKey]);
+    });
+  }
+  Expr start_of(Side side, const Expr& place) {
+    const Value start = w_.load(starts_, w_.index(place + int{side} * kSegment));
+    return w_.bind(start, std::int64_t{1} << 48) * units_[side];
+  }
+
+  /// Half of a segment's. Any earlier, they would push each other out of the cache.
+  void prefetch_values(int first) {
+    for_own_share(kSegment / 2,
+                  [&](const Expr& place) { tile_.prefetch(kValue, start_of(kValue, first + place)); });
   }
 
   /// Puts these keys and columns in `piece_`, with rows of `stride`.
-  void stage(Operand operand, const Expr& segment, const Expr& first_place, int keys,
-             const Expr& first_column, int columns, int stride) {
+  void stage(Side side, const Expr& first_place, int keys, const Expr& first_column, int columns,
+             int stride) {
     // The loads of a batch are in flight together.
     const int batch =
         std::min(layout_.unrolled * 2,
@@ -193,9 +168,9 @@ class GpuAttention {
       for (int i = 0; i < batch; ++i) {
         const Expr quad = w_.clamp((round * batch + i) * layout_.threads() + thread_, count);
         const Expr column = quad % quads * kQuad;
-        fetched.emplace_back(
-            quad / quads * stride + column,
-            fetch(operand, segment, first_place + quad / quads, first_column + column + Writer::lane(kQuad)));
+        fetched.emplace_back(quad / quads * stride + column,
+                             tile_.stored(side, start_of(side, first_place + quad / quads),
+                                          first_column + column + Writer::lane(kQuad)));
       }
       for (int i = 0; i < batch; ++i) {
         w_.store(piece_, w_.index(fetched[i].first), fetched[i].second,
@@ -227,13 +202,15 @@ class GpuAttention {
       w_.write(sums[r], w_.apply(Op::Add, {w_.read(sums[r]), w_.read(chains[r])}));
   }
 
-  void score(const Expr& segment) {
+  void score() {
     using math::attention::kScoreChain;
     const int keys = kSegment / layout_.width;
     const int stride = layout_.key_piece + kQuad;
     const Rows sums = zeroed(keys);
-    w_.rolled_loop(layout_.key_size() / layout_.key_piece, [&](const Expr& piece) {
-      stage(Operand::Keys, segment, 0, kSegment, piece * layout_.key_piece, layout_.key_piece, stride);
+    const int pieces = layout_.key_size() / layout_.key_piece;
+    w_.rolled_loop(pieces, [&](const Expr& piece) {
+      stage(kKey, 0, kSegment, piece * layout_.key_piece, layout_.key_piece, stride);
+      if (layout_.prefetches) w_.only_if(w_.below(pieces - 1 - piece, 1), [&] { prefetch_values(0); });
       w_.rolled_loop(layout_.key_piece / kScoreChain, [&](const Expr& chain) {
         const auto left = [&](const Expr& row, const Expr& i) {
           return w_.load(queries_, query_at(row, piece * layout_.key_piece + chain * kScoreChain + i), kQuad);
@@ -296,8 +273,7 @@ class GpuAttention {
     const int piece = std::max(layout_.value_piece, kValueChain);
     Rows sums = zeroed(columns());
     tile_.for_each_run(segment, piece, [&](const Expr& first) {
-      if (layout_.value_piece > 0)
-        stage(Operand::Values, segment, first, piece, 0, layout_.value_size(), layout_.value_size());
+      if (layout_.value_piece > 0) stage(kValue, first, piece, 0, layout_.value_size(), layout_.value_size());
       w_.rolled_loop(piece / kValueChain, [&](const Expr& chain) {
         const auto left = [&](const Expr& row, const Expr& i) {
           return w_.load(scores_, score_at(row, first + chain * kValueChain + i), kQuad);
@@ -308,9 +284,10 @@ class GpuAttention {
             const Expr key = chain * kValueChain + i + j;
             std::vector<Value> parts(layout_.value_vectors());
             for (int v = 0; v < layout_.value_vectors(); ++v) {
-              parts[v] = layout_.value_piece > 0
-                             ? w_.load(piece_, w_.index(key * layout_.value_size() + first_column(v)), lanes)
-                             : fetch(Operand::Values, segment, first + key, lanes_from(first_column(v)));
+              parts[v] =
+                  layout_.value_piece > 0
+                      ? w_.load(piece_, w_.index(key * layout_.value_size() + first_column(v)), lanes)
+                      : tile_.stored(kValue, start_of(kValue, first + key), lanes_from(first_column(v)));
             }
             vectors[j] = w_.concat(std::move(parts));
           }
@@ -356,8 +333,9 @@ class GpuAttention {
   MemoryId scores_;
   /// Some of the keys, or of the values.
   MemoryId piece_;
-  /// The page of each of the segment's keys.
-  MemoryId pages_;
+  /// Where each of the segment's keys starts, and then each value, in units that show their alignment.
+  MemoryId starts_;
+  std::array<int, 2> units_{};
   Expr thread_;
   /// Among the threads that have the same rows.
   Expr member_;
@@ -367,66 +345,12 @@ class GpuAttention {
 }  // namespace
 
 Emitter gpu_attention(AttentionStep step, Planner& p) {
-  using Layout = GpuAttentionLayout;
-  using math::attention::kScoreChain;
-  using math::attention::kValueChain;
-  constexpr int kMostRows = 64;
-  constexpr int kMostHeld = 8;
-  // For each multiprocessor, so that sequences of different lengths even out.
-  constexpr int kEnoughWorkgroups = 32;
-
   if (step.part == AttentionStep::Part::Merge) return {};
-  const Target& target = p.target();
   for (const int column : {step.key_column, step.value_column})
-    expose_alignment(step.accesses, column, Layout::kQuad, p.assumptions());
-
-  // Room for a second workgroup, where the device has that much.
-  const int budget = std::max(p.shared_budget(), target.max_shared_bytes / 2 - 1024);
-  const int most_threads = std::min(2 * kUsualWorkgroup, target.max_group_size);
-  const bool unrolls = target.unroll_budget >= 1024;
-  Layout layout{.sizes = step.rules.sizes};
-  const auto with_rows = [&](int rows) {
-    layout.grid.rows = rows;
-    layout.held = std::min(rows, unrolls && rows > 16 ? kMostHeld : 4);
-    layout.width = std::clamp(most_threads * layout.held / rows, 16, rows > 16 ? 32 : Layout::kSegment);
-    return layout.shared_bytes() <= budget;
-  };
-  int rows = rows_for_a_sequence(step, 1, unrolls ? kMostRows : 16, p);
-  while (rows > 1 && !with_rows(rows)) rows /= 2;
-  with_rows(p.choose("rows", rows, powers_of_two(1, kMostRows), with_rows));
-
-  const auto choose = [&](std::string_view name, int Layout::* setting, int preferred,
-                          std::vector<int> others) {
-    const auto fits = [&](int value) {
-      Layout tried = layout;
-      tried.*setting = value;
-      const bool is_grid =
-          setting == &Layout::held || (tried.threads() >= target.warp_size &&
-                                       tried.threads() <= std::min(kLargestWorkgroup, target.max_group_size));
-      return is_grid && tried.shared_bytes() <= target.max_shared_bytes;
-    };
-    layout.*setting = p.choose(name, preferred, std::move(others), fits);
-  };
-  const auto largest = [&](int Layout::* setting, int most, int least) {
-    Layout tried = layout;
-    for (tried.*setting = most; tried.*setting > least && tried.shared_bytes() > budget;) tried.*setting /= 2;
-    return tried.*setting;
-  };
-  choose("held", &Layout::held, layout.held, powers_of_two(1, std::min(layout.grid.rows, kMostHeld)));
-  choose("width", &Layout::width, layout.width, powers_of_two(16, Layout::kSegment));
-  const int whole_key = std::max(power_of_two_above(layout.sizes.key), kScoreChain);
-  choose("key_piece", &Layout::key_piece, largest(&Layout::key_piece, std::min(whole_key, 32), kScoreChain),
-         powers_of_two(kScoreChain, std::min(whole_key, 128)));
-  // A value that only one thread needs gains nothing from shared memory.
-  const int value_piece =
-      layout.held == layout.grid.rows ? 0 : largest(&Layout::value_piece, kValueChain, kValueChain / 2);
-  choose("value_piece", &Layout::value_piece, value_piece < kValueChain ? 0 : value_piece, {0, 32, 64, 128});
-  layout.unrolled = p.choose("unrolled", unrolls ? kScoreChain : Layout::kQuad, {4, 8, 16, 32});
-  layout.resident_groups = p.choose("resident_groups", 0, {0, 2});
-  choose_splits(layout.grid, step, kEnoughWorkgroups * power_of_two_below(target.processor_count), p);
+    expose_alignment(step.accesses, column, GpuAttentionLayout::kQuad, p.assumptions());
+  const GpuAttentionLayout layout = choose_gpu_attention_layout(step, p);
   return [step = std::move(step), layout](Writer& w) {
     w.kernel().group_size = layout.threads();
-    w.kernel().resident_groups = layout.resident_groups;
     return GpuAttention(w, step, layout).run();
   };
 }
