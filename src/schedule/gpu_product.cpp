@@ -367,6 +367,12 @@ Emitter gpu_product(Fusion fusion, Planner& p) {
   const Factor& left = products->left;
   const Factor& right = products->right;
   if (p.declines_if([&] { return !has(left, 2) || !has(right, kFewestHeldRows); })) return {};
+  // So little work takes only as long as its latency, which staging a few rows in shared memory adds to.
+  constexpr int kLeastWork = 1 << 21;
+  constexpr int kFewestRowsIfSmall = 8;
+  const Expr work = count_of(fusion, fusion.rows) * count_of(fusion, fusion.columns);
+  if (p.declines_if([&] { return !has(left, kFewestRowsIfSmall) && assumptions.less(work, kLeastWork); }))
+    return {};
 
   GpuProductLayout layout{.products = *products, .tiles = cut_into_tiles(fusion, p)};
   const int tile = layout.tiles.whole != 0 ? kTile : power_of_two_above(layout.tiles.tail);
