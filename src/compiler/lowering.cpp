@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/early_starts.h"
 #include "core/float_mode.h"
 #include "core/text.h"
 #include "fusion/fuse.h"
@@ -72,13 +73,6 @@ void drop_unread_steps(Lowered& lowered) {
   }
 }
 
-/// A kernel can only start early if the one before it says when, which it does by starting early itself.
-void chain_early_starts(std::vector<schedule::Scheduled>& kernels) {
-  for (std::size_t i = 0; i + 1 < kernels.size(); ++i) {
-    if (kernels[i + 1].kernel.starts_early) kernels[i].kernel.starts_early = true;
-  }
-}
-
 /// Each buffer brings its symbolic offset and strides as arguments, but only a schedule can tell how many. In
 /// the rare case that they do not fit, fusion runs again with fewer buffers to a kernel.
 Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts, const Target& target,
@@ -117,7 +111,7 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
 
   Lowered lowered = make_kernels(with_lookups, with_tables, target, assumptions, scheduler);
   drop_unread_steps(lowered);
-  chain_early_starts(lowered.kernels);
+  plan_early_starts(lowered.kernels, lowered.plan, bindings, target);
   lowered.tables = std::move(tables);
   lowered.guards = assumptions.guards();
   return lowered;

@@ -14,6 +14,10 @@ namespace samebits {
 /// What the compiler hands to the executor: a function compiled for one target, as plain data. It refers to
 /// no trace, graph or backend.
 struct Module {
+  /// From this many launches on, starting the kernels can cost more than running them. So they overlap, and
+  /// are replayed as one, on a device that can do either.
+  static constexpr std::size_t kManyLaunches = 8;
+
   /// Where a buffer's memory comes from.
   struct Buffer {
     enum class Source : std::uint8_t {

@@ -53,6 +53,8 @@ class Printer {
         statement(cat(dialect_.early_wait));
       print(Value{id});
     }
+    // The next kernel relies on this one to have waited, even if it does nothing.
+    if (has_to_wait) statement(cat(dialect_.early_wait));
     for (const Line& line : lines_) {
       if (!line.only_for || values_.is_mentioned(line.only_for)) function += line.text;
     }
