@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/signature.h"
 #include "core/target.h"
@@ -43,6 +44,46 @@ class Executable {
   virtual void launch(const Launch& launch) const = 0;
 };
 
+/// One of the launches of a CommandList. Its numbers are positions in a call's arguments, since the values
+/// change.
+struct Command {
+  std::shared_ptr<const Executable> kernel;
+  /// Among the storages, and then the temporaries.
+  std::vector<int> buffers{};
+  // Among the words. The command is skipped if it has no elements.
+  std::vector<int> parameters{};
+  int groups = 0;
+  int elements = 0;
+};
+
+/// Commands that the device has recorded, and queues as one.
+class Replay {
+ public:
+  struct Arguments {
+    /// One that a command writes overlaps no other.
+    std::span<Storage* const> storages{};
+    std::span<const std::uint64_t> words{};
+    /// Their byte offsets in a workspace, which the device provides for this launch.
+    std::span<const std::size_t> temporaries{};
+    std::size_t workspace_bytes = 0;
+  };
+
+  virtual ~Replay() = default;
+  /// If it throws, nothing was queued.
+  virtual void launch(const Arguments& arguments) = 0;
+};
+
+/// Launches that recur together, call after call.
+class CommandList {
+ public:
+  enum class Recording : std::uint8_t { WhenWarm, Now };
+
+  virtual ~CommandList() = default;
+  /// What serves a call with these words on this thread's stream. Null if the kernels are better launched one
+  /// by one, or must be.
+  virtual std::shared_ptr<Replay> replay_for(std::span<const std::uint64_t> words, Recording recording) = 0;
+};
+
 /// One device. Every member may be called from any thread. A backend is never destroyed.
 class Backend {
  public:
@@ -71,6 +112,9 @@ class Backend {
   /// The slow step, whose result the disk cache keeps. Throws KernelError with the compiler's log.
   virtual std::string compile(const Source& source) = 0;
   virtual std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) = 0;
+  /// Whether `command_list` gives one.
+  [[nodiscard]] virtual bool can_replay() const { return false; }
+  virtual std::unique_ptr<CommandList> command_list(std::span<const Command> /*commands*/) { return nullptr; }
 
   /// Waits for queued work. If a kernel filled the fault record, clears it and throws IndexError.
   virtual void synchronize() = 0;

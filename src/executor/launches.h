@@ -17,6 +17,12 @@ inline std::uint64_t value_of(const Module::Parameter& parameter, symbolic::Bind
                             : host::bits_of(parameter.number, bindings, parameter.dtype);
 }
 
+inline std::int64_t bytes_of(const Module::Slot& slot, symbolic::Bindings bindings) {
+  std::int64_t bytes = 0;
+  for (const symbolic::Expr& size : slot.sizes) bytes = std::max(bytes, size.evaluate(bindings));
+  return bytes;
+}
+
 /// `elements` is the value of `launch.elements`.
 inline device::Launch device_launch(const Module::Launch& launch, std::int64_t elements,
                                     symbolic::Bindings bindings, std::span<device::Storage* const> buffers,

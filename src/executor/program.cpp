@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <tuple>
 
 #include "array/transfer.h"
 #include "core/fail.h"
@@ -19,12 +20,13 @@ Program::Program(Module module, detail::DeviceState& device, registry::CompileCo
   // The tables' kernels compile alongside those that read them.
   std::vector<Module> tables = std::exchange(module_.tables, {});
   const auto policy = thread_count() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
-  std::vector<std::future<Program>> fillers;
+  std::vector<std::future<std::unique_ptr<Program>>> fillers;
   fillers.reserve(tables.size());
   for (Module& table : tables)
-    fillers.push_back(std::async(policy, [&] { return Program(std::move(table), device, counters); }));
+    fillers.push_back(
+        std::async(policy, [&] { return std::make_unique<Program>(std::move(table), device, counters); }));
   kernels_ = registry::load_kernels(std::exchange(module_.kernels, {}), device, counters);
-  for (std::future<Program>& filler : fillers) tables_.push_back(filler.get().call({}).front());
+  for (auto& filler : fillers) tables_.push_back(filler.get()->call({}).front());
   if (!tables_.empty()) device.backend().synchronize();  // later calls may come on any stream
 
   for (int slot = 0; slot < std::ssize(module_.arena); ++slot) {
@@ -37,6 +39,8 @@ Program::Program(Module module, detail::DeviceState& device, registry::CompileCo
     geometries_.push_back(is_fixed ? Geometry::make(result.dtype, symbolic::evaluate(result.shape, {}))
                                    : nullptr);
   }
+  if (module_.launches.size() >= Module::kManyLaunches && device.backend().can_replay())
+    replayer_ = std::make_unique<const Replayer>(module_, kernels_, device.backend());
 }
 
 std::vector<Array> Program::call(const Function::Call& call, const CompileOptions& options) const {
@@ -57,37 +61,32 @@ bool Program::bind(CallFrame& frame) const {
   return frame.bind(module_.layouts) && module_.kernel_guards.hold(frame.bindings());
 }
 
-std::vector<Array> Program::run(CallFrame& frame) const {
-  const StandardFloatMode mode;
-  const symbolic::Bindings bindings = frame.bindings();
-  std::pmr::vector<std::shared_ptr<device::Storage>> arena(module_.arena.size(), frame.memory());
-  const auto allocate = [&](const Turnover& turnover) {
-    for (const int slot : turnover.allocated) {
-      std::int64_t bytes = 0;
-      for (const symbolic::Expr& size : module_.arena[slot].sizes)
-        bytes = std::max(bytes, size.evaluate(bindings));
-      arena[slot] = device_.backend().allocate(bytes);
-    }
-  };
-  const auto array_in = [&](const Module::Buffer& buffer) -> const Array& {
-    if (buffer.source == BufferSource::Input) return *frame.inputs()[buffer.index];
-    return buffer.source == BufferSource::Output ? frame.outputs()[buffer.index] : tables_[buffer.index];
-  };
-  const auto storage_of = [&](int id) {
-    const Module::Buffer& buffer = module_.buffers[id];
-    return (buffer.source == BufferSource::Arena ? arena[buffer.index]
-                                                 : Access::data(array_in(buffer)).storage)
-        .get();
-  };
+void Program::allocate(int slot, const CallFrame& frame, Arena& arena) const {
+  arena[slot] = device_.backend().allocate(bytes_of(module_.arena[slot], frame.bindings()));
+}
 
+const Array& Program::array_in(const Module::Buffer& buffer, const CallFrame& frame) const {
+  if (buffer.source == BufferSource::Input) return *frame.inputs()[buffer.index];
+  return buffer.source == BufferSource::Output ? frame.outputs()[buffer.index] : tables_[buffer.index];
+}
+
+device::Storage* Program::storage_of(const Module::Buffer& buffer, const CallFrame& frame,
+                                     const Arena& arena) const {
+  if (buffer.source == BufferSource::Arena) return arena[buffer.index].get();
+  return Access::data(array_in(buffer, frame)).storage.get();
+}
+
+void Program::launch_each(CallFrame& frame, Arena& arena) const {
+  const symbolic::Bindings bindings = frame.bindings();
   std::pmr::vector<device::Storage*> storages(frame.memory());
   std::pmr::vector<std::uint64_t> parameters(frame.memory());
   for (std::size_t i = 0; i < module_.launches.size(); ++i) {
     const Module::Launch& launch = module_.launches[i];
-    allocate(turnovers_[i]);
+    for (const int slot : turnovers_[i].allocated) allocate(slot, frame, arena);
     if (const std::int64_t elements = launch.elements.evaluate(bindings); elements > 0) {
       storages.resize(launch.buffers.size());
-      std::ranges::transform(launch.buffers, storages.begin(), storage_of);
+      std::ranges::transform(launch.buffers, storages.begin(),
+                             [&](int id) { return storage_of(module_.buffers[id], frame, arena); });
       parameters.resize(launch.arguments.size());
       std::ranges::transform(launch.arguments, parameters.begin(), [&](const Module::Parameter& parameter) {
         return value_of(parameter, bindings);
@@ -96,14 +95,45 @@ std::vector<Array> Program::run(CallFrame& frame) const {
     }
     for (const int slot : turnovers_[i].released) arena[slot].reset();
   }
-  allocate(turnovers_.back());
+  for (const int slot : turnovers_.back().allocated) allocate(slot, frame, arena);
+}
+
+bool Program::replay(CallFrame& frame, Arena& arena) const {
+  const auto call =
+      replayer_->plan(frame.bindings(), device::CommandList::Recording::WhenWarm, frame.memory());
+  if (!call) return false;
+  try {
+    for (const int slot : turnovers_.back().released) allocate(slot, frame, arena);
+    std::pmr::vector<device::Storage*> storages(replayer_->operands().size(), frame.memory());
+    std::ranges::transform(replayer_->operands(), storages.begin(),
+                           [&](const Module::Buffer& buffer) { return storage_of(buffer, frame, arena); });
+    call->launch(storages);
+    return true;
+  } catch (const OutOfMemoryError&) {
+    // One by one, the launches need less memory at a time.
+    std::ranges::fill(arena, nullptr);
+    return false;
+  }
+}
+
+void Program::warm_up(CallFrame& frame) const {
+  const StandardFloatMode mode;
+  if (replayer_)
+    std::ignore = replayer_->plan(frame.bindings(), device::CommandList::Recording::Now, frame.memory());
+}
+
+std::vector<Array> Program::run(CallFrame& frame) const {
+  const StandardFloatMode mode;
+  const symbolic::Bindings bindings = frame.bindings();
+  Arena arena(module_.arena.size(), frame.memory());
+  if (!replayer_ || !replay(frame, arena)) launch_each(frame, arena);
 
   std::vector<Array> results;
   results.reserve(module_.results.size());
   for (const auto& [dtype, shape, id, is_placed] : module_.results) {
     const Module::Buffer& buffer = module_.buffers[id];
     if (buffer.source != BufferSource::Arena) {
-      results.push_back(array_in(buffer));
+      results.push_back(array_in(buffer, frame));
       continue;
     }
     const auto& geometry = geometries_[results.size()];

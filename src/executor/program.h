@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "executor/call_frame.h"
+#include "executor/replayer.h"
 #include "module/module.h"
 #include "registry/kernels.h"
 
@@ -14,6 +15,9 @@ class Program {
  public:
   /// The module was compiled for the device's target.
   Program(Module module, detail::DeviceState& device, registry::CompileCounters& counters);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() = default;
 
   /// Runs any call. Throws ValueError if it does not fit the module's convention, or fails a guard.
   [[nodiscard]] std::vector<Array> call(const Function::Call& call, const CompileOptions& options = {}) const;
@@ -23,12 +27,28 @@ class Program {
   bool bind(CallFrame& frame) const;
   std::vector<Array> run(CallFrame& frame) const;
 
+  /// Does now what `run` would otherwise do once it is warm, for a frame like this one.
+  void warm_up(CallFrame& frame) const;
+  [[nodiscard]] const symbolic::Guards& kernel_guards() const { return module_.kernel_guards; }
+
  private:
+  using Arena = std::pmr::vector<std::shared_ptr<device::Storage>>;
+
   /// The slots that are allocated before a launch, and released after it.
   struct Turnover {
     std::vector<int> allocated;
     std::vector<int> released;
   };
+
+  // Each queues the launches, and leaves the results in the arena.
+  void launch_each(CallFrame& frame, Arena& arena) const;
+  /// False if it did nothing.
+  bool replay(CallFrame& frame, Arena& arena) const;
+
+  void allocate(int slot, const CallFrame& frame, Arena& arena) const;
+  [[nodiscard]] const Array& array_in(const Module::Buffer& buffer, const CallFrame& frame) const;
+  [[nodiscard]] device::Storage* storage_of(const Module::Buffer& buffer, const CallFrame& frame,
+                                            const Arena& arena) const;
 
   /// Without its kernels' text and its tables, which have been loaded.
   Module module_;
@@ -39,6 +59,8 @@ class Program {
   std::vector<Turnover> turnovers_;
   /// For each result; null if its shape is symbolic.
   std::vector<std::shared_ptr<const array::Geometry>> geometries_;
+  /// Null for a few launches, or where the device cannot replay.
+  std::unique_ptr<const Replayer> replayer_;
 };
 
 }  // namespace samebits::executor

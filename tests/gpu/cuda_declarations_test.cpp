@@ -18,6 +18,9 @@ TEST(Declarations, MatchCuda) {
 #define ENTRY(member, cuda_name, hip_name, ...) \
   EXPECT_TRUE((kIsSameCall<decltype(Api::member), decltype(&::cuda_name)>)) << #cuda_name;
 #include "device/driver/api.def"
+#define ENTRY(member, cuda_name, ...) \
+  EXPECT_TRUE((kIsSameCall<decltype(Api::member), decltype(&::cuda_name)>)) << #cuda_name;
+#include "device/driver/graph_api.def"
   EXPECT_TRUE((kIsSameCall<decltype(Api::set_function_attribute), decltype(&cuFuncSetAttribute)>));
   EXPECT_TRUE((kIsSameCall<decltype(Api::launch_with_attributes), decltype(&cuLaunchKernelEx)>));
   EXPECT_FALSE((kIsSameCall<decltype(Api::allocate), decltype(&cuMemAlloc)>))
@@ -43,6 +46,19 @@ TEST(Declarations, MatchCuda) {
   EXPECT_EQ(offsetof(LaunchConfig, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes));
   EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
   EXPECT_EQ(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+  EXPECT_EQ(sizeof(KernelNode), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
+  EXPECT_EQ(offsetof(KernelNode, grid), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, gridDimX));
+  EXPECT_EQ(offsetof(KernelNode, block), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX));
+  EXPECT_EQ(offsetof(KernelNode, shared_bytes), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes));
+  EXPECT_EQ(offsetof(KernelNode, arguments), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
+#if CUDA_VERSION >= 12030
+  EXPECT_TRUE((kIsSameCall<decltype(Api::add_edges), decltype(&cuGraphAddDependencies_v2)>));
+  EXPECT_EQ(sizeof(GraphEdge), sizeof(CUgraphEdgeData));
+  EXPECT_EQ(offsetof(GraphEdge, from_port), offsetof(CUgraphEdgeData, from_port));
+  EXPECT_EQ(offsetof(GraphEdge, type), offsetof(CUgraphEdgeData, type));
+  EXPECT_EQ(kProgrammaticEdge.from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  EXPECT_EQ(kProgrammaticEdge.type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+#endif
   EXPECT_EQ(device::cuda::kProcessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_EQ(device::cuda::kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(device::cuda::kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

@@ -102,10 +102,10 @@ TEST_F(SharedHostCode, PassesBuffersThenTheFaultRecordThenParameters) {
 }
 
 TEST_F(SharedHostCode, RestoresTheCallersContext) {
-  mock.current_context = &a;
+  MockDriver::current_context = &a;
   run(*gpu.allocate(4));
   gpu.synchronize();
-  EXPECT_EQ(mock.current_context, &a);
+  EXPECT_EQ(MockDriver::current_context, &a);
 }
 
 TEST_F(SharedHostCode, AStreamBelongsToTheThreadThatChoseIt) {

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 namespace samebits::test {
@@ -13,17 +16,54 @@ using driver::Address;
 using driver::kSuccess;
 
 MockDriver* mock = nullptr;
+std::mutex mock_mutex;
+
+/// Nodes are known by their positions, from 1.
+driver::Handle handle_of(std::size_t node) {
+  return reinterpret_cast<driver::Handle>(node + 1);  // NOLINT(performance-no-int-to-ptr)
+}
+int node_of(driver::Handle handle) { return static_cast<int>(reinterpret_cast<std::uintptr_t>(handle)) - 1; }
+
+/// Takes the last node that is ready, so that a missing edge shows.
+void run_out_of_order(const MockDriver::Nodes& nodes) {
+  std::vector<bool> has_run(nodes.size());
+  for (std::size_t left = nodes.size(); left > 0; --left) {
+    const auto is_over = [&](const auto& edge) { return has_run[edge.first]; };
+    std::size_t i = nodes.size() - 1;
+    while (has_run[i] || !std::ranges::all_of(nodes[i].after, is_over)) --i;
+    if (nodes[i].kernel->run) nodes[i].kernel->run(nodes[i].arguments, nodes[i].groups);
+    has_run[i] = true;
+  }
+}
 
 }  // namespace
 
-MockDriver::MockDriver() { mock = this; }
-MockDriver::~MockDriver() { mock = nullptr; }
+MockDriver::MockDriver() : outer_(std::exchange(mock, this)) { current_context = nullptr; }
+MockDriver::~MockDriver() { mock = outer_; }
+
+std::string MockDriver::binary_of(Kernel kernel) {
+  const std::scoped_lock lock(mock_mutex);
+  kernels_.push_back(std::move(kernel));
+  return std::to_string(kernels_.size() - 1);
+}
+
+std::vector<std::uint64_t> MockDriver::words_of(const Kernel& kernel, void** arguments) const {
+  std::vector<std::uint64_t> words(std::max(argument_count, kernel.argument_count));
+  for (std::uint64_t& word : words) std::memcpy(&word, *arguments++, sizeof(word));
+  return words;
+}
+
+void MockDriver::queue(Launch launch) {
+  launch.after = launch.stream->before;
+  launch.stream->before.insert(static_cast<int>(launches.size()));
+  launches.push_back(std::move(launch));
+}
 
 MockDriver& MockDriver::enter(const char* call, Rule rule) {
   ++mock->calls[call];
-  EXPECT_EQ(mock->current_context, mock) << call << " without the context";
+  EXPECT_EQ(current_context, mock) << call << " without the context";
   if (rule == Rule::NotInCapture && mock->captures_ > 0) {
-    EXPECT_EQ(mock->capture_mode_, driver::kRelaxedCapture) << call << " would end the capture";
+    EXPECT_EQ(capture_mode_, driver::kRelaxedCapture) << call << " would end the capture";
   }
   return *mock;
 }
@@ -48,18 +88,106 @@ void MockDriver::destroy(const Graph& graph) {
   for (const auto& [destructor, object] : graph.user_objects) destructor(object);
 }
 
+void MockDriver::add_graph_calls(driver::Api& api) {
+  static constexpr auto kDescribe = [](Node& node, const void* given) {
+    const auto& description = *static_cast<const driver::KernelNode*>(given);
+    EXPECT_GT(description.grid[0], 0);
+    node.kernel = static_cast<const Kernel*>(description.function);
+    node.groups = description.grid[0];
+    node.arguments = mock->words_of(*node.kernel, description.arguments);
+  };
+  static constexpr auto kKeep = [](auto& live, const Nodes& nodes) -> Handle {
+    auto copy = std::make_unique<Nodes>(nodes);
+    Handle handle = copy.get();
+    return live.emplace(handle, std::move(copy)).first->first;
+  };
+
+  api.create_graph = [](Handle* graph, unsigned) {
+    return *graph = kKeep(enter("create_graph", Rule::NotInCapture).graphs, {}), kSuccess;
+  };
+  api.add_kernel_node = [](Handle* handle, Handle graph, const Handle* after, std::size_t count,
+                           const void* given) {
+    Nodes& nodes = *enter("add_kernel_node").graphs.at(graph);
+    *handle = handle_of(nodes.size());
+    kDescribe(nodes.emplace_back(), given);
+    for (Handle earlier : std::span(after, count)) nodes.back().after[node_of(earlier)] = false;
+    return kSuccess;
+  };
+  api.add_edges = [](Handle graph, const Handle* from, const Handle* to, const void* edges,
+                     std::size_t count) {
+    Nodes& nodes = *enter("add_edges").graphs.at(graph);
+    for (std::size_t i = 0; i < count; ++i) {
+      const bool is_early =
+          static_cast<const driver::GraphEdge*>(edges)[i].type == driver::kProgrammaticEdge.type;
+      EXPECT_TRUE(nodes.at(node_of(to[i])).after.emplace(node_of(from[i]), is_early).second)
+          << "a second edge";
+    }
+    return kSuccess;
+  };
+  api.destroy_graph = [](Handle graph) {
+    EXPECT_EQ(enter("destroy_graph", Rule::NotInCapture).graphs.erase(graph), 1);
+    return kSuccess;
+  };
+  api.instantiate_graph = [](Handle* instance, Handle graph, std::uint64_t) {
+    if (enter("instantiate_graph", Rule::NotInCapture).instantiate_status == kSuccess)
+      *instance = kKeep(mock->instances, *mock->graphs.at(graph));
+    return mock->instantiate_status;
+  };
+  api.update_kernel_node = [](Handle instance, Handle node, const void* given) {
+    if (enter("update_kernel_node").update_status == kSuccess)
+      kDescribe(mock->instances.at(instance)->at(node_of(node)), given);
+    return mock->update_status;
+  };
+  api.upload_graph = [](Handle, Handle stream) {
+    EXPECT_FALSE(enter("upload_graph").stream_of(stream).capture);
+    return kSuccess;
+  };
+  api.launch_graph = [](Handle instance, Handle handle) {
+    Stream& stream = enter("launch_graph").stream_of(handle);
+    EXPECT_FALSE(stream.capture) << "a graph was launched into a capture";
+    mock->queue({.stream = &stream});
+    mock->last_replayed = *mock->instances.at(instance);
+    run_out_of_order(mock->last_replayed);
+    return kSuccess;
+  };
+  api.destroy_instance = [](Handle instance) {
+    EXPECT_EQ(enter("destroy_instance", Rule::NotInCapture).instances.erase(instance), 1);
+    return kSuccess;
+  };
+}
+
+template <auto kMember, class... Parameters>
+driver::Status MockDriver::locked(Parameters... parameters) {
+  static const driver::Api unlocked = unlocked_api();
+  const std::scoped_lock lock(mock_mutex);
+  return (unlocked.*kMember)(parameters...);
+}
+
 driver::Api MockDriver::api() {
+  driver::Api api{.error_text = [](driver::Status) { return "mock trouble"; }};
+#define ENTRY(member, ...) api.member = locked<&driver::Api::member>;
+  ENTRY(set_function_attribute)
+  ENTRY(launch_with_attributes)
+  ENTRY(add_edges)
+#include "device/driver/api.def"
+#define ENTRY(member, ...) api.member = locked<&driver::Api::member>;
+#include "device/driver/graph_api.def"
+  return api;
+}
+
+driver::Api MockDriver::unlocked_api() {
   driver::Api api;
-  api.error_text = [](driver::Status) { return "mock trouble"; };
+  add_graph_calls(api);
   api.init = [](unsigned) { return mock->init_status; };
   api.device_count = [](int* count) { return *count = 1, kSuccess; };
   api.device = [](int* device, int ordinal) { return *device = ordinal, kSuccess; };
   api.retain_primary_context = [](Handle* context, int) { return *context = mock, kSuccess; };
-  api.current_context = [](Handle* context) { return *context = mock->current_context, kSuccess; };
-  api.set_context = [](Handle context) { return mock->current_context = context, kSuccess; };
+  api.current_context = [](Handle* context) { return *context = current_context, kSuccess; };
+  api.set_context = [](Handle context) { return current_context = context, kSuccess; };
   api.synchronize = [] {
     EXPECT_EQ(enter("synchronize").captures_, 0) << "waiting for the device would end the capture";
     mock->finish_everything();
+    mock->legacy.before.clear();
     return mock->synchronize_status;
   };
 
@@ -67,6 +195,7 @@ driver::Api MockDriver::api() {
     if (size > enter("allocate", Rule::NotInCapture).free_bytes) return driver::kOutOfMemory;
     mock->free_bytes -= size;
     *address = reinterpret_cast<Address>(mock->next_address_);  // NOLINT(performance-no-int-to-ptr)
+    if (mock->has_memory) *address = static_cast<Address>(std::aligned_alloc(256, size));
     mock->next_address_ += size;
     mock->allocations_[*address] = size;
     return kSuccess;
@@ -76,8 +205,18 @@ driver::Api MockDriver::api() {
         << "freed under queued work";
     mock->free_bytes += mock->allocations_.at(address);
     mock->allocations_.erase(address);
+    if (mock->has_memory) std::free(address);
     return kSuccess;
   };
+  api.copy_to_device = [](Address to, const void* from, std::size_t size, Handle) {
+    if (enter("copy_to_device").has_memory) std::memcpy(to, from, size);
+    return kSuccess;
+  };
+  api.copy_to_host = [](void* to, Address from, std::size_t size, Handle) {
+    if (enter("copy_to_host").has_memory) std::memcpy(to, from, size);
+    return kSuccess;
+  };
+  api.synchronize_stream = [](Handle) { return enter("synchronize_stream"), kSuccess; };
   api.allocate_host = [](void** memory, std::size_t, unsigned) {
     return *memory = enter("allocate_host", Rule::NotInCapture).fault_record, kSuccess;
   };
@@ -114,7 +253,7 @@ driver::Api MockDriver::api() {
     if (graph != nullptr) *graph = capture;
     return kSuccess;
   };
-  api.exchange_capture_mode = [](int* mode) { return std::swap(*mode, mock->capture_mode_), kSuccess; };
+  api.exchange_capture_mode = [](int* mode) { return std::swap(*mode, capture_mode_), kSuccess; };
   api.create_user_object = [](Handle*, void* object, void (*destructor)(void*), unsigned, unsigned) {
     return mock->user_object_ = {destructor, object}, kSuccess;
   };
@@ -122,8 +261,9 @@ driver::Api MockDriver::api() {
     return static_cast<Graph*>(graph)->user_objects.push_back(mock->user_object_), kSuccess;
   };
 
-  api.load_module = [](Handle* module, const void*) {
-    return *module = &enter("load_module", Rule::NotInCapture), kSuccess;
+  api.load_module = [](Handle* module, const void* binary) {
+    const std::size_t number = std::strtoul(static_cast<const char*>(binary), nullptr, 10);
+    return *module = &enter("load_module", Rule::NotInCapture).kernels_.at(number), kSuccess;
   };
   api.module_function = [](Handle* function, Handle module, const char*) {
     return *function = module, kSuccess;
@@ -135,14 +275,13 @@ driver::Api MockDriver::api() {
     EXPECT_EQ(enter("unload_module").finished, std::ssize(mock->launches)) << "unloaded under queued work";
     return kSuccess;
   };
-  api.launch = [](Handle, unsigned groups, unsigned, unsigned, unsigned group_size, unsigned, unsigned,
-                  unsigned shared_bytes, Handle handle, void** arguments, void**) {
+  api.launch = [](Handle function, unsigned groups, unsigned, unsigned, unsigned group_size, unsigned,
+                  unsigned, unsigned shared_bytes, Handle handle, void** arguments, void**) {
     Stream& stream = enter("launch").stream_of(handle);
     if (stream.capture) return kSuccess;
-    std::vector<std::uint64_t> words(mock->argument_count);
-    for (std::uint64_t& word : words) std::memcpy(&word, *arguments++, sizeof(word));
-    mock->launches.push_back({&stream, stream.before, groups, group_size, shared_bytes, words});
-    stream.before.insert(static_cast<int>(mock->launches.size()) - 1);
+    const Kernel& kernel = *static_cast<const Kernel*>(function);
+    mock->queue({&stream, {}, groups, group_size, shared_bytes, mock->words_of(kernel, arguments)});
+    if (kernel.run) kernel.run(mock->launches.back().arguments, groups);
     return kSuccess;
   };
   api.launch_with_attributes = [](const void* given, Handle function, void** arguments, void** extra) {
@@ -150,8 +289,8 @@ driver::Api MockDriver::api() {
     for (const device::driver::LaunchAttribute& attribute :
          std::span(config.attributes, config.attribute_count))
       mock->launch_attributes.emplace_back(attribute.id, attribute.value[0]);
-    return MockDriver::api().launch(function, config.grid[0], 1, 1, config.block[0], 1, 1,
-                                    config.shared_bytes, config.stream, arguments, extra);
+    return unlocked_api().launch(function, config.grid[0], 1, 1, config.block[0], 1, 1, config.shared_bytes,
+                                 config.stream, arguments, extra);
   };
   return api;
 }

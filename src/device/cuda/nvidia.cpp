@@ -23,6 +23,9 @@ driver::Api load_api() {
   driver::Api api;
 #define ENTRY(member, cuda_name, hip_name, ...) library.bind(api.member, #cuda_name);
 #include "device/driver/api.def"
+#define ENTRY(member, cuda_name, ...) library.bind(api.member, #cuda_name);
+#include "device/driver/graph_api.def"
+  if (library.has("cuGraphAddDependencies_v2")) library.bind(api.add_edges, "cuGraphAddDependencies_v2");
   library.bind(api.set_function_attribute, "cuFuncSetAttribute");
   library.bind(api.launch_with_attributes, "cuLaunchKernelEx");
   library.bind(describe_status, "cuGetErrorString");

@@ -48,6 +48,24 @@ struct LaunchConfig {
   unsigned attribute_count = 0;
 };
 
+struct KernelNode {
+  Handle function = nullptr;
+  std::array<unsigned, 3> grid{};
+  std::array<unsigned, 3> block{};
+  unsigned shared_bytes = 0;
+  void** arguments = nullptr;
+  std::array<void*, 3> unused{};
+};
+
+struct GraphEdge {
+  std::uint8_t from_port = 0;
+  std::uint8_t to_port = 0;
+  std::uint8_t type = 0;
+  std::array<std::uint8_t, 5> reserved{};
+};
+/// Lets a kernel start when the one before it says so.
+inline constexpr GraphEdge kProgrammaticEdge{.from_port = 1, .type = 1};
+
 struct Api {
 #define ENTRY(member, cuda_name, hip_name, ...) Status (*member)(__VA_ARGS__) = nullptr;
 #include "device/driver/api.def"
@@ -57,6 +75,12 @@ struct Api {
   Status (*set_function_attribute)(Handle function, int attribute, int value) = nullptr;
   /// CUDA only.
   Status (*launch_with_attributes)(const void* config, Handle function, void** arguments, void**) = nullptr;
+
+#define ENTRY(member, cuda_name, ...) Status (*member)(__VA_ARGS__) = nullptr;
+#include "device/driver/graph_api.def"
+  /// From CUDA 12.3.
+  Status (*add_edges)(Handle graph, const Handle* from, const Handle* to, const void* edges,
+                      std::size_t count) = nullptr;
 };
 
 }  // namespace samebits::device::driver

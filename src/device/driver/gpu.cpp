@@ -99,9 +99,13 @@ void Gpu::hand_over(void* consumer) {
   for (auto& [stream, queue] : queues_) queue.precede(consumer);
 }
 
-void Gpu::refuse_if_capturing(const char* action) {
+bool Gpu::is_capturing() {
   const std::scoped_lock lock(mutex_);
-  if (captures_.on(current_queue().stream()) != nullptr) {
+  return captures_.on(current_queue().stream()) != nullptr;
+}
+
+void Gpu::refuse_if_capturing(const char* action) {
+  if (is_capturing()) {
     fail<DeviceError>(context_.name(), " cannot ", action,
                       " while its stream is being captured into a graph");
   }

@@ -7,6 +7,8 @@
 #include "device/backend.h"
 #include "device/driver/captures.h"
 #include "device/driver/context.h"
+#include "device/driver/graph_cache.h"
+#include "device/driver/loaded_kernel.h"
 #include "device/memory_pool.h"
 
 namespace samebits::device::driver {
@@ -41,6 +43,8 @@ class Gpu final : public Backend, private Allocator<Region> {
 
   std::string compile(const Source& source) override { return model_.compile(source.text); }
   std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) override;
+  [[nodiscard]] bool can_replay() const override { return context_->launch_graph != nullptr; }
+  std::unique_ptr<CommandList> command_list(std::span<const Command> commands) override;
 
   void synchronize() override;
   void* exchange_stream(void* stream) override;
@@ -49,20 +53,25 @@ class Gpu final : public Backend, private Allocator<Region> {
 
  private:
   friend struct Block;
-  class Module;
+  friend struct LoadedKernel;
+  friend class Graph;
+  class Commands;
 
   [[nodiscard]] Queue& current_queue() const;
+  [[nodiscard]] bool is_capturing();
   void refuse_if_capturing(const char* action);
   /// Waits for the whole device, and lets go of all that only waited for it.
   void drain();
 
+  /// At `wanted`, if the pool has that block ready.
+  std::shared_ptr<Storage> allocate_at(Address wanted, std::size_t size);
   std::optional<Region> allocate_block(std::size_t capacity) override;
   void free_blocks(const std::vector<Region>& regions) override;
   void finish_work() override { drain(); }
   [[nodiscard]] Region allocate_fresh(std::size_t capacity, bool is_capturing);
   void release(Block& block) noexcept;
   static void use(Region& region, Queue& queue);
-  void launch(const Module& module, const Launch& launch);
+  void launch(const LoadedKernel& kernel, const Launch& launch);
 
   const Context context_;
   const Model model_;
@@ -70,6 +79,7 @@ class Gpu final : public Backend, private Allocator<Region> {
   volatile std::int32_t* fault_record_ = nullptr;
   Address fault_address_ = nullptr;
   Queue* default_queue_;
+  GraphCache graphs_;
 
   /// Guards what follows, and every Queue and Region. No owner is destroyed under it, since that may
   /// re-enter.

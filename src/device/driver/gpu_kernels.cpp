@@ -13,25 +13,20 @@ constexpr int kPortableClusterSize = 8;
 
 }  // namespace
 
-class Gpu::Module final : public Executable, public std::enable_shared_from_this<Module> {
- public:
-  Module(Gpu& gpu, Signature signature) : gpu(gpu), signature(std::move(signature)) {}
-  Module(const Module&) = delete;
-  Module& operator=(const Module&) = delete;
+LoadedKernel::~LoadedKernel() {
+  if (module == nullptr || gpu.context_.is_forked()) return;
+  const std::scoped_lock lock(gpu.mutex_);
+  gpu.dead_modules_.push_back(module);
+}
 
-  ~Module() override {
-    if (handle == nullptr || gpu.context_.is_forked()) return;
-    const std::scoped_lock lock(gpu.mutex_);
-    gpu.dead_modules_.push_back(handle);
+void LoadedKernel::launch(const Launch& launch) const { gpu.launch(*this, launch); }
+
+void LoadedKernel::check_groups(std::int64_t groups) const {
+  if (groups > INT32_MAX || groups * signature.group_size > gpu.model_.max_threads) {
+    fail<ValueError>(groups, " groups of ", signature.group_size, " threads are more than ",
+                     gpu.context_.name(), " can launch at once");
   }
-
-  void launch(const Launch& launch) const override { gpu.launch(*this, launch); }
-
-  Gpu& gpu;
-  const Signature signature;
-  Handle handle = nullptr;
-  Handle function = nullptr;
-};
+}
 
 std::shared_ptr<Executable> Gpu::load(const std::string& binary, const Signature& signature) {
   const std::size_t arguments = signature.buffers.size() + signature.parameters.size();
@@ -46,35 +41,32 @@ std::shared_ptr<Executable> Gpu::load(const std::string& binary, const Signature
 
   const Context::Current current(context_);
   const Context::BesideCapture beside(context_);
-  auto module = std::make_shared<Module>(*this, signature);
+  auto kernel = std::make_shared<LoadedKernel>(*this, signature);
   Handle handle = nullptr;
   context_.check(context_->load_module(&handle, binary.data()), "load a kernel");
-  module->handle = handle;
-  context_.check(context_->module_function(&module->function, handle, kEntryPoint), "load a kernel");
+  kernel->module = handle;
+  context_.check(context_->module_function(&kernel->function, handle, kEntryPoint), "load a kernel");
 
   if (const auto set = context_->set_function_attribute) {
     // Needed above 48 KB, which includes the mailboxes that the signature does not count.
     if (signature.shared_bytes > 0) {
-      context_.check(set(module->function, kMaxDynamicSharedBytes, signature.shared_bytes),
+      context_.check(set(kernel->function, kMaxDynamicSharedBytes, signature.shared_bytes),
                      "reserve a kernel's shared memory");
     }
     if (signature.cluster_size > kPortableClusterSize) {
-      context_.check(set(module->function, kNonPortableClusterSize, 1), "allow a kernel's cluster size");
+      context_.check(set(kernel->function, kNonPortableClusterSize, 1), "allow a kernel's cluster size");
     }
   }
-  return module;
+  return kernel;
 }
 
-void Gpu::launch(const Module& module, const Launch& launch) {
-  const Signature& signature = module.signature;
+void Gpu::launch(const LoadedKernel& kernel, const Launch& launch) {
+  const Signature& signature = kernel.signature;
   if (launch.buffers.size() != signature.buffers.size() ||
       launch.parameters.size() != signature.parameters.size()) {
     fail<KernelError>("the launch's arguments do not match the kernel's");
   }
-  if (launch.groups > INT32_MAX || launch.groups * signature.group_size > model_.max_threads) {
-    fail<ValueError>(launch.groups, " groups of ", signature.group_size, " threads are more than ",
-                     context_.name(), " can launch at once");
-  }
+  kernel.check_groups(launch.groups);
 
   // The driver reads as many bytes as each argument has, and on a little-endian host those are a word's low
   // ones.
@@ -91,7 +83,7 @@ void Gpu::launch(const Module& module, const Launch& launch) {
   const std::scoped_lock lock(mutex_);
   Capture* const capture = captures_.on(queue.stream());
   if (capture != nullptr) {
-    capture->hold(module.shared_from_this());
+    capture->hold(kernel.shared_from_this());
     for (Storage* buffer : launch.buffers) capture->hold_operand(static_cast<Block&>(*buffer));
   } else {
     for (Storage* buffer : launch.buffers) use(static_cast<Block*>(buffer)->region, queue);
@@ -107,11 +99,11 @@ void Gpu::launch(const Module& module, const Launch& launch) {
                               .attributes = &kEarlyStart,
                               .attribute_count = 1};
     return context_.check(
-        context_->launch_with_attributes(&config, module.function, arguments.data(), nullptr),
+        context_->launch_with_attributes(&config, kernel.function, arguments.data(), nullptr),
         "launch a kernel");
   }
   context_.check(
-      context_->launch(module.function, static_cast<unsigned>(launch.groups), 1, 1, signature.group_size, 1,
+      context_->launch(kernel.function, static_cast<unsigned>(launch.groups), 1, 1, signature.group_size, 1,
                        1, signature.shared_bytes, queue.stream(), arguments.data(), nullptr),
       "launch a kernel");
 }

@@ -6,7 +6,9 @@ namespace samebits::device::driver {
 
 Block::~Block() { gpu.release(*this); }
 
-std::shared_ptr<Storage> Gpu::allocate(std::size_t size) {
+std::shared_ptr<Storage> Gpu::allocate(std::size_t size) { return allocate_at(nullptr, size); }
+
+std::shared_ptr<Storage> Gpu::allocate_at(Address wanted, std::size_t size) {
   context_.refuse_if_forked();
   const std::size_t capacity = size_class(size);
   Queue& queue = current_queue();
@@ -27,7 +29,12 @@ std::shared_ptr<Storage> Gpu::allocate(std::size_t size) {
   const auto needs_no_wait = [&](const Region& region) {
     return region.last_user == nullptr || region.last_user == &queue || region.last_user->is_idle();
   };
-  const std::optional<Region> pooled = pool_.reuse(capacity, needs_no_wait, /*may_wait=*/capture == nullptr);
+  const auto is_wanted = [&](const Region& region) {
+    return region.address == wanted && needs_no_wait(region);
+  };
+  std::optional<Region> pooled;
+  if (wanted != nullptr) pooled = pool_.reuse(capacity, is_wanted, /*may_wait=*/false);
+  if (!pooled) pooled = pool_.reuse(capacity, needs_no_wait, /*may_wait=*/capture == nullptr);
   block->region = pooled ? *pooled : allocate_fresh(capacity, capture != nullptr);
   block->address = block->region.address;
   block->size = size;
@@ -70,6 +77,7 @@ void Gpu::free_blocks(const std::vector<Region>& regions) {
 void Gpu::release_memory() {
   const Context::Current current(context_);
   refuse_if_capturing("release memory");
+  graphs_.clear();
   pool_.release();
 }
 
