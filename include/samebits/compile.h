@@ -134,6 +134,11 @@ class Compiled {
   // See Function for these.
 
   template <class... Arguments>
+  void prepare(const std::vector<Bounds>& bounds, const Arguments&... arguments) const {
+    with_call([&](const Function::Call& call) { function_.prepare(call, bounds); }, arguments...);
+  }
+
+  template <class... Arguments>
   [[nodiscard]] std::string explain(const Arguments&... arguments) const {
     return with_call([&](const Function::Call& call) { return function_.explain(call); }, arguments...);
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,21 @@ struct Stats {
   std::int64_t trials = 0;  ///< schedules that the tuner timed
 };
 
+/// For `prepare`: a number that takes every value from `low` to `high`, both included.
+struct Bounds {
+  /// The size of an array argument along `axis`, or without one, an integer argument. Arguments are counted
+  /// as for `donate`, and a negative axis counts from the end.
+  struct Place {
+    int argument = 0;
+    std::optional<int> axis{};
+  };
+
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+  /// They all have the same value in any one call.
+  std::vector<Place> places{};
+};
+
 /// A compiled function over a flat list of arguments. `compile` puts a typed face on it; language bindings
 /// use it directly. Copies share their caches, and any number of threads may call at once.
 class SAMEBITS_API Function {
@@ -69,6 +85,12 @@ class SAMEBITS_API Function {
   explicit Function(Body body, CompileOptions options = {});
 
   Results operator()(const Call& call) const;
+
+  /// Traces, compiles and loads all that is needed by the calls that differ from `example` only within
+  /// `bounds`, and keeps it for as long as the function lives. Nothing runs, and nothing is donated. An array
+  /// with a varying axis stands for row-major ones, and needs a shapeless function. Values for which the body
+  /// throws a ValueError or an IndexError are left out, unless that leaves none.
+  void prepare(const Call& example, std::span<const Bounds> bounds = {}) const;
 
   /// The kernels that this call would run, what each fuses, and why each boundary is there.
   [[nodiscard]] std::string explain(const Call& call) const;

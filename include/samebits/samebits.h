@@ -132,6 +132,23 @@ SAMEBITS_API samebits_status samebits_call(const samebits_function* function,
 SAMEBITS_API samebits_status samebits_call_into(const samebits_function* function,
                                                 const samebits_value* const* arguments, size_t count,
                                                 const samebits_value* outputs);
+
+/* An integer argument, or an array argument's size along an axis, that takes every value from `low` to
+ * `high`. */
+typedef struct samebits_bounds {
+  int argument;
+  int axis; /* negative from the end; ignored for an integer */
+  int64_t low;
+  int64_t high;
+  const char* name; /* entries with the same name have the same value in any one call; may be NULL */
+} samebits_bounds;
+
+/* Traces, compiles and loads all that is needed by the calls that differ from this one only within `bounds`,
+ * and keeps it. Nothing runs. An array with a varying axis stands for row-major ones. */
+SAMEBITS_API samebits_status samebits_prepare(const samebits_function* function,
+                                              const samebits_value* const* arguments, size_t count,
+                                              const samebits_bounds* bounds, size_t bounds_count);
+
 /* A text: the kernels that this call would run, what each fuses, and why each boundary is there. */
 SAMEBITS_API samebits_status samebits_explain(const samebits_function* function,
                                               const samebits_value* const* arguments, size_t count,

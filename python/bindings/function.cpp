@@ -164,6 +164,7 @@ void bind_function(nb::module_& module) {
            })
       .def("__call__", call, nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.Any"))
       .def("into", call_into)
+      .def("prepare", prepare)
       .def("explain", ask<&Function::explain>)
       .def("kernel_count", ask<&Function::kernel_count>)
       .def("source", source)

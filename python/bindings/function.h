@@ -50,4 +50,7 @@ class FlatCall {
   Function::Body body_;
 };
 
+/// `Compiled.prepare`.
+void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs);
+
 }  // namespace samebits::python

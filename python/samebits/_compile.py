@@ -27,6 +27,22 @@ class _Call(functools.partial[Result], Generic[Result]):
         self.func.into(out, *self.args, *args, **kwargs)
         return out
 
+    def prepare(self, /, *args: Any, **kwargs: Any) -> None:
+        """Trace, compile and load now all that calls like this one need, and keep it. Nothing runs.
+
+        A `Bounds` may stand for an int, and in a shapeless function a `Varying` for an array. Values for
+        which the function raises a ValueError, an IndexError or an AssertionError are left out, unless that
+        leaves none.
+
+        Example:
+            >>> double = sb.compile(lambda x: 2 * x, shapeless=True)
+            >>> double.prepare(sb.Varying(sb.asarray([1.0]), {0: sb.Bounds(1, 1000)}))
+            >>> compiles = double.stats().compiles
+            >>> double(sb.asarray([1.0] * 777)).shape, double.stats().compiles - compiles
+            ((777,), 0)
+        """
+        self.func.prepare(*self.args, *args, **kwargs)
+
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The kernels that this call would run, what each fuses, and why each boundary is there."""
         return str(self.func.explain(*self.args, *args, **kwargs))

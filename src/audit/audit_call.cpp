@@ -136,7 +136,7 @@ std::vector<Operand> expendable_arguments(const Function::Call& call, const Comp
 
 std::shared_ptr<dispatch::Traced> trace_of(detail::FunctionState& function, const Function::Call& call) {
   executor::CallFrame frame(dispatch::concrete(call), function.options());
-  return function.prepare(call, frame);
+  return function.trace_for(call, frame);
 }
 
 }  // namespace

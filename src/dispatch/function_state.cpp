@@ -48,11 +48,18 @@ const Function::Body& FunctionState::body_for(const Function::Call& call) const 
   return body;
 }
 
-std::shared_ptr<Traced> FunctionState::trace(const Function::Call& call, CallFrame& frame) {
+std::shared_ptr<Traced> FunctionState::trace(const Function::Call& call, CallFrame& frame,
+                                             symbolic::Guards* asked) {
   trace::Recording recording{.arguments = frame.describe_arguments()};
   trace::Trace trace(frame.bindings(), frame.device());
   ++trace_count_;
-  Function::Results results = body_for(call)(trace.add_arguments(recording.arguments, call.arguments));
+  Function::Results results;
+  try {
+    results = body_for(call)(trace.add_arguments(recording.arguments, call.arguments));
+  } catch (const Error&) {
+    if (asked != nullptr) *asked = trace.assumptions().guards();
+    throw;
+  }
   for (const Array& output : results.arrays) {
     const graph::NodeId node = trace.node_of(output);
     trace.graph().outputs.push_back(node);
@@ -69,17 +76,27 @@ std::shared_ptr<Traced> FunctionState::trace(const Function::Call& call, CallFra
                                          device, std::move(results.context)});
 }
 
-std::shared_ptr<Traced> FunctionState::prepare(const Function::Call& call, CallFrame& frame) {
-  const std::size_t hash = frame.hash() ^ std::hash<std::string_view>()(call.variant);
+std::size_t FunctionState::hash_of(const Function::Call& call, const CallFrame& frame) {
+  return frame.hash() ^ std::hash<std::string_view>()(call.variant);
+}
+
+std::shared_ptr<Traced> FunctionState::find_or_trace(const Function::Call& call, CallFrame& frame,
+                                                     symbolic::Guards* asked) {
+  const std::size_t hash = hash_of(call, frame);
   auto traced = traces_.find(hash, [&](const Traced& candidate) {
     return candidate.given_device == frame.device() && candidate.variant == call.variant &&
            frame.bind(candidate.recording.arguments) &&
            candidate.recording.assumptions.guards().hold(frame.bindings());
   });
   if (!traced) {
-    traced = trace(call, frame);
+    traced = trace(call, frame, asked);
     traces_.insert(hash, traced);
   }
+  return traced;
+}
+
+std::shared_ptr<Traced> FunctionState::trace_for(const Function::Call& call, CallFrame& frame) {
+  auto traced = find_or_trace(call, frame);
   if (!call.outputs.empty()) check_outputs(traced->recording.graph, frame);
   frame.gather_inputs(traced->recording.captures, traced->device, dispatch::copy_on_device);
   return traced;
@@ -92,19 +109,20 @@ compiler::Scheduler FunctionState::scheduler_for(DeviceState& device, symbolic::
   };
 }
 
+Module FunctionState::compile(const Traced& traced, CallFrame& frame) {
+  const LayoutConvention layouts = frame.describe_layouts();
+  return compiler::compile(traced.recording, layouts, frame.bindings(), traced.device->target(),
+                           scheduler_for(*traced.device, frame.bindings()));
+}
+
 Function::Results FunctionState::run(const Function::Call& call) {
   CallFrame frame(dispatch::concrete(call), options_);
-  const auto traced = prepare(call, frame);
+  const auto traced = trace_for(call, frame);
   if (traced->device->is_reference()) return {interpret(*traced, frame), traced->context};
 
-  // A trace has few programs, so they share a hash.
-  auto program =
-      traced->programs.find(0, [&](const executor::Program& candidate) { return candidate.bind(frame); });
+  auto program = traced->program_for(frame);
   if (!program) {
-    const LayoutConvention layouts = frame.describe_layouts();
-    Module module = compiler::compile(traced->recording, layouts, frame.bindings(), traced->device->target(),
-                                      scheduler_for(*traced->device, frame.bindings()));
-    program = std::make_shared<const executor::Program>(std::move(module), *traced->device, counters_);
+    program = std::make_shared<const executor::Program>(compile(*traced, frame), *traced->device, counters_);
     traced->programs.insert(0, program);
   }
   return {program->run(frame), traced->context};

@@ -22,7 +22,16 @@ class FunctionState {
   Function::Results run(const Function::Call& call);
 
   /// The trace that serves this call, made now if need be. Leaves the frame with its inputs gathered.
-  std::shared_ptr<dispatch::Traced> prepare(const Function::Call& call, executor::CallFrame& frame);
+  std::shared_ptr<dispatch::Traced> trace_for(const Function::Call& call, executor::CallFrame& frame);
+
+  // The steps of a call, which a Preparation takes ahead of time.
+  static std::size_t hash_of(const Function::Call& call, const executor::CallFrame& frame);
+  /// If the body throws, `asked` gets the guards that led it there.
+  std::shared_ptr<dispatch::Traced> find_or_trace(const Function::Call& call, executor::CallFrame& frame,
+                                                  symbolic::Guards* asked = nullptr);
+  Module compile(const dispatch::Traced& traced, executor::CallFrame& frame);
+  void pin(std::size_t hash, const std::shared_ptr<dispatch::Traced>& traced) { traces_.pin(hash, traced); }
+  registry::CompileCounters& counters() { return counters_; }
 
   /// The tuner for this call, if the options ask for it and the device runs kernels; otherwise empty.
   compiler::Scheduler scheduler_for(DeviceState& device, symbolic::Bindings bindings);
@@ -34,7 +43,8 @@ class FunctionState {
   }
 
  private:
-  std::shared_ptr<dispatch::Traced> trace(const Function::Call& call, executor::CallFrame& frame);
+  std::shared_ptr<dispatch::Traced> trace(const Function::Call& call, executor::CallFrame& frame,
+                                          symbolic::Guards* asked);
 
   Function::Body body_;
   CompileOptions options_;

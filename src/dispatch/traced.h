@@ -22,6 +22,12 @@ struct Traced {
   std::shared_ptr<const void> context;
   /// One for each layout of the arguments and class of sizes.
   cache::BoundedCache<const executor::Program> programs{kProgramCapacity};
+
+  /// Binds the frame's layouts to the program that serves them; null if none does.
+  std::shared_ptr<const executor::Program> program_for(executor::CallFrame& frame) {
+    // A trace has few programs, so they share a hash.
+    return programs.find(0, [&](const executor::Program& candidate) { return candidate.bind(frame); });
+  }
 };
 
 /// Refuses traced arguments: their trace has ended, or it is running and they have no elements.

@@ -6,6 +6,7 @@
 #include "core/float_mode.h"
 #include "core/targets.h"
 #include "dispatch/function_state.h"
+#include "dispatch/preparation.h"
 #include "emit/emit.h"
 #include "trace/trace.h"
 
@@ -26,7 +27,7 @@ enum class Tuning : std::uint8_t { Off, IfAskedFor };
 Inspection inspect(detail::FunctionState& state, const Function::Call& call, Tuning tuning,
                    std::optional<Target> target = {}) {
   executor::CallFrame frame(dispatch::concrete(call), state.options());
-  const auto traced = state.prepare(call, frame);
+  const auto traced = state.trace_for(call, frame);
   detail::DeviceState& device = *traced->device;
   if (!target) target = device.is_reference() ? llvm_target() : device.target();
   const LayoutConvention layouts = frame.describe_layouts();
@@ -48,6 +49,11 @@ Function::Results Function::operator()(const Call& call) const {
   // Called from another compiled function, this one becomes part of it.
   if (!call.outputs.empty()) fail<TraceError>("a call inside a compiled function cannot write into outputs");
   return state_->body_for(call)(call.arguments);
+}
+
+void Function::prepare(const Call& example, std::span<const Bounds> bounds) const {
+  if (is_tracing()) fail<TraceError>("a function cannot be prepared inside a compiled function");
+  dispatch::Preparation::run(*state_, dispatch::CallFamily(dispatch::concrete(example), bounds, options()));
 }
 
 std::string Function::explain(const Call& call) const {

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <new>
 
@@ -35,6 +36,15 @@ struct BodyError : Error {
   BodyError(const std::string& message, samebits_status code) : Error(message), status(code) {}
   samebits_status status;
 };
+
+[[noreturn]] void throw_for_body(samebits_status status) {
+  const std::string message = last_error.empty() ? "the function's body failed" : last_error;
+  // `prepare` knows these by their types.
+  if (status == SAMEBITS_VALUE_ERROR) throw ValueError(message);
+  if (status == SAMEBITS_SHAPE_ERROR) throw ShapeError(message);
+  if (status == SAMEBITS_INDEX_ERROR) throw IndexError(message);
+  throw BodyError(message, status);
+}
 
 template <class Exception>
 bool is(const std::exception& error) {
@@ -166,8 +176,7 @@ Function::Results trace(const samebits_function& function, std::span<const Value
   const samebits_status status =
       function.body(function.context, handles.data(), handles.size(), &handed_over);
   const std::unique_ptr<Value> result(handed_over);
-  if (status != SAMEBITS_OK)
-    throw BodyError(last_error.empty() ? "the function's body failed" : last_error, status);
+  if (status != SAMEBITS_OK) throw_for_body(status);
   // A context marks a list, which may well have one item.
   const bool is_list = interop::holds<Value::List>(given(result.get(), "the result of the function's body"));
   return {interop::to_arrays(*result), is_list ? std::make_shared<bool>() : nullptr};
@@ -191,6 +200,22 @@ auto with_call(const samebits_function* handle, const Value* const* arguments, s
   const Function::Body body = std::cref(run_body);
   return use(function.function,
              Function::Call{.arguments = flat.operands, .variant = flat.variant, .body = &body});
+}
+
+std::vector<Bounds> bounds_from(std::span<const samebits_bounds> entries,
+                                std::span<const Operand> arguments) {
+  std::vector<Bounds> all;
+  std::map<std::string_view, std::size_t> named;
+  for (const auto& [argument, axis, low, high, name] : entries) {
+    const std::size_t number =
+        name != nullptr ? named.try_emplace(name, all.size()).first->second : all.size();
+    if (number == all.size()) all.push_back({low, high});
+    if (all[number].low != low || all[number].high != high)
+      fail<ValueError>("the entries named '", name, "' have different bounds");
+    const bool is_array = argument >= 0 && argument < std::ssize(arguments) && arguments[argument].is_array();
+    all[number].places.push_back({argument, is_array ? std::optional(axis) : std::nullopt});
+  }
+  return all;
 }
 
 }  // namespace
@@ -329,6 +354,15 @@ samebits_status samebits_call_into(const samebits_function* function, const Valu
     with_call(function, arguments, count, [&](const Function& compiled, Function::Call call) {
       call.outputs = arrays;
       compiled(call);
+    });
+  });
+}
+
+samebits_status samebits_prepare(const samebits_function* function, const Value* const* arguments,
+                                 size_t count, const samebits_bounds* bounds, size_t bounds_count) {
+  return guarded([&] {
+    with_call(function, arguments, count, [&](const Function& compiled, const Function::Call& call) {
+      compiled.prepare(call, bounds_from(given(bounds, bounds_count, "the list of bounds"), call.arguments));
     });
   });
 }

@@ -10,7 +10,6 @@
 #include "samebits/error.h"
 
 namespace samebits::symbolic {
-namespace {
 
 void collect_symbols(const Expr& expr, std::set<int>& symbols) {
   for (const Monomial& monomial : expr.monomials()) {
@@ -21,8 +20,6 @@ void collect_symbols(const Expr& expr, std::set<int>& symbols) {
     }
   }
 }
-
-}  // namespace
 
 Guards::IntegerGuard::IntegerGuard(Test test, const Expr& left, const Expr& right)
     : test(test),

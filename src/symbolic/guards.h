@@ -11,6 +11,9 @@
 
 namespace samebits::symbolic {
 
+/// Adds the ids of those that occur.
+void collect_symbols(const Expr& expr, std::set<int>& symbols);
+
 /// The answers on which a trace or a plan was built. It serves any call that gives the same answers.
 class Guards {
  public:
@@ -20,6 +23,7 @@ class Guards {
 
  private:
   friend class Assumptions;
+  friend class Cover;
 
   enum class Test : std::uint8_t { Equal, Less };
   /// A comparison with its symbols moved to the left and its constants to the right.

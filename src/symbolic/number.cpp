@@ -38,6 +38,15 @@ int Number::operation_count() const {
   return combination != nullptr ? (*combination)->operation_count : 0;
 }
 
+Exprs Number::integers() const {
+  if (const Expr* own = integer()) return {*own};
+  const auto* combination = std::get_if<std::shared_ptr<const Combination>>(&value_);
+  if (combination == nullptr) return {};
+  Exprs all = (*combination)->a.integers();
+  for (const Expr& more : (*combination)->b.integers()) all.push_back(more);
+  return all;
+}
+
 double Number::evaluate(Bindings bindings) const {
   return std::visit(Overloaded{
                         [&](const Expr& integer) { return static_cast<double>(integer.evaluate(bindings)); },

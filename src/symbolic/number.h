@@ -25,6 +25,8 @@ class Number {
   [[nodiscard]] const Expr* integer() const { return std::get_if<Expr>(&value_); }
   [[nodiscard]] double evaluate(Bindings bindings) const;
   [[nodiscard]] int operation_count() const;
+  /// The integers that it is made from.
+  [[nodiscard]] Exprs integers() const;
 
   friend bool operator==(const Number& a, const Number& b);
   friend std::string to_string(const Number& number);

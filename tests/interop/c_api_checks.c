@@ -147,6 +147,35 @@ static samebits_status subtract(void* unused, const samebits_value* const* argum
   return samebits_apply("subtract", arguments, count, result);
 }
 
+void check_prepared_function(const char* device) {
+  samebits_function* function = NULL;
+  const samebits_options options = {.struct_size = sizeof options, .shapeless = true};
+  CHECK_OK(samebits_compile(subtract, NULL, &options, &function));
+  samebits_value* x = one_to(1, device);
+  /* Lengths that do not broadcast are left out. */
+  samebits_bounds bounds[] = {{.argument = 0, .low = 1, .high = 6}, {.argument = 1, .low = 1, .high = 5}};
+  CHECK_OK(samebits_prepare(function, VALUES(x, x), bounds, 2));
+  samebits_stats before = {.struct_size = sizeof before};
+  samebits_stats after = before;
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_get_stats(function, &before));
+  CHECK_OK(samebits_call(function, VALUES(one_to(3, device), x), &result));
+  CHECK_HOLDS(keep(result), 0, 1, 2);
+  CHECK_OK(samebits_call(function, VALUES(one_to(2, device), one_to(2, device)), &result));
+  CHECK_HOLDS(keep(result), 0, 0);
+  CHECK_OK(samebits_get_stats(function, &after));
+  CHECK(after.traces == before.traces && after.compiles == before.compiles &&
+        after.disk_hits == before.disk_hits);
+
+  bounds[0].name = bounds[1].name = "length";
+  CHECK_FAILS(samebits_prepare(function, VALUES(x, x), bounds, 2), SAMEBITS_VALUE_ERROR,
+              "'length' have different");
+  bounds[1].high = 6;
+  CHECK_OK(samebits_prepare(function, VALUES(x, INTEGER(0)), bounds, 2));
+  CHECK_FAILS(samebits_prepare(function, VALUES(x, x), NULL, 1), SAMEBITS_VALUE_ERROR, "NULL");
+  samebits_release_function(function);
+}
+
 static samebits_status add_table(void* unused, const samebits_value* const* arguments, size_t count,
                                  samebits_value** result) {
   (void)unused, (void)count;

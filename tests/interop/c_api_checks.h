@@ -7,6 +7,7 @@ extern "C" {
 void check_eager_operations(const char* device);
 void check_language_model_operations(const char* device);
 void check_shapeless_function(const char* device);
+void check_prepared_function(const char* device);
 void check_callers_memory(const char* device);
 void check_table_without_a_device(const char* device);
 void check_structs_that_grew(const char* device);

@@ -20,6 +20,7 @@ void check_on(const std::vector<Device>& devices, void (*check)(const char* devi
 
 TEST(CApi, AppliesOperationsByName) { check_on(test::devices_under_test(), check_eager_operations); }
 TEST(CApi, CompilesAShapelessFunction) { check_on(test::devices_under_test(), check_shapeless_function); }
+TEST(CApi, PreparesAFunction) { check_on({Device(), "reference"}, check_prepared_function); }
 TEST(CApi, RunsOnTheCallersMemory) { check_on({Device(), "reference"}, check_callers_memory); }
 TEST(CApi, ATableGoesWhereTheFunctionRuns) {
   check_on({Device(), "reference"}, check_table_without_a_device);

@@ -9,7 +9,7 @@ namespace samebits::test {
 struct TracedCall {
   TracedCall(const Function& function, const Function::Call& call)
       : frame(call, function.options()),
-        traced(detail::Access::state(function).prepare(call, frame)),
+        traced(detail::Access::state(function).trace_for(call, frame)),
         layouts(frame.describe_layouts()) {}
 
   [[nodiscard]] Module compile(const Target& target) const {
