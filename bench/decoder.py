@@ -40,13 +40,13 @@ def transformers_tokens(model: Any, prompt: list[int], steps: int) -> Iterator[i
         yield int(tokens)
 
 
-def timed(tokens: Iterator[int]) -> tuple[float, list[int]]:
-    """The median milliseconds between tokens, each of which has reached the host, and the tokens."""
+def timed(tokens: Iterator[int]) -> tuple[list[float], list[int]]:
+    """The milliseconds between tokens, each of which has reached the host, and the tokens."""
     times, seen = [], []
     for token in tokens:
         times.append(time.perf_counter())
         seen.append(token)
-    return 1e3 * statistics.median(b - a for a, b in itertools.pairwise(times)), seen
+    return [1e3 * (b - a) for a, b in itertools.pairwise(times)], seen
 
 
 def compare(config: Config, weights: Weights, prompt: list[int], steps: int, rounds: int) -> None:
@@ -58,12 +58,14 @@ def compare(config: Config, weights: Weights, prompt: list[int], steps: int, rou
     texts, times = [], dict[str, list[float]]()
     for name, run in runs.items():
         start = time.perf_counter()
-        texts.append(list(run()))
-        print(f"  {name:<13} first run {time.perf_counter() - start:.2f} s", flush=True)
+        gaps, text = timed(run())
+        texts.append(text)
+        elapsed = time.perf_counter() - start
+        print(f"  {name:<13} first run {elapsed:.2f} s, its worst step {max(gaps):.2f} ms", flush=True)
     for _ in range(rounds):
         for name, run in runs.items():
             time.sleep(0.05)  # lets the other library's threads stop spinning
-            times.setdefault(name, []).append(timed(run())[0])
+            times.setdefault(name, []).append(statistics.median(timed(run())[0]))
 
     for name, samples in times.items():
         print(f"  {name:<13} {statistics.median(samples):.2f} ms a token")

@@ -142,6 +142,9 @@ class Decoder:
         if known == 0:
             raise ValueError("a prompt needs at least one token")
         caches = self.new_caches(len(prompts), known + steps)
+        if self.step is self.compiled and steps > 1:  # so that no later token waits for the compiler
+            one_each = sb.asarray([[0]] * len(prompts), device=self.embedding.device)
+            self.compiled.prepare(one_each, caches, sb.Bounds(known, known + steps - 2), temperature, seed)
         unread, start = [list(prompt[:known]) for prompt in prompts], 0
         for end in range(known, known + steps):
             tokens = sb.asarray(unread, device=self.embedding.device)

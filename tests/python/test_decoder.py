@@ -60,6 +60,12 @@ def test_one_trace_serves_every_batch_length_and_position(decoder):
     assert decoder.compiled.stats().traces == 1
 
 
+def test_no_token_after_the_first_waits_for_the_compiler():
+    config = dataclasses.replace(SMALL, hidden_size=48, num_hidden_layers=1)  # no other test has its kernels
+    fresh = Decoder(config, seeded_weights(config, sb.float32, "cpu"))
+    assert len({repr(fresh.compiled.stats()) for _ in fresh.generate([PROMPT[:2]], 18)}) == 1
+
+
 def test_reading_a_prompt_at_once_gives_the_logits_of_reading_it_token_by_token(decoder):
     steps = list(decoder.generate([PROMPT], 36))
     text = PROMPT + [step.tokens[0] for step in steps[:-1]]
