@@ -104,9 +104,11 @@ void plan_early_starts(std::span<schedule::Scheduled> kernels, const fusion::Pla
   const bool is_long = target.has_early_start && kernels.size() >= Module::kManyLaunches;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     Kernel& kernel = kernels[i].kernel;
-    // There is no telling how long a hand-written kernel runs.
-    const bool is_brief = is_long && !std::holds_alternative<fusion::CallStep>(plan.steps[i].work) &&
-                          kernels[i].launch.elements.evaluate_wide(bindings) <= kMostElements;
+    // Only for these do the elements tell how long it runs.
+    const bool is_measurable = std::holds_alternative<fusion::Fusion>(plan.steps[i].work) ||
+                               std::holds_alternative<fusion::ScanStep>(plan.steps[i].work);
+    const bool is_brief =
+        is_long && is_measurable && kernels[i].launch.elements.evaluate_wide(bindings) <= kMostElements;
     if (is_brief && !has_own_order(kernel)) reorder_opening(kernel, cold_memories(kernels[i], plan.buffers));
     // A kernel can only start early if the one before it says when, which it does by starting early itself.
     const bool next_asks = i + 1 < kernels.size() && kernels[i + 1].kernel.starts_early;
