@@ -134,6 +134,38 @@ def products() -> Iterator[Case]:
     yield case("matmul", sb.matmul, bf16(8, 16, 64), bf16(8, 64, 200))
 
 
+def tiled_products() -> Iterator[Case]:
+    yield case("tiled-linear", lambda x, weights: x @ weights.mT, f32(64, 1100), f32(256, 1100))
+    if not hasattr(sb, "quantized_matmul"):
+        return
+    for format, rows in [("Q4_0", 1), ("int8_256", 200)]:
+        weights = sb.quantize(f32(512, 2048), format)
+        yield case(f"quantized-{format}", functools.partial(_times, weights), bf16(rows, 2048))
+
+
+def _times(weights: "sb.Quantized", x: sb.Array) -> sb.Array:
+    return sb.quantized_matmul(x, weights)
+
+
+def attention() -> Iterator[Case]:
+    if not hasattr(sb, "attention"):
+        return
+    cache, pool = bf16(2, 2, 1000, 64), bf16(100, 16, 2, 64)
+    for queries in (1, 1000):
+        yield case(
+            "attention",
+            lambda q, k, v: sb.attention(q, k, v, causal=True),
+            bf16(2, 8, queries, 64),
+            cache,
+            cache,
+        )
+
+    def paged(q: sb.Array, pool: sb.Array, table: sb.Array, lengths: sb.Array, counts: sb.Array) -> sb.Array:
+        return sb.paged_attention(q, pool, pool, table, lengths, query_counts=counts, causal=True)
+
+    yield case("paged-attention", paged, bf16(9, 8, 64), pool, i32(3, 40), i32(3), i32(3))
+
+
 def sampling() -> Iterator[Case]:
     yield case("sort", sb.sort, f32(16, 100))
     yield case("argsort", sb.argsort, bf16(2, 5000))
@@ -174,5 +206,16 @@ def decoder_steps() -> Iterator[Case]:
 
 
 def corpus() -> Iterator[Case]:
-    for part in (benchmark, maps, layouts, reductions, products, sampling, scatters, decoder_steps):
+    for part in (
+        benchmark,
+        maps,
+        layouts,
+        reductions,
+        products,
+        tiled_products,
+        attention,
+        sampling,
+        scatters,
+        decoder_steps,
+    ):
         yield from part()

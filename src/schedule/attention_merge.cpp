@@ -43,9 +43,10 @@ void merge_columns(Writer& w, const AttentionStep& step, const AttentionTile& ti
 
 Emitter attention_merge(AttentionStep step, Planner& p) {
   if (step.part != AttentionStep::Part::Merge) return {};
-  const Target& target = p.target();
-  const int batch =
-      p.choose("batch", target.is_gpu() ? std::clamp(target.unroll_budget / 64, 1, 16) : 1, {1, 8, 16, 32});
+  // A GPU waits for memory once for each batch of segments.
+  const int most = p.target().is_gpu() ? std::clamp(p.target().unroll_budget / 64, 1, 32) : 1;
+  const bool is_short = most > 8 && p.assumptions().at_most(step.capacity, 8 * math::attention::kSegment);
+  const int batch = p.choose("batch", is_short ? 8 : most, {1, 8, 16, 32});
   return [step = std::move(step), batch](Writer& w) {
     constexpr int kLanes = 4;  // what the sums are padded to
     const int size = step.rules.sizes.value;

@@ -6,10 +6,14 @@
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "fuzz/generator.h"
+#include "samebits/attention.h"
 #include "samebits/ops.h"
 
 namespace samebits::fuzz {
 namespace {
+
+/// Whatever views made `x`, attention then reads through them.
+Array as_heads(const Array& x) { return reshape(x, {1, -1, x.shape(-2), x.shape(-1)}); }
 
 struct Reducer {
   std::string_view name;
@@ -104,7 +108,7 @@ void Generator::reduce(int x) {
 void Generator::along_rows(int x) {
   const int axis = random_axis(x);
   const auto call = [&](std::string_view name) { return cat(name, "($0, ", axis, ")"); };
-  switch (random_.between(0, 7)) {
+  switch (random_.between(0, 8)) {
     case 0: add(call("softmax"), {x}, [=](const Scope& s) { return softmax(s[0], axis); }); break;
     case 1: add(call("log_softmax"), {x}, [=](const Scope& s) { return log_softmax(s[0], axis); }); break;
     case 2: add(call("argmax"), {x}, [=](const Scope& s) { return argmax(s[0], axis); }); break;
@@ -114,6 +118,16 @@ void Generator::along_rows(int x) {
       add("matmul($0, matrix_transpose($1))", {x, partner(x, true)},
           [](const Scope& s) { return matmul(s[0], matrix_transpose(s[1])); });
       break;
+    case 5: {
+      if (values_[x].size() * values_[x].shape(-2) > 200'000) fail<ValueError>("too slow for the reference");
+      const AttentionOptions options{.causal = random_.percent(50), .start = random_.between(0, 127)};
+      const std::string text =
+          cat("attention(as_heads($0), as_heads($1), as_heads($0), {.causal = ", options.causal,
+              ", .start = ", options.start.scalar(), "})");
+      add(text, {x, partner(x, true)},
+          [=](const Scope& s) { return attention(as_heads(s[0]), as_heads(s[1]), as_heads(s[0]), options); });
+      break;
+    }
     default: add(call("cumulative_sum"), {x}, [=](const Scope& s) { return cumulative_sum(s[0], axis); });
   }
 }
