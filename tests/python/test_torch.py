@@ -26,7 +26,7 @@ def test_the_entry_point_names_the_backend():
 
 
 def test_an_unknown_option_is_refused():
-    with pytest.raises(Exception, match=r"one option, 'exact', but got.*fast"):
+    with pytest.raises(Exception, match=r"'exact' and 'invariant', but got.*fast"):
         torch.compile(lambda x: x + 1, backend=Backend(), options={"fast": True})(torch.ones(2))
 
 

@@ -10,12 +10,15 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statica
 
 import samebits as sb
 from samebits.torch._arithmetic import ARITHMETIC
+from samebits.torch._attention import check_attention
 from samebits.torch._calibration import Question, calibrate
+from samebits.torch._invariant import DECOMPOSITIONS, LOOKUPS, SUMS
 from samebits.torch._nodes import (
     DTYPES,
     SYMBOLS,
     Kind,
     Lowering,
+    Mode,
     Unsupported,
     arguments_of,
     convert,
@@ -28,27 +31,31 @@ from samebits.torch._operations import EXACT, INEXACT, REDUCTIONS, VIEWS
 from samebits.torch._samples import Operand
 
 _NUMBER_TYPES = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
-_KNOWN = VIEWS.keys() | EXACT.keys() | REDUCTIONS.keys() | INEXACT.keys()
+_OPERATIONS = EXACT | REDUCTIONS | INEXACT
+_INVARIANT_OPERATIONS = _OPERATIONS | LOOKUPS | SUMS
 
 
-def lower(node: fx.Node, exact: bool) -> Lowering:
+def lower(node: fx.Node, mode: Mode) -> Lowering:
     """Raises Unsupported if PyTorch has to run the node."""
-    is_aten = getattr(node.target, "namespace", None) == "aten"
+    operations = _INVARIANT_OPERATIONS if mode is Mode.INVARIANT else _OPERATIONS
+    is_aten = getattr(node.target, "namespace", None) in ("aten", "samebits")
     overload = node.target.__name__ if is_aten or name_of(node) == "getitem" else ""
     is_arithmetic = is_aten and (name_of(node) in ARITHMETIC or name_of(node) == "_to_copy")
-    if not is_arithmetic and overload not in _KNOWN:
+    if not is_arithmetic and overload not in VIEWS and overload not in operations:
         raise Unsupported("it is not an operation that the backend fuses")
     _check_values(node)
     if overload in VIEWS:
         _check_axes(node)
         return Lowering(Kind.VIEW, lambda arguments: VIEWS[overload](**arguments))
     if is_arithmetic:
-        if function := _calibrated(node):
-            return Lowering(Kind.EXACT, function)
+        if function := _calibrated(node, mode):
+            is_decomposed = mode is Mode.INVARIANT and node.meta.get("original_aten") in DECOMPOSITIONS
+            return Lowering(Kind.INEXACT if is_decomposed else Kind.EXACT, function)
         if overload not in INEXACT:
             raise Unsupported("no formula gives eager's bits for these operands")
 
     _check_axes(node)
+    _check_variant(node)
     tensors = _tensors_around(node)
     if any(x.device != tensors[0].device for x in tensors):
         raise Unsupported("its tensors are on different devices")
@@ -57,10 +64,10 @@ def lower(node: fx.Node, exact: bool) -> Lowering:
     is_real = tensors[0].dtype.is_floating_point
     if (overload in INEXACT and not is_real) or (name_of(node) == "sum" and tensors[0].dtype == torch.bool):
         raise Unsupported(f"its result is {tensors[0].dtype}")
-    is_exact = overload in EXACT or not is_real
-    if exact and not is_exact:
+    is_exact = overload in EXACT or overload in LOOKUPS or not is_real
+    if mode is Mode.EXACT and not is_exact:
         raise Unsupported("its bits would differ from eager's")
-    operation = (EXACT | REDUCTIONS | INEXACT)[overload]
+    operation = operations[overload]
     dtypes = [DTYPES[x.dtype] for x in tensors_of(node)]
     return Lowering(Kind.EXACT if is_exact else Kind.INEXACT, functools.partial(_apply, operation, dtypes))
 
@@ -108,19 +115,30 @@ def _check_axes(node: fx.Node) -> None:
         raise Unsupported("it names an axis of a tensor that has none")
 
 
-def _operand(value: Any) -> Operand:
+def _check_variant(node: fx.Node) -> None:
+    arguments = arguments_of(node)
+    if name_of(node) == "attention":
+        check_attention(value_of(arguments["query"]), value_of(arguments["value"]))
+    if name_of(node) == "convolution" and arguments["transposed"]:
+        raise Unsupported("it is transposed")
+
+
+def _operand(value: Any, result: Any, mode: Mode) -> Operand:
     if not isinstance(value, torch.Tensor):
         return Operand(_NUMBER_TYPES.get(type(value), type(value)))
+    if mode is Mode.INVARIANT and value.device == result.device and (value.ndim > 0 or result.ndim == 0):
+        # PyTorch may round a single element in another way, but a batch of one must get the formula of many.
+        return Operand(value.dtype, value.device, is_single=False, has_axes=True)
     return Operand(value.dtype, value.device, statically_known_true(value.numel() == 1), value.ndim > 0)
 
 
-def _calibrated(node: fx.Node) -> Callable[[dict[str, Any]], Any] | None:
+def _calibrated(node: fx.Node, mode: Mode) -> Callable[[dict[str, Any]], Any] | None:
     arguments, result = arguments_of(node), value_of(node)
     if name_of(node) == "_to_copy":
         if value_of(arguments["self"]).device != result.device:
             raise Unsupported("it copies between devices")
         arguments["memory_format"] = None  # which may not suit the rank of a sample
-    operands = {name: _operand(value_of(x)) for name, x in arguments.items() if isinstance(x, fx.Node)}
+    operands = {name: _operand(value_of(x), result, mode) for name, x in arguments.items() if isinstance(x, fx.Node)}
     literals = tuple((name, x) for name, x in arguments.items() if name not in operands)
     if not any(operand.device == result.device for operand in operands.values()):
         return None

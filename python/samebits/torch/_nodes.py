@@ -28,6 +28,14 @@ class Kind(Enum):
     """It gives the bits of the samebits contract, where PyTorch's depend on the device and version."""
 
 
+class Mode(Enum):
+    DEFAULT = auto()
+    EXACT = auto()
+    """Takes only what gives the bits of eager PyTorch."""
+    INVARIANT = auto()
+    """Takes all that it can, so that a row's bits do not depend on its batch."""
+
+
 @dataclass(frozen=True)
 class Lowering:
     kind: Kind

@@ -15,26 +15,27 @@ from torch import fx
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
+from samebits.torch._dependence import can_vary_in_pytorch, how_padding_moves
 from samebits.torch._lowering import lower
-from samebits.torch._nodes import Kind, Lowering, Unsupported, is_view, name_of, tensors_of, value_of
+from samebits.torch._nodes import Kind, Lowering, Mode, Unsupported, is_view, name_of, tensors_of, value_of
 from samebits.torch._region import Region
 from samebits.torch._report import Report
 
 _SIZE_QUERIES = (torch.ops.aten.sym_size.int, torch.ops.aten.sym_stride.int, torch.ops.aten.sym_numel.default)
 
 
-def partition(module: fx.GraphModule, exact: bool) -> tuple[fx.GraphModule, Report]:
-    partitioner = _Partitioner(exact)
+def partition(module: fx.GraphModule, mode: Mode) -> tuple[fx.GraphModule, Report]:
+    partitioner = _Partitioner(mode)
     for node in module.graph.nodes:
         partitioner.visit(node)
     return fx.GraphModule(module, partitioner.graph), partitioner.report
 
 
 class _Partitioner:
-    def __init__(self, exact: bool) -> None:
-        self.exact = exact
+    def __init__(self, mode: Mode) -> None:
+        self.mode = mode
         self.graph = fx.Graph()
-        self.report = Report(graphs=1)
+        self.report = Report(graphs=1, invariant_graphs=int(mode is Mode.INVARIANT))
         self.placed: dict[fx.Node, fx.Node] = {}
         self.lowerings: dict[fx.Node, Lowering] = {}
         self.open: dict[fx.Node, list[fx.Node]] = {}  # from a node to all those of its region
@@ -58,11 +59,13 @@ class _Partitioner:
     def note_fallback(self, node: fx.Node, reason: str) -> None:
         if not is_view(node):
             self.report.fallbacks[name_of(node), reason] += 1
+        if self.mode is Mode.INVARIANT and can_vary_in_pytorch(node):
+            self.report.batch_dependent[name_of(node), "PyTorch runs it"] += 1
 
     def fuse(self, node: fx.Node) -> None:
         if is_view(node) and node.args[0] not in self.open:
             raise Unsupported("its base is PyTorch's")
-        lowering = lower(node, self.exact)
+        lowering = lower(node, self.mode)
         sizes = [size for x in tensors_of(node) for size in (*x.shape, *x.stride())]
         if not all(map(self.can_compute, sizes)):
             raise Unsupported("its sizes do not follow from the graph's inputs")
@@ -95,7 +98,8 @@ class _Partitioner:
     def place_region(self, nodes: list[fx.Node]) -> None:
         members = set(nodes)
         work = [node for node in nodes if self.lowerings[node].kind is not Kind.VIEW]
-        if len(work) == 1 and self.lowerings[work[0]].kind is Kind.EXACT:
+        is_lone = len(work) == 1 and self.lowerings[work[0]].kind is Kind.EXACT
+        if is_lone and not (self.mode is Mode.INVARIANT and can_vary_in_pytorch(work[0])):
             self.note_fallback(work[0], "it has nothing to fuse with")
             for node in nodes:
                 self.place(node)
@@ -122,6 +126,8 @@ class _Partitioner:
         self.report.regions += 1
         self.report.fused.update(map(name_of, work))
         self.report.inexact.update(name_of(x) for x in work if self.lowerings[x].kind is Kind.INEXACT)
+        if self.mode is Mode.INVARIANT:
+            self.report.batch_dependent.update((name_of(x), how) for x in work if (how := how_padding_moves(x)))
 
     def is_replayed(self, node: fx.Node) -> bool:
         """True for a view. One result of an operation that has several is a tensor of its own."""

@@ -16,6 +16,10 @@ class Report:
     """Those of the fused whose last bits may differ from eager's."""
     fallbacks: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By operation and reason."""
+    invariant_graphs: int = 0
+    """The graphs that were compiled with the option `invariant`."""
+    batch_dependent: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """What in those graphs can still give a row other bits in another batch, by operation and reason."""
 
     def add(self, other: "Report") -> None:
         """Add the counts of `other` to these."""
@@ -24,15 +28,21 @@ class Report:
         self.fused += other.fused
         self.inexact += other.inexact
         self.fallbacks += other.fallbacks
+        self.invariant_graphs += other.invariant_graphs
+        self.batch_dependent += other.batch_dependent
 
     def __str__(self) -> str:
         sections = {"with eager's bits": self.fused - self.inexact, "with samebits' bits": self.inexact}
         for (name, reason), count in self.fallbacks.items():
             sections.setdefault(f"left to PyTorch, since {reason}", Counter())[name] = count
+        for (name, reason), count in self.batch_dependent.items():
+            sections.setdefault(f"can depend on the batch, since {reason}", Counter())[name] = count
         total = self.fused.total() + self.fallbacks.total()
         parts = f"graphs: {self.graphs}, regions: {self.regions}"
         lines = [f"fused {self.fused.total()} of {total} operations ({parts})"]
         for title, counts in sections.items():
             if counts:
                 lines.append(f"  {title}: {', '.join(f'{n} x {name}' for name, n in counts.most_common())}")
+        if self.invariant_graphs == self.graphs > 0 and not self.batch_dependent:
+            lines.append("  nothing was found that can depend on the batch")
         return "\n".join(lines)
