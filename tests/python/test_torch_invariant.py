@@ -1,9 +1,12 @@
 """The torch.compile backend's option `invariant`: a row has the same bits in any batch."""
 
+import functools
+
 import pytest
 from support import pretrained, require_module
 
 import samebits as sb
+from decoder import MODEL, chat
 
 torch = require_module("torch")
 from torch_support import assert_identical, compiled, randn  # noqa: E402
@@ -59,6 +62,14 @@ def test_a_product_has_the_bits_of_samebits():
     ours = invariant(lambda: (x @ w, counts @ counts.T, x[0] @ x[1]))[0]()
     theirs = torch.from_dlpack(sb.matmul(x, w)), counts @ counts.T, torch.from_dlpack(sb.vecdot(x[0], x[1]))
     assert_identical(ours, theirs)
+
+
+def test_a_transposed_input_is_still_a_view():
+    x = randn(4, 4)
+    function, _ = invariant(lambda x: (x.T, x.mT.tril(), x.t() @ x))
+    view, lower, _ = function(x)
+    assert_identical((view, lower), (x.T, x.T.tril()))
+    assert view.data_ptr() == x.data_ptr()
 
 
 def test_what_pytorch_does_in_another_way_for_one_row(place):
@@ -231,8 +242,53 @@ def test_a_small_llama_generates_alike_in_a_padded_batch(place):
     model = transformers.LlamaForCausalLM(config).eval().to(place)
     prompts = [torch.randint(99, (length,)).tolist() for length in (40, 7, 35)]
     eager = greedy_logits(model, prompts, 2)
-    model.forward, report = invariant(model.forward, fullgraph=True)
+    model.forward, report = invariant(model.forward, fullgraph=True, dynamic=False)
     together = greedy_logits(model, prompts, 2)
     torch.testing.assert_close(together, eager, atol=1e-4, rtol=1e-4)
     assert_same_rows(greedy_logits(model, prompts[2:], 2), together[2:])
+    assert not report.batch_dependent, report
+
+
+class CacheOfLayer:
+    def __init__(self, layer):
+        self.layer = layer
+
+    def update(self, keys, values, *_):
+        return self.layer.update(keys, values)
+
+
+def compile_by_layer(model):
+    """Lets the layers share their graphs, since PyTorch takes minutes to trace them all. Returns the report."""
+    forward, report = invariant(lambda module, *a, **k: type(module).forward(module, *a, **k), fullgraph=True)
+
+    def run_layer(layer, number, x, past_key_values, **rest):
+        return forward(layer, x, past_key_values=CacheOfLayer(past_key_values.layers[number]), **rest)
+
+    for module in (model.model.rotary_emb, model.model.norm, model.lm_head):
+        module.forward = functools.partial(forward, module)
+    for number, layer in enumerate(model.model.layers):
+        layer.self_attn.layer_idx = 0
+        layer.forward = functools.partial(run_layer, layer, number)
+    return report
+
+
+@pytest.mark.models
+def test_smollm2_has_the_same_logits_in_a_padded_batch_as_alone():
+    transformers = require_module("transformers")
+    model = pretrained(transformers.AutoModelForCausalLM, MODEL, dtype=torch.bfloat16)
+    tokenizer = pretrained(transformers.AutoTokenizer, MODEL)
+    questions = [
+        "Why is the sky blue?",
+        "Write a Python function that reverses a list.",
+        "Hi!",
+        "Tell me a short story about a fox who learns to sail.",
+        "What is 17 times 23?",
+        "Name three rivers in Europe, and say which seas they flow into.",
+    ]
+    prompts = [tokenizer(chat(question)).input_ids for question in questions]
+    report = compile_by_layer(model)
+    with torch._dynamo.config.patch(recompile_limit=32):
+        together = greedy_logits(model, prompts, 12)
+        assert_same_rows([greedy_logits(model, [prompt], 12)[0] for prompt in prompts], together)
+    assert tokenizer.decode(together[0].argmax(-1)).startswith("The sky appears blue")
     assert not report.batch_dependent, report

@@ -12,7 +12,7 @@ from samebits.torch._nodes import arguments_of, is_view, name_of, tensors_of, va
 _ORDERLESS = frozenset(
     """
     _to_copy _unsafe_index alias_copy arange as_strided_scatter cat clone constant_pad_nd copy copy_
-    diagonal_scatter embedding empty empty_like empty_strided fill flip full full_like gather index index_select
+    convert_element_type diagonal_scatter embedding empty empty_like empty_strided fill flip full full_like gather index index_select
     lift_fresh_copy masked_fill masked_select new_empty new_full new_ones new_zeros nonzero ones ones_like
     reflection_pad1d reflection_pad2d repeat replication_pad1d replication_pad2d roll scalar_tensor
     select_scatter slice_scatter stack tril triu where zeros zeros_like
@@ -31,7 +31,7 @@ def can_vary_in_pytorch(node: fx.Node) -> bool:
     """True unless it is known not to. PyTorch picks kernels, and splits their loops, by a tensor's sizes."""
     if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
         return True
-    if getattr(node.target, "namespace", None) != "aten":
+    if getattr(node.target, "namespace", None) not in ("aten", "prims"):
         return not is_view(node)
     if is_view(node) or name_of(node) in _ORDERLESS:
         return False

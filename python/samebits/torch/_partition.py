@@ -63,7 +63,7 @@ class _Partitioner:
             self.report.batch_dependent[name_of(node), "PyTorch runs it"] += 1
 
     def fuse(self, node: fx.Node) -> None:
-        if is_view(node) and node.args[0] not in self.open:
+        if is_view(node) and node.args[0] not in self.open and not self.takes_view(node):
             raise Unsupported("its base is PyTorch's")
         lowering = lower(node, self.mode)
         sizes = [size for x in tensors_of(node) for size in (*x.shape, *x.stride())]
@@ -74,6 +74,10 @@ class _Partitioner:
         region = self.merge(node.all_input_nodes)
         region.append(node)
         self.open[node] = region
+
+    def takes_view(self, node: fx.Node) -> bool:
+        """A product is several times as fast if its trace shows that the weights are transposed."""
+        return self.mode is Mode.INVARIANT and name_of(node) in ("t", "transpose", "permute")
 
     def merge(self, nodes: Iterable[fx.Node]) -> list[fx.Node]:
         regions = {id(self.open[node]): self.open[node] for node in nodes if node in self.open}
@@ -112,17 +116,21 @@ class _Partitioner:
             if node in needed and self.is_replayed(node):
                 needed.add(node.args[0])
         outputs = [node for node in nodes if node in needed and not self.is_replayed(node)]
-        if not outputs:
-            return
-        inputs = list({x: None for node in nodes for x in node.all_input_nodes if x not in members})
-
-        region = Region({node: self.lowerings[node] for node in nodes}, inputs, outputs)
-        self.placed |= {node: self.allocate(value_of(node)) for node in outputs}
-        self.graph.call_function(region.entry(), tuple(self.placed[node] for node in outputs + inputs))
+        if outputs:
+            self.call_region(nodes, outputs)
+            self.note_region(work)
         for node in nodes:
             if node in needed and node not in self.placed:
                 self.place(node)
 
+    def call_region(self, nodes: list[fx.Node], outputs: list[fx.Node]) -> None:
+        members = set(nodes)
+        inputs = list({x: None for node in nodes for x in node.all_input_nodes if x not in members})
+        region = Region({node: self.lowerings[node] for node in nodes}, inputs, outputs)
+        self.placed |= {node: self.allocate(value_of(node)) for node in outputs}
+        self.graph.call_function(region.entry(), tuple(self.placed[node] for node in outputs + inputs))
+
+    def note_region(self, work: list[fx.Node]) -> None:
         self.report.regions += 1
         self.report.fused.update(map(name_of, work))
         self.report.inexact.update(name_of(x) for x in work if self.lowerings[x].kind is Kind.INEXACT)
