@@ -132,17 +132,20 @@ def test_the_forms_of_attention(place):
 
 
 def test_attention_inside_a_function_of_pytorch(place):
-    layer = nn.MultiheadAttention(16, 2).eval().to(place)
-
-    def f(x):
-        x = x.transpose(0, 1)
-        return [layer(x, x, x, need_weights=False)[0].transpose(0, 1)]
-
-    assert check(f, randn(3, 5, 16, device=place)).inexact["attention"] == 2
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval().to(place)
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        assert check(lambda x: [layer(x)], randn(3, 5, 16, device=place)).inexact["attention"] == 2
+    finally:
+        torch.backends.mha.set_fastpath_enabled(True)
 
 
 def test_no_kind_of_mask_or_padding_moves_a_bit(place):
-    length, total, pads = 150, 200, [0, 37, 50]  # the first is padded on the right, and the second on both sides
+    length, total, pads = (
+        150,
+        200,
+        [0, 37, 50],
+    )  # the first is padded on the right, and the second on both sides
     x = randn(1, 2, length, 8, device=place)
     batch = torch.cat([F.pad(x, (0, 0, pad, total - length - pad), value=3.0) for pad in pads])
     at = torch.arange(total, device=place)
@@ -159,7 +162,9 @@ def test_no_kind_of_mask_or_padding_moves_a_bit(place):
         (seen & (back < 70), windowed),
     ]:
         together = function(batch, attn_mask=mask)
-        assert_same_rows([y[:, pad : pad + length] for y, pad in zip(together, pads, strict=True)], [alone[0]] * 3)
+        assert_same_rows(
+            [y[:, pad : pad + length] for y, pad in zip(together, pads, strict=True)], [alone[0]] * 3
+        )
 
 
 def test_the_report_names_what_can_depend_on_the_batch():
@@ -176,7 +181,8 @@ def test_the_report_names_what_can_depend_on_the_batch():
     assert str(report).splitlines()[-2:] == [
         "  can depend on the batch, since PyTorch runs it: "
         "1 x attention, 1 x _native_batch_norm_legit, 1 x convolution, 1 x randint",
-        "  can depend on the batch, since attention is written out, and padding moves its terms: 1 x _softmax",
+        "  can depend on the batch, since attention is written out, and padding moves its terms: "
+        "1 x _softmax",
     ]
 
 
@@ -253,16 +259,17 @@ class CacheOfLayer:
     def __init__(self, layer):
         self.layer = layer
 
-    def update(self, keys, values, *_):
+    def update(self, keys, values, *_, **__):
         return self.layer.update(keys, values)
 
 
 def compile_by_layer(model):
-    """Lets the layers share their graphs, since PyTorch takes minutes to trace them all. Returns the report."""
+    """The layers share their graphs, since PyTorch takes minutes to trace them all. Returns the report."""
     forward, report = invariant(lambda module, *a, **k: type(module).forward(module, *a, **k), fullgraph=True)
 
-    def run_layer(layer, number, x, past_key_values, **rest):
-        return forward(layer, x, past_key_values=CacheOfLayer(past_key_values.layers[number]), **rest)
+    def run_layer(layer, number, x, **rest):
+        name = "cache" if "cache" in rest else "past_key_values"  # by the version of transformers
+        return forward(layer, x, **rest | {name: CacheOfLayer(rest[name].layers[number])})
 
     for module in (model.model.rotary_emb, model.model.norm, model.lm_head):
         module.forward = functools.partial(forward, module)
@@ -286,9 +293,10 @@ def test_smollm2_has_the_same_logits_in_a_padded_batch_as_alone():
         "Name three rivers in Europe, and say which seas they flow into.",
     ]
     prompts = [tokenizer(chat(question)).input_ids for question in questions]
+    eager = greedy_logits(model, prompts[:1], 1)[0, 0]
     report = compile_by_layer(model)
     with torch._dynamo.config.patch(recompile_limit=32):
         together = greedy_logits(model, prompts, 12)
         assert_same_rows([greedy_logits(model, [prompt], 12)[0] for prompt in prompts], together)
-    assert tokenizer.decode(together[0].argmax(-1)).startswith("The sky appears blue")
+    assert torch.cosine_similarity(together[0, 0], eager, 0) > 0.999
     assert not report.batch_dependent, report

@@ -32,8 +32,8 @@ class Backend:
     Args:
         exact: fuse only what gives the bits of eager PyTorch. Otherwise samebits' own `exp`, `sum` and the
             like are fused too.
-        invariant: also take products, convolutions, attention, embeddings and batch norm, so that a row has the
-            same bits in any batch. `report.batch_dependent` names what is left that can change them.
+        invariant: also take products, convolutions, attention, embeddings and batch norm, so that a row has
+            the same bits in any batch. `report.batch_dependent` names what is left that can change them.
     """
 
     def __init__(self, *, exact: bool = False, invariant: bool = False) -> None:
@@ -78,10 +78,10 @@ class Backend:
         exact, invariant = settings.pop("exact"), settings.pop("invariant")
         if settings or preset is not None:
             raise errors.ValueError(
-                f"the samebits backend has the options 'exact' and 'invariant', but got {preset or settings!r}"
+                f"the samebits backend takes 'exact' and 'invariant', but got {preset or settings!r}"
             )
         if exact and invariant:
-            raise errors.ValueError("'exact' and 'invariant' conflict, since eager's bits depend on the batch")
+            raise errors.ValueError("'exact' and 'invariant' conflict: eager's bits depend on the batch")
         return Mode.EXACT if exact else Mode.INVARIANT if invariant else Mode.DEFAULT
 
     def _decline(self, module: fx.GraphModule, mode: Mode) -> Callable[..., Any]:

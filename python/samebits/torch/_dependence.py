@@ -8,23 +8,22 @@ from torch.fx.experimental.symbolic_shapes import free_symbols
 
 from samebits.torch._nodes import arguments_of, is_view, name_of, tensors_of, value_of
 
-# These copy, compare or select floats. They round each at most once, and so do it alike in any kernel.
-_ORDERLESS = frozenset(
-    """
-    _to_copy _unsafe_index alias_copy arange as_strided_scatter cat clone constant_pad_nd copy copy_
-    convert_element_type diagonal_scatter embedding empty empty_like empty_strided fill flip full full_like gather index index_select
-    lift_fresh_copy masked_fill masked_select new_empty new_full new_ones new_zeros nonzero ones ones_like
-    reflection_pad1d reflection_pad2d repeat replication_pad1d replication_pad2d roll scalar_tensor
-    select_scatter slice_scatter stack tril triu where zeros zeros_like
-    abs neg eq ne lt le gt ge isinf isnan any all argmax argmin max_pool2d_with_indices max_pool3d_with_indices
-    """.split()  # noqa: SIM905
+# These make, copy, cast, compare or select floats, which every kernel does alike.
+_ORDERLESS = (
+    "_to_copy _unsafe_index abs alias_copy all any arange argmax argmin as_strided_scatter cat clone "
+    "constant_pad_nd convert_element_type copy copy_ diagonal_scatter embedding empty empty_like "
+    "empty_strided eq fill flip full full_like gather ge gt index index_select isinf isnan le "
+    "lift_fresh_copy lt masked_fill masked_select max_pool2d_with_indices max_pool3d_with_indices ne neg "
+    "new_empty new_full new_ones new_zeros nonzero ones ones_like reflection_pad1d reflection_pad2d repeat "
+    "replication_pad1d replication_pad2d roll scalar_tensor select_scatter slice_scatter stack tril triu "
+    "where zeros zeros_like"
 )
-_FIRST_FACTORS = {"mm": "self", "bmm": "self", "mv": "self", "dot": "self"} | {
-    "addmm": "mat1",
-    "baddbmm": "batch1",
-    "addmv": "mat",
-}
-_SUMS = frozenset(("sum", "mean", "var", "std", "var_mean", "logsumexp", "cumsum", "_softmax", "_log_softmax"))
+_FIRST_FACTORS = {"addmm": "mat1", "baddbmm": "batch1", "addmv": "mat"} | dict.fromkeys(
+    ("mm", "bmm", "mv", "dot"), "self"
+)
+_SUMS = frozenset(
+    ("sum", "mean", "var", "std", "var_mean", "logsumexp", "cumsum", "_softmax", "_log_softmax")
+)
 
 
 def can_vary_in_pytorch(node: fx.Node) -> bool:
@@ -33,7 +32,7 @@ def can_vary_in_pytorch(node: fx.Node) -> bool:
         return True
     if getattr(node.target, "namespace", None) not in ("aten", "prims"):
         return not is_view(node)
-    if is_view(node) or name_of(node) in _ORDERLESS:
+    if is_view(node) or name_of(node) in _ORDERLESS.split():
         return False
     return any(_is_inexact(x) for each in (node, *node.all_input_nodes) for x in tensors_of(each))
 

@@ -138,7 +138,9 @@ def _calibrated(node: fx.Node, mode: Mode) -> Callable[[dict[str, Any]], Any] | 
         if value_of(arguments["self"]).device != result.device:
             raise Unsupported("it copies between devices")
         arguments["memory_format"] = None  # which may not suit the rank of a sample
-    operands = {name: _operand(value_of(x), result, mode) for name, x in arguments.items() if isinstance(x, fx.Node)}
+    operands = {
+        name: _operand(value_of(x), result, mode) for name, x in arguments.items() if isinstance(x, fx.Node)
+    }
     literals = tuple((name, x) for name, x in arguments.items() if name not in operands)
     if not any(operand.device == result.device for operand in operands.values()):
         return None

@@ -135,7 +135,9 @@ class _Partitioner:
         self.report.fused.update(map(name_of, work))
         self.report.inexact.update(name_of(x) for x in work if self.lowerings[x].kind is Kind.INEXACT)
         if self.mode is Mode.INVARIANT:
-            self.report.batch_dependent.update((name_of(x), how) for x in work if (how := how_padding_moves(x)))
+            self.report.batch_dependent.update(
+                (name_of(x), how) for x in work if (how := how_padding_moves(x))
+            )
 
     def is_replayed(self, node: fx.Node) -> bool:
         """True for a view. One result of an operation that has several is a tensor of its own."""
