@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401 (teaches NumPy the bfloat16 in which the weights are stored)
 import numpy as np
@@ -19,6 +19,29 @@ import numpy as np
 import samebits as sb
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# What a Llama's config.json means by leaving a setting out.
+DEFAULTS: dict[str, Any] = {
+    "model_type": None,
+    "vocab_size": 32000,
+    "hidden_size": 4096,
+    "intermediate_size": 11008,
+    "num_hidden_layers": 32,
+    "num_attention_heads": 32,
+    "rms_norm_eps": 1e-6,
+    "rope_theta": 10000.0,
+    "eos_token_id": 2,
+    "head_dim": None,
+}
+# Any other value of these settings needs code that this lesson leaves out.
+SUPPORTED = {
+    "model_type": "llama",
+    "hidden_act": "silu",
+    "attention_bias": False,
+    "mlp_bias": False,
+    "rope_type": "default",
+    "partial_rotary_factor": 1,
+    "quantization_config": None,
+}
 
 Weights = dict[str, sb.Array]
 # A layer's keys and values, each [batch, key heads, capacity, head size].
@@ -37,11 +60,15 @@ class Config:
     num_key_value_heads: int = 3
     rms_norm_eps: float = 1e-5
     rope_theta: float = 100000.0
-    eos_token_id: int = 2
+    eos_token_id: int | list[int] | None = 2
+    head_dim: int | None = None
 
     @property
     def head_size(self) -> int:
-        return self.hidden_size // self.num_attention_heads
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    def stops_at(self, token: int) -> bool:
+        return token in (self.eos_token_id if isinstance(self.eos_token_id, list) else [self.eos_token_id])
 
 
 class Step(NamedTuple):
@@ -100,10 +127,13 @@ class Decoder:
         keys = sb.slice_update(cache[0], np.s_[:, :, None, start:end], rotate(heads("k_proj"), *rope))
         values = sb.slice_update(cache[1], np.s_[:, :, None, start:end], heads("v_proj"))
 
-        scores = queries @ keys[:, :, None, :end].mT * size**-0.5
+        dots = sb.matmul(queries, keys[:, :, None, :end].mT, dtype=sb.float32)
+        scores = dots.astype(x.dtype) * size**-0.5
+        scores = sb.where(sb.isinf(scores), dots * size**-0.5, scores)  # where float16 overflows
         is_visible = sb.arange(end) <= start + sb.arange(count)[:, None]
-        mixed = sb.softmax(sb.where(is_visible, scores, -sb.inf)) @ values[:, :, None, :end]
-        return self.linear(f"{name}.o_proj", sb.reshape(sb.moveaxis(mixed, 3, 1), x.shape)), (keys, values)
+        mixed = sb.softmax(sb.where(is_visible, scores, -sb.inf)).astype(x.dtype) @ values[:, :, None, :end]
+        joined = sb.reshape(sb.moveaxis(mixed, 3, 1), (batch, count, self.config.num_attention_heads * size))
+        return self.linear(f"{name}.o_proj", joined), (keys, values)
 
     def mlp(self, name: str, x: sb.Array) -> sb.Array:
         gate, up = self.linear(f"{name}.gate_proj", x), self.linear(f"{name}.up_proj", x)
@@ -160,28 +190,60 @@ def download(model: str) -> Path:
         return Path(model)
     from huggingface_hub import snapshot_download
 
-    return Path(snapshot_download(model, allow_patterns=["config.json", "tokenizer.json", "*.safetensors"]))
+    return Path(snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
+
+
+def read_json(file: Path) -> dict[str, Any]:
+    try:
+        return {**json.loads(file.read_bytes())}
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{file} does not hold a JSON object: {error}") from None
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """config.json as transformers reads it. Refuses what the decoder would compute wrongly."""
+    settings = DEFAULTS | read_json(folder / "config.json")
+    rope = settings.get("rope_scaling") or settings.get("rope_parameters") or {}
+    settings |= {"rope_type": rope.get("type", "default"), **rope}
+    for name, value in SUPPORTED.items():
+        if settings.get(name, value) != value:
+            raise ValueError(f"{folder / 'config.json'}: {name} must be {value!r}, not {settings[name]!r}")
+    settings["num_key_value_heads"] = settings.get("num_key_value_heads") or settings["num_attention_heads"]
+    if (file := folder / "generation_config.json").exists():
+        settings["eos_token_id"] = read_json(file).get("eos_token_id", settings["eos_token_id"])
+    return settings
 
 
 def load(folder: Path, dtype: sb.DType, device: str) -> tuple[Config, Weights]:
     from safetensors.numpy import load_file
 
-    settings = json.loads((folder / "config.json").read_text())
-    rope = settings.get("rope_parameters") or settings.get("rope_scaling") or {}
-    settings |= rope
-    has_biases = settings.get("attention_bias") or settings.get("mlp_bias")
-    if settings["model_type"] != "llama" or has_biases or rope.keys() - {"rope_theta", "rope_type"}:
-        raise ValueError(f"{folder} is not a Llama model without biases and RoPE scaling")
-    config = Config(**{field.name: settings[field.name] for field in fields(Config)})
-    return config, {
+    settings, index = read_settings(folder), folder / "model.safetensors.index.json"
+    file_of = read_json(index)["weight_map"] if index.exists() else {}
+    weights = {
         name: sb.asarray(tensor, dtype=dtype, device=device)
-        for file in sorted(folder.glob("*.safetensors"))
-        for name, tensor in load_file(file).items()
+        for file in set(file_of.values()) or ["model.safetensors"]
+        for name, tensor in load_file(folder / file).items()
+        if not file_of or file_of.get(name) == file
     }
+    if "lm_head.weight" not in weights and not settings.get("tie_word_embeddings"):
+        raise ValueError(f"{folder} has no lm_head.weight, and does not set tie_word_embeddings")
+    return Config(**{field.name: settings[field.name] for field in fields(Config)}), weights
 
 
 def chat(question: str) -> str:
     return f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
+
+
+def encode(tokenizer: Any, question: str) -> list[int]:
+    """The tokens of `chat(question)`. A control token that the question spells out stays text."""
+    text, first = chat(question), chat("\0").index("\0")
+    whole, controls, tokens = tokenizer.encode(text), tokenizer.get_added_tokens_decoder(), []
+    tokenizer.encode_special_tokens = True  # from here on, they are read as text
+    for token, (start, end) in zip(whole.ids, whole.offsets, strict=True):
+        is_spelled = token in controls and first < end and start < first + len(question)
+        tokens += tokenizer.encode(text[start:end], add_special_tokens=False).ids if is_spelled else [token]
+    tokenizer.encode_special_tokens = False
+    return tokens
 
 
 def main() -> None:
@@ -202,11 +264,11 @@ def main() -> None:
     folder = download(options.model)
     decoder = Decoder(*load(folder, sb.DType[options.dtype], options.device), compiled=not options.eager)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    prompt = tokenizer.encode(chat(options.question)).ids
+    prompt = encode(tokenizer, options.question)
     text, digest = DecodeStream(skip_special_tokens=True), hashlib.sha256()
     for (token,), logits in decoder.generate([prompt], options.tokens, options.temperature, options.seed):
         digest.update(np.asarray(logits).tobytes())
-        if token == decoder.config.eos_token_id:
+        if decoder.config.stops_at(token):
             break
         print(text.step(tokenizer, token) or "", end="", flush=True)
     print(f"\n\nSHA-256 of the logits: {digest.hexdigest()[:16]}")

@@ -22,13 +22,13 @@ STEPS = 4
 
 def weight_shapes(config: Config) -> dict[str, tuple[int, ...]]:
     hidden, inner = config.hidden_size, config.intermediate_size
-    shared = config.num_key_value_heads * config.head_size
+    heads, shared = (n * config.head_size for n in (config.num_attention_heads, config.num_key_value_heads))
     of_layer = {
         "input_layernorm": (hidden,),
-        "self_attn.q_proj": (hidden, hidden),
+        "self_attn.q_proj": (heads, hidden),
         "self_attn.k_proj": (shared, hidden),
         "self_attn.v_proj": (shared, hidden),
-        "self_attn.o_proj": (hidden, hidden),
+        "self_attn.o_proj": (hidden, heads),
         "post_attention_layernorm": (hidden,),
         "mlp.gate_proj": (inner, hidden),
         "mlp.up_proj": (inner, hidden),

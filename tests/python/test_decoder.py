@@ -108,7 +108,7 @@ def test_a_saved_model_gives_the_logits_of_transformers(tmp_path):
 
     settings.mlp_bias = True
     settings.save_pretrained(tmp_path)
-    with pytest.raises(ValueError, match="without biases"):
+    with pytest.raises(ValueError, match="mlp_bias must be False"):
         load(tmp_path, sb.float32, "cpu")
 
 
