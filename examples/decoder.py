@@ -237,7 +237,8 @@ def chat(question: str) -> str:
 def encode(tokenizer: Any, question: str) -> list[int]:
     """The tokens of `chat(question)`. A control token that the question spells out stays text."""
     text, first = chat(question), chat("\0").index("\0")
-    whole, controls, tokens = tokenizer.encode(text), tokenizer.get_added_tokens_decoder(), []
+    whole, controls = tokenizer.encode(text), tokenizer.get_added_tokens_decoder()
+    tokens: list[int] = []
     tokenizer.encode_special_tokens = True  # from here on, they are read as text
     for token, (start, end) in zip(whole.ids, whole.offsets, strict=True):
         is_spelled = token in controls and first < end and start < first + len(question)

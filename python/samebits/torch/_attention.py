@@ -122,10 +122,8 @@ def attention(
     key_heads = k.shape[1] if k.shape[1] == v.shape[1] else heads
     q, k, v = with_heads(q, heads), with_heads(k, key_heads), with_heads(v, key_heads)
 
-    mask, start = None, sb.zeros((), dtype=sb.int32)
-    if attn_mask is not None:
-        mask = with_four_axes(attn_mask)
-        start = -_first_key(mask)
+    mask = None if attn_mask is None else with_four_axes(attn_mask)
+    start = 0 if mask is None else -_first_key(mask)
     if is_causal and queries != keys:  # PyTorch aligns the first query with the first key, and not the last
         earlier = sb.arange(keys) <= sb.arange(queries)[:, None]
         hidden = False if mask is None or mask.dtype == sb.bool else -sb.inf
