@@ -31,7 +31,7 @@ FORMATS = (*GGUF_BLOCKS, "int8_256")
 NAMES = (*FORMATS, "float32", "bfloat16")
 QUANTISED_ROWS = (1, 16, 512)
 # (dtype, the counts of rows, the shapes of the weights)
-MATMULS = {
+MATMULS: dict[str, list[tuple[str, Sequence[int], Sequence[tuple[int, int]]]]] = {
     "cuda": [("float32", (1, 8, 64, 512), WEIGHT_SHAPES), ("bfloat16", (1, 8, 512), WEIGHT_SHAPES)],
     "cpu": [("float32", (1, 8, 64, 512), [(2048, 2048)]), ("float32", (67, 509), [(2051, 1999)])],
 }

@@ -142,7 +142,11 @@ Axes Parameter<Axes>::from(nb::handle object) {
 
 Array Parameter<Array>::from(nb::handle object) {
   if (const Array* array = as_array(object)) return *array;
-  if (!is_array_like(object)) refuse(object, "an array (samebits.asarray makes one)");
+  if (!is_array_like(object)) {
+    refuse(object, as_quantized(object) != nullptr
+                       ? "an array (only quantized_matmul and dequantize take quantised weights)"
+                       : "an array (samebits.asarray makes one)");
+  }
   return import_array(object);
 }
 

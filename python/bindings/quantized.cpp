@@ -70,7 +70,8 @@ void bind_quantized(nb::module_& module) {
       .def_prop_ro("device", &Quantized::device, "Where the weights live.")
       .def_prop_ro("is_traced", &Quantized::is_traced,
                    "Whether it stands for weights inside a function that is being compiled.")
-      .def("to", moved_weights, "device"_a, "The weights on `device`; a copy unless they are there already.")
+      .def("to_device", moved_weights, "device"_a,
+           "The weights on `device`; a copy unless they are there already.")
       .def("__repr__", describe_weights)
       .def("__copy__", [](const Quantized& self) { return self; })
       .def("__deepcopy__", [](const Quantized& self, nb::handle /*memo*/) { return self; });

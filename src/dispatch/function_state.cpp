@@ -139,5 +139,5 @@ const samebits::Function::Call& samebits::dispatch::concrete(const Function::Cal
       array::concrete(argument.array(), "inspect a function on");
     }
   }
-  return call;
+  return call;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass a call that outlives them
 }

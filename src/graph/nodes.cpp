@@ -154,11 +154,12 @@ Expr Attention::capacity(const Site& site) const {
   return table ? site.input(*table).shape[1] * sizes.page : site.input(1).shape[2];
 }
 
-Number Attention::to_cap() const { return Number::combine(Number::Operator::Divide, scale, softcap); }
-
-Number Attention::to_base_2(bool has_bias) const {
-  const Number log2e = Number::real(std::numbers::log2e);
-  return has_bias ? log2e : Number::combine(Number::Operator::Multiply, unit(), log2e);
+Number Attention::score_to_tanh() const { return Number::combine(Number::Operator::Divide, scale, softcap); }
+Number Attention::bias_to_logit() const {
+  return Number::combine(Number::Operator::Divide, Number::real(1), unit());
+}
+Number Attention::logit_to_base_2() const {
+  return Number::combine(Number::Operator::Multiply, unit(), Number::real(std::numbers::log2e));
 }
 
 bool Attention::fits(const Site& site) const {

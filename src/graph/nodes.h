@@ -316,11 +316,11 @@ struct Attention {
   [[nodiscard]] std::optional<std::size_t> position_of(Operand operand) const;
   /// The most keys that a sequence can have.
   [[nodiscard]] Expr capacity(const Site& site) const;
-  // The definition's factors: from a score to the argument of tanh, from a score or that tanh to natural
-  // units, and from a logit to base 2. A logit is in natural units only if a float mask has been added to it.
-  [[nodiscard]] Number to_cap() const;
+  // The definition's factors. A logit is a score, or with a softcap a tanh of one, in units of `unit()`.
   [[nodiscard]] const Number& unit() const { return has_softcap ? softcap : scale; }
-  [[nodiscard]] Number to_base_2(bool has_bias) const;
+  [[nodiscard]] Number score_to_tanh() const;
+  [[nodiscard]] Number bias_to_logit() const;
+  [[nodiscard]] Number logit_to_base_2() const;
 
   static constexpr Role kRole = Role::Stored;
   auto attributes() {

@@ -128,7 +128,13 @@ class AttentionCall {
 
   void set_options(const AttentionOptions& options, const Dim& sequences) {
     if (options.scale) check_factor("scale", *options.scale, true);
-    node_.scale = trace::number_of(options.scale.value_or(1 / std::sqrt(node_.sizes.key)));
+    Scalar scale = options.scale.value_or(1 / std::sqrt(node_.sizes.key));
+    // A float mask is divided by the scale.
+    if (scale == 0) {
+      set(Role::Queries, inputs_.front().value() * 0);
+      scale = 1;
+    }
+    node_.scale = trace::number_of(scale);
     node_.is_causal = options.causal;
     if (options.window) {
       if (*options.window < 1)
@@ -224,7 +230,7 @@ Array paged_attention(const Array& q, const Array& k_pages, const Array& v_pages
 } catch (const IndexError& error) {
   fail<IndexError>(
       "paged_attention: a page is not in the pool, a length does not fit the table, or the query counts "
-      "do not fit the tokens: ",
+      "exceed the tokens or the lengths: ",
       error.what());
 }
 

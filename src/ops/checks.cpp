@@ -79,6 +79,13 @@ Array checked_indices(std::string_view caller, const Array& indices, const Dim& 
   return dtype == DType::Int64 ? indices : astype(indices, DType::Int32);
 }
 
+void check_experts(std::string_view caller, const Array& x, const Array& experts) {
+  if (x.ndim() == 1 || experts.ndim() == 0 || experts.ndim() == x.ndim() - 1) return;
+  fail<ShapeError>(caller, ": experts of shape ", experts.shape(),
+                   " must have an axis for each of x's but the last, and x has shape ", x.shape(),
+                   "; for several experts to a row, give x an axis of size 1 before its last");
+}
+
 Array flatten(const Array& x) { return x.ndim() == 1 ? x : primitive::reshape(x, {x.size()}); }
 
 Array narrow_axis(const Array& x, int axis, const Dim& start, const Dim& length) {

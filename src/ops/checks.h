@@ -38,6 +38,10 @@ DType index_dtype(std::initializer_list<Dim> values);
 /// As int32 or int64. An unsigned index that saturates stays out of range.
 Array checked_indices(std::string_view caller, const Array& indices, const Dim& extent);
 
+/// Broadcasting aligns at the end, so with fewer axes than the rows, experts could meet the wrong ones
+/// unnoticed.
+void check_experts(std::string_view caller, const Array& x, const Array& experts);
+
 /// The elements in row-major order, as a vector.
 Array flatten(const Array& x);
 /// `length` elements along `axis` from `start` on, all in range.

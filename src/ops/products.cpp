@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/dtypes.h"
 #include "core/fail.h"
 #include "dispatch/eager.h"
 #include "ops/checks.h"
@@ -19,6 +20,8 @@ Array sum_of_products(std::string_view caller, const Array& a, const Array& b, s
                       const std::optional<Array>& experts = {}) {
   const DType dtype = requested ? *requested : result_type(a.dtype(), b.dtype());
   if (dtype == DType::Bool) fail<TypeError>(caller, " does not take bool; cast it with astype");
+  if (!is_float(dtype) && (is_float(a.dtype()) || is_float(b.dtype())))
+    fail<TypeError>(caller, " cannot add up floats in ", dtype, "; cast them with astype");
   std::vector<Operand> operands{a, b};
   if (experts) operands.emplace_back(*experts);
 
@@ -43,6 +46,7 @@ Array matmul_by_expert(const Array& a, const Array& b, std::optional<DType> dtyp
     fail<ShapeError>("matmul with experts takes rows [..., K] and a stack [E, K, N], but got the shapes ",
                      a.shape(), " and ", b.shape());
   }
+  ops::check_experts("matmul", a, experts);
   const Array indices = expand_dims(ops::checked_indices("matmul", experts, b.shape(0)), -1);
   return sum_of_products("matmul", expand_dims(a, -2), matrix_transpose(b), dtype, indices);
 }

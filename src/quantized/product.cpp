@@ -31,6 +31,7 @@ void check_product(const Array& x, const Quantized& w, const std::optional<Array
   }
   if (!is_integer(experts->dtype()))
     fail<TypeError>("quantized_matmul: experts must be integers, not ", experts->dtype());
+  ops::check_experts("quantized_matmul", x, *experts);
 }
 
 /// The shape of the result, less its last axis.

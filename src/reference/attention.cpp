@@ -55,9 +55,9 @@ class Attender {
         keys_(flushed_elements(input(Operand::Keys))),
         values_(flushed_elements(input(Operand::Values))),
         window_(node.window.evaluate(bindings)),
-        to_cap_(real(node.to_cap())),
-        unit_(real(node.unit())),
-        to_base_2_(real(node.to_base_2(has_bias()))) {}
+        to_tanh_(real(node.score_to_tanh())),
+        bias_to_logit_(real(node.bias_to_logit())),
+        to_base_2_(real(node.logit_to_base_2())) {}
 
   /// Rows of a paged form that belong to no sequence stay 0.
   void fill(host::Tensor& result) const {
@@ -130,7 +130,9 @@ class Attender {
             ? within(integer(Operand::QueryEnds, number) - first_token, tokens - first_token + 1)
             : tokens / sequences;
     const std::int64_t capacity = input(Operand::PageTable).shape[1] * node_.sizes.page;
-    return {number, queries, within(integer(Operand::Lengths, number), capacity + 1), phase};
+    const std::int64_t length = within(integer(Operand::Lengths, number), capacity + 1);
+    if (node_.is_causal && length > 0) within(queries, length + 1);
+    return {number, queries, length, phase};
   }
 
   /// Among the rows of the keys and the values.
@@ -162,11 +164,10 @@ class Attender {
       for (int i = first; i < std::min(first + kScoreChain, size); ++i) chain = fma(q[i], k[i], chain);
       x = x + chain;
     }
-    if (node_.has_softcap) x = math::tanh(math::attention::flushed(x * to_cap_));
+    if (node_.has_softcap) x = math::tanh(math::attention::flushed(x * to_tanh_));
     if (!has_bias()) return x;
-    return fma(
-        x, unit_,
-        math::attention::flushed(real_at(input(Operand::Mask), query.row * query.sequence.keys + key)));
+    const Real bias = real_at(input(Operand::Mask), query.row * query.sequence.keys + key);
+    return fma(math::attention::flushed(bias), bias_to_logit_, x);
   }
 
   [[nodiscard]] Sums sum_segment(const Query& query, std::int64_t first_key) const {
@@ -222,8 +223,8 @@ class Attender {
   Reals keys_;
   Reals values_;
   std::int64_t window_;
-  Real to_cap_;
-  Real unit_;
+  Real to_tanh_;
+  Real bias_to_logit_;
   Real to_base_2_;
 };
 

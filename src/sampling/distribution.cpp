@@ -57,11 +57,15 @@ Array top_k_by_row(const RowSamplingOptions& options, const Array& logits) {
   return full({}, options.top_k ? options.top_k->scalar() : 0, DType::Int32, primitive::placement(logits));
 }
 
-/// How many of its likeliest tokens each row must rank: none, its top-k, or all for a top-p alone.
+/// How many of its likeliest tokens each row must rank: none if it is greedy, its top-k, or all for a top-p
+/// alone.
 Array ranks_needed(const RowSamplingOptions& options, const Array& logits) {
   const Array k = top_k_by_row(options, logits);
   const std::optional<Operand> is_cut = has_top_p(options.top_p, logits);
-  return is_cut ? where(logical_and(k == 0, *is_cut), logits.shape(-1), k) : k;
+  Array needed = is_cut ? where(logical_and(k == 0, *is_cut), logits.shape(-1), k) : k;
+  if (!options.temperature.is_array()) return needed;
+  const Array is_cold = comparable_by_row(options.temperature.array(), logits) < kColdest;
+  return where(is_cold & (k >= 0) & (k <= logits.shape(-1)), 0, needed);
 }
 
 /// Whether the rows may differ in how many tokens they rank.

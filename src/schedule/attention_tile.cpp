@@ -66,6 +66,9 @@ AttentionTile::AttentionTile(Writer& w, const AttentionStep& step, const Attenti
   length_ = as_int(step.capacity);
   if (step.rules.is_paged())
     length_ = select(is_padding_, 0, checked(Int(load(Operand::Lengths, {sequence_})), length_ + 1));
+  // A causal query's own key must be stored. A sequence with no keys at all is an unused place in the batch.
+  if (step.rules.is_paged() && step.rules.is_causal)
+    static_cast<void>(checked(select(length_ == 0, 0, queries_), length_ + 1));
   const bool has_starts = step.rules.position_of(Operand::Starts).has_value();
   phase_ = has_starts ? Int(load(Operand::Starts, {sequence_})) & (kSegment - 1)
                       : as_int(step.rules.start % kSegment);
@@ -258,7 +261,7 @@ AttentionTile::Totals AttentionTile::weigh(const Expr& row, const Expr& segment,
   const bool has_bias =
       has_mask &&
       step_.accesses.terms[step_.operands[static_cast<int>(Operand::Mask)].term].dtype != DType::Bool;
-  const Float to_base_2 = factor(rules.to_base_2(has_bias));
+  const Float to_base_2 = factor(rules.logit_to_base_2());
   const Range keys = keys_of(query_of(as_int(row)));
   const Int origin = as_int(segment * kSegment) - phase_;
 
@@ -269,14 +272,14 @@ AttentionTile::Totals AttentionTile::weigh(const Expr& row, const Expr& segment,
     auto is_seen = (place >= keys.first - origin) & (place < keys.end - origin);
     Float logit(scores[i]);
     if (rules.has_softcap)
-      logit = Float(w_.apply(Op::Tanh, {flushed(logit * factor(rules.to_cap())).value()}));
+      logit = Float(w_.apply(Op::Tanh, {flushed(logit * factor(rules.score_to_tanh())).value()}));
     if (has_mask) {
       Exprs index = index_of(row);
       index.push_back(key_at(segment, places[i]));
       const Value mask = load(Operand::Mask, index);
       if (has_bias) {
         const Float bias(w_.cast(mask, DType::Float32));
-        logit = fma(logit, factor(rules.unit()), flushed(bias));
+        logit = fma(flushed(bias), factor(rules.bias_to_logit()), logit);
         is_seen = is_seen & !(bias == kHidden);
       } else {
         is_seen = is_seen & kernel::Staged<bool>(mask);

@@ -31,7 +31,7 @@ def in_float64(q, k, v, scale=None, causal=False, window=None, mask=None, softca
     [
         {},
         {"causal": True, "scale": -0.7},
-        {"scale": 0, "window": 9},
+        {"scale": 0, "window": 9, "mask": normal(150)},
         {"causal": True, "window": 130, "softcap": 1.5},
         {"mask": normal(2, 1, 20, 150) > 0},
         {"mask": np.where(normal(150) > 1, -np.inf, normal(4, 1, 150)), "softcap": 2},
@@ -92,6 +92,13 @@ def test_padding_on_the_left_changes_no_bit():
     assert_same_bits(batched[1:], sb.attention(q[1:], k[1:, :, 37:], v[1:, :, 37:]))
 
 
+def test_every_way_of_hiding_a_key_gives_the_same_bits():
+    q, k, v = operands(20, 20, size=128)
+    seen = np.tri(20, dtype=bool)
+    for mask in (seen, np.where(seen, 0, -np.inf), np.where(seen, 0, np.finfo(np.float32).min)):
+        assert_same_bits(sb.attention(q, k, v, mask=mask), sb.attention(q, k, v, causal=True))
+
+
 def test_a_float8_cache_is_read_as_its_values():
     q, k, v = operands(2, 40)
     k, v = sb.astype(k, sb.float8_e4m3fn), sb.astype(v, sb.float8_e5m2)
@@ -114,7 +121,7 @@ def test_a_serving_step_writes_and_reads_its_pools_in_place():
         keys, values, result = step(keys, values, table, lengths, q[:, :, i], k[:, :, i], v[:, :, i])
         assert_same_bits(result, whole[:, :, i])
     assert np.asarray(keys).ctypes.data == address
-    assert step.stats.traces == 1
+    assert step.stats().traces == 1
 
 
 def dense(q=(1, 4, 2, 8), k=(1, 2, 3, 8), v=None, dtype=np.float32, **options):
@@ -148,6 +155,7 @@ def paged(table=((0,), (1,)), lengths=(1, 1), tokens=2, **options):
         (lambda: paged(lengths=(1.0, 1.0)), TypeError, "lengths must be integers"),
         (lambda: paged(table=((0,), (2**32,))), IndexError, "a page is not in the pool"),
         (lambda: paged(lengths=(1, 5)), IndexError, "index 5"),
+        (lambda: paged(tokens=4, causal=True), IndexError, "the lengths: index 2"),
         (lambda: paged(query_counts=np.array([2, 1])), IndexError, "query counts"),
     ],
 )

@@ -171,7 +171,7 @@ def test_quantize_rounds_as_gguf_does(device, format):
         expected = gguf.quantize(floats.astype(np.float32), gguf.GGMLQuantizationType[format])
         w = sb.quantize(sb.asarray(floats, device=device), format)
         assert (w.shape, w.device) == (floats.shape, device)
-        assert_same_bits(sb.dequantize(w.to("cpu")), gguf_values(expected, format))
+        assert_same_bits(sb.dequantize(w.to_device("cpu")), gguf_values(expected, format))
 
 
 @pytest.mark.parametrize("length", [128, 256])
@@ -302,10 +302,10 @@ def test_weights_may_be_captured_made_and_returned():
 
 def test_weights_move_between_devices(device):
     w, x = weights("Q5_K", 17, 256), normal(2, 256)
-    moved = w.to(device)
+    moved = w.to_device(device)
     assert (moved.device, moved.nbytes) == (device, w.nbytes)
     assert_same_bits(sb.quantized_matmul(sb.asarray(x, device=device), moved), sb.quantized_matmul(x, w))
-    assert_same_bits(sb.dequantize(moved.to("cpu")), sb.dequantize(w))
+    assert_same_bits(sb.dequantize(moved.to_device("cpu")), sb.dequantize(w))
 
 
 def test_weights_describe_themselves_and_can_be_copied():
@@ -361,6 +361,14 @@ def product(x, w=(3, 32), experts=None, dtype=np.float32):
         (lambda: product(32, experts=np.int32([0])), ValueError, "are not stacked"),
         (lambda: product(32, (4, 3, 32), normal(1)), TypeError, "experts must be integers, not float32"),
         (lambda: product((2, 32), (4, 3, 32), np.int32([0, 1, 2])), sb.ShapeError, "do not broadcast"),
+        (lambda: product((2, 32), (4, 3, 32), np.eye(2, dtype=int)), sb.ShapeError, "an axis of size 1"),
+        (
+            lambda: sb.matmul(normal(2, 3), normal(4, 3, 3), experts=np.eye(2, dtype=int)),
+            sb.ShapeError,
+            "an axis of",
+        ),
+        (lambda: sb.matmul(normal(2), normal(2), dtype=sb.int32), TypeError, "cannot add up floats in int32"),
+        (lambda: sb.matmul(normal(32), weights("Q8_0", 2, 32)), TypeError, "quantized_matmul and dequantize"),
         (lambda: product((2, 32), (4, 3, 32), np.int32([0, 4])), IndexError, "expert .* index 4 is out of"),
         (lambda: product(32, (4, 3, 32), np.int64([-(2**32)])), IndexError, "expert .* is out of range"),
         (

@@ -63,3 +63,11 @@ def test_one_trace_serves_every_batch_of_settings():
         tokens = compiled(keys[batch].to_device("cpu"), logits[batch].to_device("cpu"), *settings)
         assert tokens.tolist() == [alone[i] for i in batch]
     assert compiled.stats().traces == 1
+
+
+def test_a_greedy_row_needs_no_ranking():
+    def pick(logits, temperature, k):
+        return sb.sample(sb.random.key(0), logits, temperature=temperature, top_k=k, top_p=0.9, max_top_k=3)
+
+    arguments = np.float32([[0, 1, 5, 2, 3, 4], [9, 0, 0, 0, 0, 0]]), np.float32([0, 1]), np.int32([0, 2])
+    assert pick(*arguments).tolist() == sb.compile(pick)(*arguments).tolist() == [2, 0]
