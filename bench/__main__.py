@@ -19,6 +19,8 @@ ALLOCATOR_SETTINGS = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "17179869184",
     "MALLOC_ARENA_MAX": "1",
+    # Otherwise NumPy's threads spin on through the next library's turn.
+    "OPENBLAS_THREAD_TIMEOUT": "20",
 }
 
 

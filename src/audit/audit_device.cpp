@@ -11,6 +11,7 @@
 #include "probe/samples.h"
 #include "samebits/audit.h"
 #include "samebits/ops.h"
+#include "trace/trace.h"
 
 namespace samebits {
 namespace auditing {

@@ -33,6 +33,8 @@ MORE_PARAMETERS = {
     "vecdot": {"dtype"},
 }
 MORE_DEFAULTS = {"expand_dims": {"axis"}, "squeeze": {"axis"}}
+# Optional operands, which go by position too, as they do in every other library.
+OPTIONAL_OPERANDS = {"layer_norm": {"weight", "bias"}, "rms_norm": {"weight"}, "rope": {"positions"}}
 
 OPERATIONS = {
     function.name
@@ -44,7 +46,8 @@ OPERATIONS = {
 
 # A release promises these too, so nothing but a declared operation gets here by accident.
 EXTENSIONS = """
-    Array AuditError AuditReport Compiled DType Device DeviceError Difference Error KernelError
+    Array AuditError AuditReport Bounds Varying
+    Compiled DType Device DeviceError Difference Error KernelError
     OutOfMemoryError Quantized ShapeError Stats Support TraceError TypeSupport audit bfloat16 compile
     devices
     errors float16 float8_e4m3fn float8_e5m2 missing_devices random set_thread_count stream
@@ -84,7 +87,10 @@ def test_an_extension_follows_the_standards_conventions(name):
         if key in ("x", "x1", "x2"):
             assert parameter.kind == parameter.POSITIONAL_ONLY
         if parameter.default is not parameter.empty:
-            assert parameter.kind == parameter.KEYWORD_ONLY
+            is_operand = key in OPTIONAL_OPERANDS.get(name, ())
+            assert parameter.kind == (
+                parameter.POSITIONAL_OR_KEYWORD if is_operand else parameter.KEYWORD_ONLY
+            )
 
 
 @pytest.mark.parametrize("call", ["sb.sort(x, 0)", "sb.sum(x, 0)", "sb.exp(x=x)", "sb.reshape(x=x, shape=2)"])
