@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <stdexcept>
 
 #include "subcommands.h"
 
@@ -29,11 +30,17 @@ ExitStatus parse_and_run(int argc, const char* const* argv) {
   audit->add_flag("--json", request.as_json, "Print JSON");
   audit->footer("Exits with 1 if it finds a difference that the device does not declare, and 2 on an error.");
 
+  // The Python package's command runs these itself, and leaves only the help to this one.
+  const CLI::App* generate = app.add_subcommand("generate", "Run a language model")->prefix_command();
+  const CLI::App* verify = app.add_subcommand("verify", "Check a receipt of generate")->prefix_command();
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kSuccess : kError;
   }
+  if (generate->parsed() || verify->parsed())
+    throw std::runtime_error("language models need the Python package: pip install \"samebits[llm]\"");
   if (audit->parsed()) return run_audit(request) ? kSuccess : kUndeclaredDifference;
   print_devices(as_json);
   return kSuccess;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever is missing on Debian or Ubuntu. Run it as root, or as a user who may use sudo.
-#   tools/setup.sh [build] [test] [lint] [package] [bench]
+#   tools/setup.sh [build] [test] [lint] [package] [bench] [peer]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${SAMEBITS_VENV:-$root/.venv}
@@ -11,13 +11,15 @@ apt_test=(clang-19 lld-19 mesa-vulkan-drivers libvulkan1 qemu-user)
 apt_lint=(clang-format-19 clang-tidy-19)
 apt_package=(pkg-config)
 apt_bench=()
+apt_peer=()
 
 pip_build=(nanobind numpy ml_dtypes)
 pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*"
-          "array-api-strict==2.6.*" gguf "mlx[cpu]")
+          "array-api-strict==2.6.*" gguf "mlx[cpu]" huggingface_hub safetensors tokenizers)
 pip_lint=(ruff mypy)
 pip_package=(scikit-build-core auditwheel patchelf)
 pip_bench=(matplotlib torch jax "mlx[cpu]")
+pip_peer=(llama-cpp-python)  # built from source, which takes minutes
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi

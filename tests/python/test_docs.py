@@ -2,7 +2,8 @@
 
 The Python blocks of a page share a namespace. A C++ block is a program if it has `int main()`, declarations
 if it defines a function or a type, and otherwise statements that continue the page's earlier ones. A block
-after `<!-- needs DEVICE -->` is only compiled where that device is missing.
+after `<!-- needs DEVICE -->` is only compiled where that device is missing. One after `<!-- needs models -->`
+downloads a model, and runs with the other tests that do.
 """
 
 import os
@@ -10,7 +11,7 @@ import re
 from typing import NamedTuple
 
 import pytest
-from support import ROOT, built_library, run
+from support import ROOT, built_library, pretrained, require_module, run
 
 import samebits as sb
 
@@ -26,26 +27,35 @@ class Block(NamedTuple):
     code: str
     line: int
     can_run: bool
+    needs: str | None
 
 
 def blocks(page, language):
     text = page.read_text()
     return [
-        Block(match[3], text.count("\n", 0, match.start(3)), match[1] not in sb.missing_devices())
+        Block(match[3], text.count("\n", 0, match.start(3)), match[1] not in sb.missing_devices(), match[1])
         for match in BLOCK.finditer(text)
         if match[2] == language
     ]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_python_blocks(page, tmp_path, monkeypatch):
+def python_pages():
+    for page in PAGES:
+        if found := blocks(page, "python"):
+            yield pytest.param(page, False, id=page.name)
+        if any(block.needs == "models" for block in found):
+            yield pytest.param(page, True, id=f"{page.name} with models", marks=pytest.mark.models)
+
+
+@pytest.mark.parametrize(("page", "downloads"), list(python_pages()))
+def test_python_blocks(page, downloads, tmp_path, monkeypatch):
+    if downloads:
+        pretrained(require_module("transformers").AutoConfig, "HuggingFaceTB/SmolLM2-135M-Instruct")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         code = compile("\n" * block.line + block.code, str(page), "exec")
-        if block.can_run:
+        if block.can_run and (downloads or block.needs != "models"):
             exec(code, namespace)
 
 

@@ -1,0 +1,121 @@
+"""The definition of the model. Receipts depend on every bit that it gives, so its arithmetic cannot change."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+import samebits as sb
+from samebits.llm._cache import PAGE
+from samebits.llm._checkpoint import Config
+from samebits.llm._ranks import Ranks
+from samebits.llm._weights import Layer, Linear, Matrix
+
+
+class Batch(NamedTuple):
+    """Where the tokens of a call belong. Those of a sequence are neighbours."""
+
+    positions: sb.Array  # for each token
+    owners: sb.Array  # for each token, its sequence
+    table: sb.Array  # for each sequence, its pages
+    lengths: sb.Array  # for each sequence, with these tokens
+    counts: sb.Array | None  # for each sequence, its tokens here; None if each has one
+
+
+def _fixed(x: sb.Array, first_axis: int = 0) -> sb.Array:
+    """Ties a shapeless trace to sizes that never change, so that its kernels have them as constants."""
+    return x.reshape((*x.shape[:first_axis], *map(int, x.shape[first_axis:])))
+
+
+def _linear(x: sb.Array, linear: Linear) -> sb.Array:
+    if isinstance(linear.weight, sb.Quantized):
+        y = sb.quantized_matmul(x, linear.weight)
+    else:
+        y = sb.matmul(x, _fixed(linear.weight).mT, dtype=sb.float32)
+    return y if linear.bias is None else y + linear.bias
+
+
+class Transformer:
+    """The steps of a model, which take the weights as arguments so that layers share their kernels.
+
+    Activations are float32. A layer's pool is (pages, PAGE, key heads and then value heads, head size).
+    """
+
+    def __init__(self, config: Config, device: sb.Device, ranks: Ranks) -> None:
+        self._config, self._ranks = config, ranks
+        self._frequencies = sb.asarray(config.rope.frequencies.astype(np.float32), device=device, copy=True)
+        self.key_heads = len(ranks.share(config.key_heads))
+        self._heads = self.key_heads * config.heads // config.key_heads
+
+    def _norm(self, x: sb.Array, weight: sb.Array | None) -> sb.Array:
+        return x if weight is None else sb.rms_norm(x, _fixed(weight), eps=self._config.eps)
+
+    def _rope(self, x: sb.Array, positions: sb.Array) -> sb.Array:
+        amplitude = self._config.rope.amplitude
+        return sb.rope(x, positions[:, None], frequencies=self._frequencies, amplitude=amplitude)
+
+    @sb.compile(shapeless=True)
+    def embed(self, tokens: sb.Array, table: Matrix) -> sb.Array:
+        rows = sb.dequantize(table, indices=tokens) if isinstance(table, sb.Quantized) else _fixed(table)[tokens]
+        return rows.astype(sb.float32)
+
+    @sb.compile(shapeless=True, donate="pool")
+    def _attend(self, x: sb.Array, layer: Layer, pool: sb.Array, batch: Batch) -> tuple[sb.Array, sb.Array]:
+        count, heads, key_heads, size = x.shape[0], self._heads, self.key_heads, self._config.head_size
+        normed = self._norm(x, layer.attention_norm)
+        qkv = sb.concat([_linear(normed, each) for each in layer.qkv], axis=1).reshape(count, -1, size)
+        q = self._rope(self._norm(qkv[:, :heads], layer.q_norm), batch.positions)
+        k = self._rope(self._norm(qkv[:, heads : heads + key_heads], layer.k_norm), batch.positions)
+        kv = sb.concat([k, qkv[:, heads + key_heads :]], axis=1)
+        if pool.dtype == sb.float16:
+            kv = sb.clip(kv, -65504, 65504)
+        pool = pool.at[batch.table[batch.owners, batch.positions // PAGE], batch.positions % PAGE].set(kv)
+        attended = sb.paged_attention(
+            q,
+            pool[:, :, :key_heads],
+            pool[:, :, key_heads:],
+            batch.table,
+            batch.lengths,
+            query_counts=batch.counts,
+            causal=True,
+            window=layer.window,
+        )
+        return attended.reshape(count, heads * size), pool
+
+    @sb.compile(shapeless=True)
+    def _gate(self, x: sb.Array, layer: Layer) -> sb.Array:
+        normed = self._norm(x, layer.mlp_norm)
+        return sb.silu(_linear(normed, layer.gate)) * _linear(normed, layer.up)
+
+    @sb.compile(shapeless=True)
+    def _add_product(self, x: sb.Array, y: sb.Array, linear: Linear) -> sb.Array:
+        own = self._ranks.share(self._config.width)
+        return x[:, own.start : own.stop] + _linear(y, linear)
+
+    def layers(
+        self, x: sb.Array, layers: list[Layer], pools: list[sb.Array], batch: Batch
+    ) -> tuple[sb.Array, list[sb.Array]]:
+        config, gather = self._config, self._ranks.gather
+        queries, updated = config.heads * config.head_size, []
+        for layer, pool in zip(layers, pools, strict=True):
+            attended, pool = self._attend(x, layer, pool, batch)
+            attended = gather(attended, queries, queries // config.key_heads)
+            x = gather(self._add_product(x, attended, layer.output), config.width)
+            gated = gather(self._gate(x, layer), config.mlp_width)
+            x = gather(self._add_product(x, gated, layer.down), config.width)
+            updated.append(pool)
+        return x, updated
+
+    @sb.compile(shapeless=True, donate="pools")
+    def fused_layers(
+        self, x: sb.Array, layers: list[Layer], pools: list[sb.Array], batch: Batch
+    ) -> tuple[sb.Array, list[sb.Array]]:
+        """`layers` as one call, for a process that has no other ranks to wait for."""
+        assert batch.lengths.shape[0] <= x.shape[0]  # which spares `prepare` the other cases
+        return self.layers(_fixed(x, 1), layers, pools, batch)
+
+    @sb.compile(shapeless=True)
+    def head(self, x: sb.Array, picks: sb.Array, norm: sb.Array, output: Linear) -> sb.Array:
+        """This rank's share of the logits, for the picked rows."""
+        return _linear(self._norm(_fixed(x, 1)[picks], norm), output)
