@@ -73,7 +73,7 @@ def test_steps_queued_ahead_change_nothing(folder, plain):
     settings, wanted = plain
     model, stop = load(folder), wanted[0].tokens[4]
     stopped = model.generate(PROMPTS, **settings | {"stop_tokens": [stop]})
-    model._runner.steps_ahead, model._runner._layers_in_decoding = 8, 2  # as on CUDA
+    model._runner.steps_ahead, model._runner._layers_in_decoding = 16, 4  # as on CUDA
     assert model.generate(PROMPTS, **settings) == wanted
     assert model.generate(PROMPTS, **settings | {"stop_tokens": [stop]}) == stopped
     assert stopped[0].tokens == wanted[0].tokens[: wanted[0].tokens.index(stop) + 1]
@@ -170,7 +170,7 @@ def test_an_interrupted_step_leaves_no_page_to_share(folder, plain, monkeypatch)
 def test_a_loaded_model_compiles_nothing(folder):
     model = load(folder, prepare=True, max_batch=2, chunk=6)
     transformer = model._runner._transformer
-    functions = [transformer.embed, transformer.fused_layers, transformer.head, llm._sampling.choose]
+    functions = [transformer.embed, transformer.fused_layers, transformer.head, llm._sampling.choose, llm._runner._advance]
 
     def counts():
         return [(each.stats().traces, each.stats().compiles) for each in functions]

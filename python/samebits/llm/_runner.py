@@ -17,7 +17,7 @@ from samebits.llm._ranks import Ranks
 from samebits.llm._transformer import Batch, Transformer
 from samebits.llm._weights import Layer, Progress, Weights
 
-MOST_STEPS = 64  # in one `run`
+MOST_STEPS = 32  # in one `run`
 # A draft model runs inside its target's step, and two models may be each other's drafts.
 _LOCK = threading.RLock()
 
@@ -43,9 +43,10 @@ class Choice(NamedTuple):
     hash: int
 
 
-@sb.compile(shapeless=True, donate=(0, 1))
-def _advance(positions: sb.Array, lengths: sb.Array) -> tuple[sb.Array, sb.Array]:
-    return positions + 1, lengths + 1
+@sb.compile(shapeless=True)
+def _advance(lengths: sb.Array, table: sb.Array) -> tuple[sb.Array, sb.Array, sb.Array]:
+    """The page and the slot of each sequence's next token, and its length with that token."""
+    return sb.take_along_axis(table, lengths[:, None] // PAGE)[:, 0], lengths % PAGE, lengths + 1
 
 
 class Runner:
@@ -62,9 +63,9 @@ class Runner:
         self._is_prepared = False
         is_gpu = device.name not in ("cpu", "reference")
         # The steps of decoding that are queued before the host reads their tokens.
-        self.steps_ahead = 8 if is_gpu else 1
-        # A call of one layer compiles soonest. But one of them all is one CUDA graph, which decoding needs.
-        self._layers_in_decoding = len(weights.layers) if device.name.startswith("cuda") else 1
+        self.steps_ahead = 16 if is_gpu else 1
+        # Calls of one layer compile soonest, but each is a CUDA graph, and decoding would wait for their launches.
+        self._layers_in_decoding = 4 if device.name.startswith("cuda") else 1
 
     @contextlib.contextmanager
     def step(self) -> Iterator[None]:
@@ -94,15 +95,15 @@ class Runner:
             return [[] for _ in spans]
         ends = [(span.start + len(span.tokens), span.scored) for span in spans]
         positions = self._upload([end - i for end, scored in ends for i in reversed(range(scored))])
-        picks, keys, records = self._picks(spans), self._upload(seeds, np.uint64), []
-        for ahead in range(steps):
-            if ahead:
-                moved, lengths = _advance(batch.positions, batch.lengths)
-                batch = batch._replace(positions=moved, lengths=lengths)
+        picks, keys = self._picks(spans), self._upload(seeds, np.uint64)
+        record = self._upload(np.zeros((len(seeds), MOST_STEPS, 2)), np.uint64)
+        for step in range(steps):
+            if step:
+                pages, slots, lengths = _advance(batch.lengths, batch.table)
+                batch = Batch(batch.lengths, pages, slots, batch.table, lengths, None)
             logits = self._head(self._layers(tokens, batch), picks)
-            tokens, record = _sampling.choose(logits, keys, positions, ahead, options)
-            records.append(record)
-        rows = iter(np.stack([np.asarray(record) for record in records]).transpose(2, 0, 1).tolist())
+            tokens, record = _sampling.choose(logits, keys, positions, record, step, options)
+        rows = iter(np.asarray(record)[:, :steps].tolist())
         return [[Choice(*each) for _ in range(span.scored) for each in next(rows)] for span in spans]
 
     def _upload(self, values: Any, dtype: Any = np.int32) -> sb.Array:
@@ -121,9 +122,11 @@ class Runner:
         table = np.zeros((len(spans), next(width for width in self._widths if width >= most)), np.int32)
         for row, span in zip(table, spans, strict=True):
             row[: len(span.sequence.pages)] = span.sequence.pages
+        positions = np.array([span.start + i for span in spans for i in range(len(span.tokens))])
         return Batch(
-            positions=self._upload([span.start + i for span in spans for i in range(len(span.tokens))]),
-            owners=self._upload(np.repeat(np.arange(len(spans)), counts)),
+            positions=self._upload(positions),
+            pages=self._upload(table[np.repeat(np.arange(len(spans)), counts), positions // PAGE]),
+            slots=self._upload(positions % PAGE),
             table=self._upload(table),
             lengths=self._upload([span.start + len(span.tokens) for span in spans]),
             counts=self._upload(counts) if max(counts) > 1 else None,
@@ -164,12 +167,13 @@ class Runner:
             progress("compiling", number + 1, len(cases))
             count = sequences if is_decoding else tokens
             counts = None if is_decoding else varying(sequences)
-            arrays: list[Any] = [varying(count), varying(count), varying(sequences, width), varying(sequences), counts]
+            arrays: list[Any] = [*(varying(count) for _ in range(3)), varying(sequences, width), varying(sequences), counts]
             for part, layers in {_kind(layers): (part, layers) for part, layers in self._calls(is_decoding)}.values():
                 transformer.fused_layers.prepare(hidden(count), layers, self._pools[part], Batch(*arrays))
         transformer.embed.prepare(varying(tokens), weights.embedding)
         transformer.head.prepare(hidden(tokens), varying(scored), weights.norm, weights.output)
-        _advance.prepare(varying(sequences), varying(sequences))
+        for width in self._widths:
+            _advance.prepare(varying(sequences), varying(sequences, width))
         self.prepare_sampling(_sampling.options(_sampling.Sampling(0), self.config.vocabulary))
 
     def prepare_sampling(self, options: dict[str, Any]) -> None:
@@ -178,7 +182,8 @@ class Runner:
         rows = sb.Bounds(1, self.limits.chunk)
         logits = self._varying(rows, self.config.vocabulary, dtype=np.float32)
         seeds = self._varying(rows, dtype=np.uint64)
-        _sampling.choose.prepare(logits, seeds, self._varying(rows), sb.Bounds(0, MOST_STEPS - 1), options)
+        record = self._varying(rows, MOST_STEPS, 2, dtype=np.uint64)
+        _sampling.choose.prepare(logits, seeds, self._varying(rows), record, sb.Bounds(0, MOST_STEPS - 1), options)
 
 
 def _table_widths(most: int) -> list[int]:

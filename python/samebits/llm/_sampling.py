@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 import samebits as sb
 from samebits import errors
 
@@ -83,14 +85,15 @@ def hash_rows(logits: sb.Array) -> sb.Array:
     return sb.sum(z ^ z >> 31, axis=-1)
 
 
-@sb.compile(shapeless=True)
+@sb.compile(shapeless=True, donate="record")
 def choose(
-    logits: sb.Array, seeds: sb.Array, positions: sb.Array, ahead: int, options: dict[str, Any]
+    logits: sb.Array, seeds: sb.Array, positions: sb.Array, record: sb.Array, step: int, options: dict[str, Any]
 ) -> tuple[sb.Array, sb.Array]:
-    """The tokens at `positions + ahead`; and those again above their rows' hashes, for one copy to the host."""
+    """The tokens at `positions + step`, which also go with their hashes into `record`: (rows, steps, 2)."""
     logits = logits.reshape(logits.shape[0], int(logits.shape[1]))
-    tokens = sb.sample(sb.random.fold_in(sb.random.key(seeds), positions + ahead), logits, **options)
-    return tokens.astype(sb.int32), sb.stack([tokens.astype(sb.uint64), hash_rows(logits)])
+    tokens = sb.sample(sb.random.fold_in(sb.random.key(seeds), positions + step), logits, **options)
+    pairs = sb.stack([tokens.astype(sb.uint64), hash_rows(logits)], axis=1)
+    return tokens.astype(sb.int32), sb.slice_update(record, np.s_[:, step], pairs)
 
 
 def digest(tokens: Sequence[int], hashes: Sequence[int]) -> str:

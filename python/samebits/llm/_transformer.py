@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 import samebits as sb
-from samebits.llm._cache import PAGE
 from samebits.llm._checkpoint import Config
 from samebits.llm._ranks import Ranks
 from samebits.llm._weights import Layer, Linear, Matrix
@@ -17,7 +17,8 @@ class Batch(NamedTuple):
     """Where the tokens of a call belong. Those of a sequence are neighbours."""
 
     positions: sb.Array  # for each token
-    owners: sb.Array  # for each token, its sequence
+    pages: sb.Array  # for each token
+    slots: sb.Array  # for each token, within its page
     table: sb.Array  # for each sequence, its pages
     lengths: sb.Array  # for each sequence, with these tokens
     counts: sb.Array | None  # for each sequence, its tokens here; None if each has one
@@ -28,12 +29,23 @@ def _fixed(x: sb.Array, first_axis: int = 0) -> sb.Array:
     return x.reshape((*x.shape[:first_axis], *map(int, x.shape[first_axis:])))
 
 
-def _linear(x: sb.Array, linear: Linear) -> sb.Array:
+def _linear(x: sb.Array, linear: Linear, scale: sb.Array | None = None) -> sb.Array:
     if isinstance(linear.weight, sb.Quantized):
         y = sb.quantized_matmul(x, linear.weight)
     else:
         y = sb.matmul(x, _fixed(linear.weight).mT, dtype=sb.float32)
+    y = y if scale is None else y * scale
     return y if linear.bias is None else y + linear.bias
+
+
+def _split(parts: list[sb.Array], widths: list[int]) -> Iterator[sb.Array]:
+    """Columns of these widths in turn. None of them straddles two parts."""
+    start = 0
+    for width in widths:
+        if start == parts[0].shape[1]:
+            parts, start = parts[1:], 0
+        yield parts[0][:, start : start + width]
+        start += width
 
 
 class Transformer:
@@ -48,7 +60,13 @@ class Transformer:
         self.key_heads = len(ranks.share(config.key_heads))
         self._heads = self.key_heads * config.heads // config.key_heads
 
-    def _norm(self, x: sb.Array, weight: sb.Array | None) -> sb.Array:
+    def _normed(self, x: sb.Array, weight: sb.Array, *linears: Linear) -> list[sb.Array]:
+        """Products of the RMS norm of x. Its division comes after them, so that its sum runs beside them."""
+        scale = 1 / sb.sqrt(sb.mean(x * x, axis=-1, keepdims=True) + self._config.eps)
+        weighted = x * _fixed(weight)
+        return [_linear(weighted, linear, scale) for linear in linears]
+
+    def _head_norm(self, x: sb.Array, weight: sb.Array | None) -> sb.Array:
         return x if weight is None else sb.rms_norm(x, _fixed(weight), eps=self._config.eps)
 
     def _rope(self, x: sb.Array, positions: sb.Array) -> sb.Array:
@@ -63,14 +81,14 @@ class Transformer:
     @sb.compile(shapeless=True, donate="pool")
     def _attend(self, x: sb.Array, layer: Layer, pool: sb.Array, batch: Batch) -> tuple[sb.Array, sb.Array]:
         count, heads, key_heads, size = x.shape[0], self._heads, self.key_heads, self._config.head_size
-        normed = self._norm(x, layer.attention_norm)
-        qkv = sb.concat([_linear(normed, each) for each in layer.qkv], axis=1).reshape(count, -1, size)
-        q = self._rope(self._norm(qkv[:, :heads], layer.q_norm), batch.positions)
-        k = self._rope(self._norm(qkv[:, heads : heads + key_heads], layer.k_norm), batch.positions)
-        kv = sb.concat([k, qkv[:, heads + key_heads :]], axis=1)
+        products = self._normed(x, layer.attention_norm, *layer.qkv)
+        widths = [heads * size, key_heads * size, key_heads * size]
+        q, k, v = (each.reshape(count, -1, size) for each in _split(products, widths))
+        q = self._rope(self._head_norm(q, layer.q_norm), batch.positions)
+        kv = sb.concat([self._rope(self._head_norm(k, layer.k_norm), batch.positions), v], axis=1)
         if pool.dtype == sb.float16:
             kv = sb.clip(kv, -65504, 65504)
-        pool = pool.at[batch.table[batch.owners, batch.positions // PAGE], batch.positions % PAGE].set(kv)
+        pool = pool.at[batch.pages, batch.slots].set(kv)
         attended = sb.paged_attention(
             q,
             pool[:, :, :key_heads],
@@ -85,8 +103,8 @@ class Transformer:
 
     @sb.compile(shapeless=True)
     def _gate(self, x: sb.Array, layer: Layer) -> sb.Array:
-        normed = self._norm(x, layer.mlp_norm)
-        return sb.silu(_linear(normed, layer.gate)) * _linear(normed, layer.up)
+        gate, up = self._normed(x, layer.mlp_norm, layer.gate, layer.up)
+        return sb.silu(gate) * up
 
     @sb.compile(shapeless=True)
     def _add_product(self, x: sb.Array, y: sb.Array, linear: Linear) -> sb.Array:
@@ -118,4 +136,4 @@ class Transformer:
     @sb.compile(shapeless=True)
     def head(self, x: sb.Array, picks: sb.Array, norm: sb.Array, output: Linear) -> sb.Array:
         """This rank's share of the logits, for the picked rows."""
-        return _linear(self._norm(_fixed(x, 1)[picks], norm), output)
+        return self._normed(_fixed(x, 1)[picks], norm, output)[0]
