@@ -1,4 +1,4 @@
-"""Whole language models: tokens a second, memory, and the distance from the float32 model, beside llama.cpp.
+"""Whole language models: tokens a second, and the distance from the float32 model, beside llama.cpp.
 
 The peer is llama-cpp-python, if it is installed, and runs on the CPU only.
 """
@@ -71,8 +71,10 @@ class LlamaCpp:
         api.llama_backend_init()
         self._model = api.llama_model_load_from_file(bytes(path), api.llama_model_default_params())
         options = api.llama_context_default_params()
-        options.n_ctx, options.n_threads = 1024, os.cpu_count()
-        options.n_threads_batch = options.n_threads
+        options.n_ctx = 1024
+        options.n_threads = options.n_threads_batch = int(
+            os.environ.get("SAMEBITS_NUM_THREADS", os.cpu_count() or 1)
+        )
         self._context = api.llama_init_from_model(self._model, options)
         self._vocabulary = api.llama_vocab_n_tokens(api.llama_model_get_vocab(self._model))
 
@@ -112,7 +114,10 @@ def measure(model: llm.Model, peer: LlamaCpp | None, name: str, case: str, round
     if peer:
         jobs["llama.cpp"] = lambda: peer.speed(*CASES[case][1:])
     results = [{library: job() for library, job in jobs.items()} for _ in range(rounds)]
-    row: Row = {"name": f"{name} {case}", **{each: statistics.median(r[each] for r in results) for each in jobs}}
+    row: Row = {
+        "name": f"{name} {case}",
+        **{each: statistics.median(r[each] for r in results) for each in jobs},
+    }
     if model.device.name.startswith("cuda") and case in RECORDED_ON_H100.get(name, {}):
         row["llama.cpp"] = float(RECORDED_ON_H100[name][case])
     if "llama.cpp" in row:
@@ -136,9 +141,11 @@ def quality(table: Table, device: str, scratch: Path) -> None:
     import huggingface_hub
     import llama_cpp
 
-    folder = Path(huggingface_hub.snapshot_download(PRETRAINED, allow_patterns=["*.json", "model.safetensors"]))
+    folder = Path(
+        huggingface_hub.snapshot_download(PRETRAINED, allow_patterns=["*.json", "model.safetensors"])
+    )
     floats = model_files.write(scratch / "float32.gguf", *model_files.converted(folder))
-    limits: dict[str, Any] = {"device": device, "cache_tokens": PASSAGE, "max_batch": 1}
+    limits: dict[str, Any] = {"device": device, "cache_tokens": PASSAGE, "prepare": False}
     exact = llm.load(floats, **limits)
     passages = [exact.encode(" ".join(topics[name].split()))[:PASSAGE] for name in PASSAGES]
     wanted = [np.asarray(exact.logits(passage)) for passage in passages]
@@ -163,7 +170,9 @@ def draw(rows: Sequence[Row], title: str, path: Path) -> None:
     figure = Figure(figsize=(8, 1.2 + 0.36 * len(rows)), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh([row["name"] for row in rows], [row["x peer"] for row in rows], 0.6, color="#0b62d6")
-    axes.bar_label(bars, [f"{row['samebits']:,.0f} against {row['llama.cpp']:,.0f}" for row in rows], padding=4)
+    axes.bar_label(
+        bars, [f"{row['samebits']:,.0f} against {row['llama.cpp']:,.0f}" for row in rows], padding=4
+    )
     axes.axvline(1, color="black", linewidth=0.8)
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set(title=title, xlabel="tokens a second over llama.cpp's (longer is better)")

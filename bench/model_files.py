@@ -40,7 +40,9 @@ def write(path: Path, architecture: str, metadata: dict[str, Any], tensors: Tens
     writer = gguf.GGUFWriter(path, architecture, **options)
     for name, value in metadata.items():
         is_size = type(value) is int
-        writer.add_key_value(name, value, gguf.GGUFValueType.UINT32 if is_size else gguf.GGUFValueType.get_type(value))
+        writer.add_key_value(
+            name, value, gguf.GGUFValueType.UINT32 if is_size else gguf.GGUFValueType.get_type(value)
+        )
     for name, (data, kind) in tensors.items():
         writer.add_tensor(name, data, raw_dtype=gguf.GGMLQuantizationType[kind])
     writer.write_header_to_file()
@@ -59,7 +61,11 @@ def seeded(path: Path, shape: Shape, mix: str) -> Path:
     def matrix(rows: int, columns: int, kind: str, role: str) -> tuple[NDArray[Any], str]:
         length, size = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[kind]]
         count = rows * columns // length
-        blocks = rng.bit_generator.random_raw(-(-count * size // 8)).view(np.uint8)[: count * size].reshape(count, size)
+        blocks = (
+            rng.bit_generator.random_raw(-(-count * size // 8))
+            .view(np.uint8)[: count * size]
+            .reshape(count, size)
+        )
         for offset, scale in SCALES[kind].items():
             blocks[:, offset : offset + 2] = np.array([scale], np.float16).view(np.uint8)
         return blocks.reshape(rows, -1), kind
@@ -135,7 +141,10 @@ def _byte_pair_vocabulary(folder: Path, config: dict[str, Any], pre_tokenizer: s
     added = {each["content"]: each for each in pipeline["added_tokens"]}
     ids = pipeline["model"]["vocab"] | {text: each["id"] for text, each in added.items()}
     pieces = sorted(ids, key=ids.__getitem__)
-    kinds = ["NORMAL" if text not in added else "CONTROL" if added[text]["special"] else "USER_DEFINED" for text in pieces]
+    kinds = [
+        "NORMAL" if text not in added else "CONTROL" if added[text]["special"] else "USER_DEFINED"
+        for text in pieces
+    ]
     merges = pipeline["model"]["merges"]
     return {
         "tokenizer.ggml.model": "gpt2",
@@ -146,5 +155,7 @@ def _byte_pair_vocabulary(folder: Path, config: dict[str, Any], pre_tokenizer: s
         "tokenizer.ggml.bos_token_id": config["bos_token_id"],
         "tokenizer.ggml.eos_token_id": config["eos_token_id"],
         "tokenizer.ggml.add_bos_token": False,
-        "tokenizer.chat_template": json.loads((folder / "tokenizer_config.json").read_text())["chat_template"],
+        "tokenizer.chat_template": json.loads((folder / "tokenizer_config.json").read_text())[
+            "chat_template"
+        ],
     }

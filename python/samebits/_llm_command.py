@@ -1,4 +1,4 @@
-"""`samebits generate` and `samebits verify`. The text goes to standard output, and the rest to standard error."""
+"""`samebits generate` and `samebits verify`. Results go to standard output, and notes to standard error."""
 
 from __future__ import annotations
 
@@ -19,7 +19,9 @@ TEMPLATE_TOKENS = 1024
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="samebits")
     commands = parser.add_subparsers(dest="command", required=True)
-    generate = commands.add_parser("generate", description="Run a language model, with the same bits on any device.")
+    generate = commands.add_parser(
+        "generate", description="Run a language model, with the same bits on any device."
+    )
     add = generate.add_argument
     add("model", help="a GGUF file, a folder of safetensors, or a name on the hub")
     add("prompt", help="the user's message; - reads it from standard input")
@@ -51,7 +53,14 @@ def _parser() -> argparse.ArgumentParser:
 def _progress(what: str = "", step: int = 0, steps: int = 0) -> None:
     """A line that the next replaces, on a terminal only."""
     if sys.stderr.isatty():
-        print(f"\r\033[K{what}", f" {step} of {steps}" if steps else "", sep="", end="", file=sys.stderr, flush=True)
+        print(
+            f"\r\033[K{what}",
+            f" {step} of {steps}" if steps else "",
+            sep="",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
 
 
 def _report(line: str) -> None:
@@ -73,7 +82,9 @@ def _generate(args: argparse.Namespace) -> int:
     from samebits import llm
 
     began, text = time.perf_counter(), _read_prompt(args.prompt)
-    settings = {name: getattr(args, name) for name in ("max_tokens", "temperature", "top_k", "top_p", "min_p", "seed")}
+    settings = {
+        name: getattr(args, name) for name in ("max_tokens", "temperature", "top_k", "top_p", "min_p", "seed")
+    }
     llm.Sampling(**settings)  # a mistake shows before the model is read
     if args.receipt and (args.receipt.is_dir() or not os.access(args.receipt.parent, os.W_OK)):
         raise errors.ValueError(f"the receipt cannot be written to {args.receipt}")
@@ -81,7 +92,9 @@ def _generate(args: argparse.Namespace) -> int:
     room = len(os.fsencode(text + (args.system or ""))) + TEMPLATE_TOKENS + args.max_tokens
 
     def load(name: str, quantize: str | None) -> llm.Model:
-        return llm.load(name, device=args.device, quantize=quantize, cache_tokens=room, max_batch=1, progress=_progress)
+        return llm.load(
+            name, device=args.device, quantize=quantize, cache_tokens=room, max_batch=1, progress=_progress
+        )
 
     model = load(args.model, args.quantize)
     draft = args.draft if args.draft in (None, "lookup") else load(args.draft, None)
@@ -101,8 +114,11 @@ def _generate(args: argparse.Namespace) -> int:
     print(flush=True)
 
     count = len(completion.tokens)
-    speed = f", {(count - 1) / (ended - first):.1f} a second" if count > 1 else ""
-    _report(f"{model.device.name}: loaded in {loaded - began:.1f} s; read {len(prompt)} tokens in {first - loaded:.2f} s; wrote {count}{speed}")
+    notes = [f"loaded in {loaded - began:.1f} s", f"read {len(prompt)} tokens in {first - loaded:.2f} s"]
+    notes.append(
+        f"wrote {count}" + (f" at {(count - 1) / (ended - first):.1f} a second" if count > 1 else "")
+    )
+    _report(f"{model.device.name}: {', '.join(notes)}")
     _report(f"digest {completion.digest}")
     if args.receipt:
         _progress("hashing the model")
@@ -121,7 +137,15 @@ def _verify(args: argparse.Namespace) -> int:
         name = beside
     room = max(len(claimed.prompt) + len(claimed.tokens), 1)
     try:
-        model = llm.load(name, device=args.device, quantize=receipt.quantize, cache_tokens=room, prepare=False, progress=_progress)
+        model = llm.load(
+            name,
+            device=args.device,
+            quantize=receipt.quantize,
+            cache_tokens=room,
+            max_batch=1,
+            prepare=False,
+            progress=_progress,
+        )
     except errors.ValueError as error:
         if args.model:
             raise

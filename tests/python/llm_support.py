@@ -28,7 +28,8 @@ CONFIG = {
 }
 TOKENS = [7 * i * i % 317 + 3 for i in range(40)]
 TEMPLATE = (
-    "{% for m in messages %}{{ '<|im_start|>' + m.role + '\n' + m.content | trim + eos_token + '\n' }}{% endfor %}"
+    "{% for m in messages %}"
+    "{{ '<|im_start|>' + m.role + '\n' + m.content | trim + eos_token + '\n' }}{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 MISSING = object()

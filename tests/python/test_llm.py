@@ -1,4 +1,4 @@
-"""No batch, chunk, shared prefix, draft, device, thread count or number of ranks changes a token or a digest."""
+"""No batch, chunk, shared prefix, draft, device, or count of threads or ranks changes a digest."""
 
 import dataclasses
 import hashlib
@@ -17,7 +17,7 @@ import samebits as sb
 from bench import model_files
 from samebits import _llm_command
 
-PROMPTS = [TOKENS, TOKENS[:35] + [9, 9], [5], TOKENS[:16], [4, 5, 6] * 6]
+PROMPTS = [TOKENS, [*TOKENS[:35], 9, 9], [5], TOKENS[:16], [4, 5, 6] * 6]
 SAMPLED = {"max_tokens": 20, "temperature": 0.8, "top_k": 40, "top_p": 0.95, "seed": 1, "stop_tokens": []}
 GREEDY = {"max_tokens": 20, "stop_tokens": []}
 RECEIPTS = ROOT / "tests" / "python" / "receipts"
@@ -63,7 +63,9 @@ def test_a_completion_is_what_the_manual_defines(folder, receipt):
     assert hashlib.sha256(files).hexdigest() == receipt.model_sha256
 
 
-@pytest.mark.parametrize("limits", [{}, {"max_batch": 2}, {"chunk": 7}, {"chunk": 1}, {"cache_tokens": 64}], ids=str)
+@pytest.mark.parametrize(
+    "limits", [{}, {"max_batch": 2}, {"chunk": 7}, {"chunk": 1}, {"cache_tokens": 64}], ids=str
+)
 def test_batches_and_chunks_change_nothing(folder, plain, limits):
     settings, wanted = plain
     assert load(folder, **limits).generate(PROMPTS, **settings) == wanted
@@ -84,7 +86,10 @@ def test_prefixes_are_shared_and_change_nothing(folder, plain):
     model = load(folder)
     first, second = model.generate(PROMPTS, **settings), model.generate(PROMPTS, **settings)
     assert first == second == wanted
-    assert [[c.reused_tokens for c in each] for each in (first, second)] == [[0, 32, 0, 0, 0], [32, 32, 0, 0, 16]]
+    assert [[c.reused_tokens for c in each] for each in (first, second)] == [
+        [0, 32, 0, 0, 0],
+        [32, 32, 0, 0, 16],
+    ]
     (later,) = model.generate(TOKENS + wanted[0].tokens, **settings)
     assert later.reused_tokens == 48
     assert [later] == load(folder).generate(TOKENS + wanted[0].tokens, **settings)
@@ -120,7 +125,9 @@ def test_lookup_guesses_a_repetition(folder):
 def test_random_work_through_a_small_cache(folder):
     rng, model, roomy = np.random.default_rng(0), load(folder, cache_tokens=112, chunk=24), load(folder)
     for _ in range(12):
-        prompts = [TOKENS[: rng.integers(1, 41)] + [int(rng.integers(3))] * rng.integers(20) for _ in range(4)]
+        prompts = [
+            TOKENS[: rng.integers(1, 41)] + [int(rng.integers(3))] * rng.integers(20) for _ in range(4)
+        ]
         settings = SAMPLED | {"max_tokens": int(rng.integers(1, 20)), "seed": rng.integers(3, size=4)}
         draft = [None, "lookup", model][rng.integers(3)]
         got = model.generate(prompts, **settings, draft=draft)
@@ -170,7 +177,13 @@ def test_an_interrupted_step_leaves_no_page_to_share(folder, plain, monkeypatch)
 def test_a_loaded_model_compiles_nothing(folder):
     model = load(folder, prepare=True, max_batch=2, chunk=6)
     transformer = model._runner._transformer
-    functions = [transformer.embed, transformer.fused_layers, transformer.head, llm._sampling.choose, llm._runner._advance]
+    functions = [
+        transformer.embed,
+        transformer.fused_layers,
+        transformer.head,
+        llm._sampling.choose,
+        llm._runner._advance,
+    ]
 
     def counts():
         return [(each.stats().traces, each.stats().compiles) for each in functions]
@@ -299,7 +312,10 @@ def test_the_commands(folder, receipt, tmp_path, capsys, monkeypatch):
     got = llm.Receipt.load(path).completion
     assert (status, text, got.hashes) == (0, got.text + "\n", receipt.completion.hashes[: len(got.hashes)])
     assert got.digest in notes
-    assert command("verify", path)[:2] == (0, f"verified on cpu: {len(got.tokens)} tokens, digest {got.digest}\n")
+    assert command("verify", path)[:2] == (
+        0,
+        f"verified on cpu: {len(got.tokens)} tokens, digest {got.digest}\n",
+    )
     status, text, _ = command("verify", changed(receipt, tmp_path, lambda f: f["tokens"].reverse()))
     assert (status, "at position 0" in text) == (1, True)
     moved = changed(receipt, tmp_path, lambda f: f["model"].update(name="/gone"))
@@ -324,13 +340,16 @@ def test_ranks_give_the_digest_of_one_process(tmp_path, ranks):
     source = f"""
         import os, torch.distributed as dist
         from samebits import llm
-        dist.init_process_group("gloo", "file://{tmp_path}/meeting", rank=int(os.environ["RANK"]), world_size={ranks})
+        rank = int(os.environ["RANK"])
+        dist.init_process_group("gloo", "file://{tmp_path}/meeting", rank=rank, world_size={ranks})
         model = llm.load("{folder}", quantize="Q8_0", cache_tokens=512, group=dist.group.WORLD)
-        print(model._runner._weights.layers[0].up.weight.shape[0], model.generate({TOKENS}, **{SAMPLED})[0].digest)
+        rows = model._runner._weights.layers[0].up.weight.shape[0]
+        print(rows, model.generate({TOKENS}, **{SAMPLED})[0].digest)
         dist.destroy_process_group()
     """
     others = [
-        start_python(source, RANK=str(rank), GLOO_SOCKET_IFNAME="lo", SAMEBITS_NUM_THREADS="1") for rank in range(ranks)
+        start_python(source, RANK=str(rank), GLOO_SOCKET_IFNAME="lo", SAMEBITS_NUM_THREADS="1")
+        for rank in range(ranks)
     ]
     (wanted,) = load(folder, quantize="Q8_0").generate(TOKENS, **SAMPLED)
     shares = {2: [32, 32], 3: [21, 21, 22]}[ranks]

@@ -5,7 +5,18 @@ import re
 
 import numpy as np
 import pytest
-from llm_support import CONFIG, MISSING, TOKENS, llm, load, logits, save_model, save_tokenizer, weights, write_config
+from llm_support import (
+    CONFIG,
+    MISSING,
+    TOKENS,
+    llm,
+    load,
+    logits,
+    save_model,
+    save_tokenizer,
+    weights,
+    write_config,
+)
 from support import assert_same_bits, require_module
 
 from bench import model_files
@@ -35,7 +46,8 @@ VARIANTS = {
     "scaling beside parameters": {"rope_parameters": {"rope_theta": 500.0}, "rope_scaling": LINEAR},
     "yarn": {"rope_scaling": YARN},
     "yarn's options": {
-        "rope_scaling": YARN | {"beta_fast": 4, "beta_slow": 0.5, "truncate": False, "mscale": 2.0, "mscale_all_dim": 1.0}
+        "rope_scaling": YARN
+        | {"beta_fast": 4, "beta_slow": 0.5, "truncate": False, "mscale": 2.0, "mscale_all_dim": 1.0}
     },
     "mistral": {"model_type": "mistral", "sliding_window": 9},
     "mistral without a window": {"model_type": "mistral", "sliding_window": None},
@@ -84,7 +96,10 @@ def test_an_output_matrix_counts_though_the_config_ties_it(tmp_path):
         ({"rope_scaling": {"type": "linear"}}, "rope_scaling.factor is missing"),
         ({"rope_scaling": {"factor": 2.0}}, "rope_scaling.factor"),
         ({"rope_scaling": YARN | {"mrope_section": [2, 3, 3]}}, "rope_scaling.mrope_section"),
-        ({"rope_theta": MISSING, "rope_parameters": {"rope_theta": 9.0}, "rope_scaling": LINEAR}, "rope_theta"),
+        (
+            {"rope_theta": MISSING, "rope_parameters": {"rope_theta": 9.0}, "rope_scaling": LINEAR},
+            "rope_theta",
+        ),
         ({"quantization_config": {"quant_method": "gptq"}}, "quantization_config"),
         ({"quantization": {"mode": "mxfp4"}}, "quantization.mode"),
         ({"num_key_value_heads": 3}, "num_key_value_heads"),
@@ -149,7 +164,11 @@ def test_the_index_decides(tmp_path):
     index = folder / "model.safetensors.index.json"
     index.write_text(json.dumps({"weight_map": places}))
     assert_same_bits(logits(folder), wanted)
-    for place, named in [("a.safetensors", f"{NORM} is missing"), ("c", "c is missing"), ("../x", "same folder")]:
+    for place, named in [
+        ("a.safetensors", f"{NORM} is missing"),
+        ("c", "c is missing"),
+        ("../x", "same folder"),
+    ]:
         index.write_text(json.dumps({"weight_map": places | {NORM: place}}))
         assert named in refusal(folder)
 
@@ -166,11 +185,14 @@ def test_float16_weights_run_as_their_float32_values_do(tmp_path):
     def narrowed(dtype):
         def edit(tensors):
             for name, values in tensors.items():  # q . k is then far beyond float16
-                tensors[name] = (values * (200 if re.search("[qk]_proj", name) else 1)).astype(np.float16).astype(dtype)
+                tensors[name] = (
+                    (values * (200 if re.search("[qk]_proj", name) else 1)).astype(np.float16).astype(dtype)
+                )
 
         return logits(save_model(tmp_path / np.dtype(dtype).name, edit=edit))
 
-    assert np.isfinite(narrow := narrowed(np.float16)).all()
+    narrow = narrowed(np.float16)
+    assert np.isfinite(narrow).all()
     assert_same_bits(narrow, narrowed(np.float32))
 
 
@@ -198,7 +220,10 @@ def as_gguf(folder, metadata=(), edit=None, **options):
         (VARIANTS["linear"], {"llama.rope.scaling.type": "linear", "llama.rope.scaling.factor": 2.0}),
         (
             VARIANTS["yarn"],
-            {f"llama.rope.scaling.{k}": v for k, v in [("type", "yarn"), ("factor", 4.0), ("original_context_length", 64)]},
+            {
+                f"llama.rope.scaling.{k}": v
+                for k, v in [("type", "yarn"), ("factor", 4.0), ("original_context_length", 64)]
+            },
         ),
     ],
 )
@@ -281,8 +306,12 @@ def test_mlx_weights(tmp_path):
             for part, data in zip(["weight", "scales", "biases"], parts, strict=True):
                 stored[name.replace("weight", part)] = np.array(data)
     settings = {"group_size": 32, "bits": 4, "lm_head": {"group_size": 32, "bits": 8}}
-    folder = save_model(tmp_path / "mlx", edit=lambda t: t.update(stored), quantization=settings, quantization_config=settings)
-    assert relative_error(logits(folder), logits(save_model(tmp_path, edit=lambda t: t.update(restored)))) < 0.05
+    folder = save_model(
+        tmp_path / "mlx", edit=lambda t: t.update(stored), quantization=settings, quantization_config=settings
+    )
+    assert (
+        relative_error(logits(folder), logits(save_model(tmp_path, edit=lambda t: t.update(restored)))) < 0.05
+    )
     for wrong, named in [({"bits": 3}, "quantization.bits"), ({"lm_head": True}, "lm_head.weight")]:
         write_config(folder, CONFIG | {"quantization": settings | wrong})
         assert named in refusal(folder)

@@ -41,7 +41,7 @@ class Pages:
         self._name_of: dict[int, bytes] = {}
 
     def reserve(self, tokens: list[int], length: int, reusable: int) -> Sequence | None:
-        """Room for `length` tokens, of which the first `reusable` may be there already. None if it is short."""
+        """Room for `length` tokens, of which the first `reusable` may be there already; or None."""
         sequence = Sequence(tokens, [], 0)
         for name in _names(tokens, 0, reusable // PAGE, b""):
             if name not in self._by_name:

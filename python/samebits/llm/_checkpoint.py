@@ -75,7 +75,8 @@ class Inventory:
         tensor = self._left.pop(name)
         if tensor.shape != shape:
             raise errors.ValueError(
-                f"{self._source}: the tensor {name} has shape {tensor.shape}, but the settings call for {shape}"
+                f"{self._source}: the tensor {name} has shape {tensor.shape}, "
+                f"but the settings call for {shape}"
             )
         if len(shape) == 1 and tensor.format not in FLOATS:
             raise errors.ValueError(f"{self._source}: the tensor {name} must hold floats")
@@ -84,7 +85,8 @@ class Inventory:
     def finish(self) -> None:
         if self._left:
             raise errors.ValueError(
-                f"{self._source}: the tensor {min(self._left)} has no place in the model that the settings describe"
+                f"{self._source}: the tensor {min(self._left)} has no place in the model "
+                "that the settings describe"
             )
 
 

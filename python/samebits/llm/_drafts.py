@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Protocol
 
 from samebits.llm import _sampling
 from samebits.llm._cache import Sequence
+from samebits.llm._request import Request
 from samebits.llm._runner import Runner, Span
 from samebits.llm._sampling import Sampling
 
 
-class Request(Protocol):
-    index: int
-    tokens: list[int]  # the prompt, and what has been generated
-    length: int  # what they may reach
-    sampling: Sampling
+def matching(guesses: list[int], tokens: list[int]) -> int:
+    """How many of the first guesses are right."""
+    pairs = list(zip(guesses, tokens, strict=False))
+    return next((i for i, (guess, token) in enumerate(pairs) if guess != token), len(pairs))
 
 
 class Drafter(Protocol):
-    def guess(self, requests: list[Any], count: int) -> list[list[int]]:
+    def guess(self, requests: list[Request], count: int) -> list[list[int]]:
         """Up to `count` tokens for each request."""
 
     def release(self, request: Request) -> None: ...
@@ -68,7 +68,9 @@ class DraftModel:
             for first in range(0, len(able), runner.limits.max_batch):
                 some = able[first : first + runner.limits.max_batch]
                 spans = [Span(each, each.stored, each.tokens[-1:], 1, r.sampling.seed) for r, each in some]
-                for (request, sequence), choices in zip(some, runner.run(spans, self._options, count), strict=True):
+                for (request, sequence), choices in zip(
+                    some, runner.run(spans, self._options, count), strict=True
+                ):
                     runner.pages.mark_stored(sequence, len(sequence.tokens))
                     guesses[request.index] = [choice.token for choice in choices]
                     self._guessed[request.index] = guesses[request.index][:-1]
@@ -78,21 +80,18 @@ class DraftModel:
         """The request's sequence, with all but its last token stored. None if there is no room for it."""
         runner = self._runner
         sequence = self._sequences.get(request.index)
-        # A family's models may pad their vocabularies differently.
-        new = [min(token, runner.config.vocabulary - 1) for token in request.tokens[len(sequence.tokens) if sequence else 0 :]]
-        if sequence is None:
-            length = request.length + self._most
-            if length > runner.config.context or not (sequence := runner.pages.reserve(new, length, len(new) - 1)):
+        known, last = len(sequence.tokens) if sequence else 0, runner.config.vocabulary - 1
+        new = [min(token, last) for token in request.tokens[known:]]  # vocabularies may be padded differently
+        if sequence:
+            sequence.tokens += new
+            right = matching(self._guessed.pop(request.index), new[:-1])
+            runner.pages.mark_stored(sequence, sequence.stored + right)
+        else:
+            if (length := request.length + self._most) <= runner.config.context:
+                sequence = runner.pages.reserve(new, length, len(new) - 1)
+            if sequence is None:
                 return None
             self._sequences[request.index] = sequence
-        else:
-            sequence.tokens += new
-            right = 0
-            for guessed, token in zip(self._guessed.pop(request.index), new[:-1], strict=False):
-                if guessed != token:
-                    break
-                right += 1
-            runner.pages.mark_stored(sequence, sequence.stored + right)
         while (start := sequence.stored) < len(sequence.tokens) - 1:
             end = min(start + runner.limits.chunk, len(sequence.tokens) - 1)
             runner.run([Span(sequence, start, sequence.tokens[start:end])], self._options)

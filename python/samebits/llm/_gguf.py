@@ -35,7 +35,7 @@ NEUTRAL = {"attention.causal": True, "expert_count": 0, "expert_used_count": 0, 
 
 
 class _Reader(gguf.GGUFReader):
-    """Reads each list in one go. The base class takes seconds over a vocabulary, making arrays of each item."""
+    """Reads a list in one go. The base class makes arrays of each item, and takes seconds on a vocabulary."""
 
     def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
         if raw_type != gguf.GGUFValueType.ARRAY or self.byte_order != "I":
@@ -95,7 +95,9 @@ def open_file(path: Path) -> Checkpoint:
     files = [path]
     if (parts := metadata.integer("split.count", 1, least=0)) > 1:
         if not PART.search(path.name):
-            metadata.refuse("split.count", f"the name of the first part must end in -00001-of-{parts:05}.gguf")
+            metadata.refuse(
+                "split.count", f"the name of the first part must end in -00001-of-{parts:05}.gguf"
+            )
         for part in range(2, parts + 1):
             files.append(path.with_name(PART.sub(f"-{part:05}-of-{parts:05}.gguf", path.name)))
             stored |= _read_header(files[-1])[1]

@@ -15,13 +15,15 @@ from samebits import errors
 from samebits.llm import _engine, _sampling
 from samebits.llm._checkpoint import Checkpoint
 from samebits.llm._drafts import Drafter, DraftModel, Lookup
-from samebits.llm._engine import Engine, Request
+from samebits.llm._engine import Engine
 from samebits.llm._ranks import Ranks
 from samebits.llm._receipt import Completion, Difference, Receipt
+from samebits.llm._request import Request
 from samebits.llm._runner import MOST_STEPS, Limits, Runner
 from samebits.llm._sampling import Sampling, checked_integer
 from samebits.llm._sources import open_checkpoint
 from samebits.llm._tokenizer import TextStream, Tokenizer
+from samebits.llm._verify import first_difference
 from samebits.llm._weights import check_quantize, load_weights
 from samebits.typing import DeviceLike
 
@@ -58,9 +60,10 @@ def load(
     group: Any = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Model:
-    """Read a Llama, Mistral, Qwen2 or Qwen3 model, and compile it. Only `model` and `quantize` affect its bits.
+    """Read a Llama, Mistral, Qwen2 or Qwen3 model, and compile it.
 
-    A setting or a tensor that cannot be honoured is a ValueError that names it.
+    Only `model` and `quantize` affect its bits. A setting or a tensor that cannot be honoured is a
+    ValueError that names it.
 
     Args:
         model: A GGUF file, a folder of safetensors, or on the hub "owner/name" or "owner/name/file.gguf".
@@ -79,10 +82,11 @@ def load(
     """
     chunk = checked_integer("chunk", chunk, 1)
     max_batch = min(checked_integer("max_batch", max_batch, 1), chunk)
-    limits = Limits(checked_integer("cache_tokens", cache_tokens, 1), max_batch, chunk)
+    cache_tokens = checked_integer("cache_tokens", cache_tokens, 1)
     place, ranks, report = sb.Device(device), Ranks(group), progress or (lambda *_: None)
     checkpoint = open_checkpoint(model)
     check_quantize(checkpoint, quantize)
+    limits = Limits(min(cache_tokens, (max_batch + 1) * checkpoint.config.context), max_batch, chunk)
     weights = load_weights(checkpoint, place, quantize, ranks, report)
     runner = Runner(checkpoint.config, weights, place, ranks, limits)
     if prepare and ranks.count == 1:
@@ -127,7 +131,7 @@ class Model:
 
     @property
     def sha256(self) -> str:
-        """The hash of the GGUF file, or of config.json and then the weights' files. The first use reads them."""
+        """The hash of the GGUF file, or of config.json and then the weights. The first use reads them."""
         self._sha256 = self._sha256 or self._checkpoint.sha256()
         return self._sha256
 
@@ -141,7 +145,9 @@ class Model:
 
     def _required_tokenizer(self) -> Tokenizer:
         if isinstance(self._tokenizer, str):
-            raise errors.ValueError(f"the model takes only token ids, for want of a tokenizer. {self._tokenizer}")
+            raise errors.ValueError(
+                f"the model takes only token ids, for want of a tokenizer. {self._tokenizer}"
+            )
         return self._tokenizer
 
     def encode(self, prompt: Prompt, /) -> list[int]:
@@ -197,7 +203,7 @@ class Model:
         draft: Model | Literal["lookup"] | None = None,
         draft_tokens: int = 4,
     ) -> list[Completion]:
-        """A completion for each prompt. It depends neither on the other prompts, nor on the draft or the device.
+        """A completion for each prompt. The other prompts, the draft and the device cannot change it.
 
         Args:
             prompts: A list of what `encode` takes, or just one.
@@ -244,7 +250,7 @@ class Model:
         draft: Model | Literal["lookup"] | None = None,
         draft_tokens: int = 4,
     ) -> Generator[Update, None, None]:
-        """As `generate`, but gives the tokens as they come. It holds its part of the cache until it is closed.
+        """As `generate`, but gives the tokens as they come. It holds part of the cache until it is closed.
 
         Example:
             >>> for update in model.stream("One, two,", max_tokens=2):  # doctest: +SKIP
@@ -252,7 +258,9 @@ class Model:
              three,
         """
         encoded = [self.encode(prompt) for prompt in _each_prompt(prompts)]
-        stops = self.stop_tokens if stop_tokens is None else _as_list(stop_tokens, "stop_tokens must be a list")
+        stops = (
+            self.stop_tokens if stop_tokens is None else _as_list(stop_tokens, "stop_tokens must be a list")
+        )
         sampling = Sampling(max_tokens, temperature, top_k, top_p, min_p, 0, tuple(stops))
         seeds = seed.tolist() if hasattr(seed, "tolist") else seed
         seeds = list(seeds) if isinstance(seeds, Iterable) else [seeds] * len(encoded)
@@ -260,13 +268,17 @@ class Model:
             raise errors.ValueError(f"there are {len(seeds)} seeds for {len(encoded)} prompts")
         requests = []
         for index, tokens in enumerate(encoded):
-            self._check_room(tokens, sampling.max_tokens, f"prompt {index}" if len(encoded) > 1 else "the prompt")
+            self._check_room(
+                tokens, sampling.max_tokens, f"prompt {index}" if len(encoded) > 1 else "the prompt"
+            )
             own = dataclasses.replace(sampling, seed=seeds[index])
-            requests.append(Request(index, tokens, len(tokens) + sampling.max_tokens, own))
+            requests.append(Request(index, tokens, own))
         guesses = checked_integer("draft_tokens", draft_tokens, 1, MOST_STEPS)
         return self._updates(requests, _drafter(draft, sampling, guesses), guesses)
 
-    def _updates(self, requests: list[Request], drafter: Drafter | None, guesses: int) -> Generator[Update, None, None]:
+    def _updates(
+        self, requests: list[Request], drafter: Drafter | None, guesses: int
+    ) -> Generator[Update, None, None]:
         tokenizer = self._tokenizer if isinstance(self._tokenizer, Tokenizer) else None
         read = [len(request.tokens) for request in requests]
         texts = [tokenizer and TextStream(tokenizer, request.tokens) for request in requests]
@@ -284,9 +296,13 @@ class Model:
     def _completion(self, request: Request) -> Completion:
         split = len(request.tokens) - len(request.hashes)
         prompt, tokens = request.tokens[:split], request.tokens[split:]
-        text = self._text(prompt, tokens, request.sampling) if isinstance(self._tokenizer, Tokenizer) else None
+        text = (
+            self._text(prompt, tokens, request.sampling) if isinstance(self._tokenizer, Tokenizer) else None
+        )
         digest = _sampling.digest(tokens, request.hashes)
-        return Completion(text, tokens, digest, request.hashes, prompt, request.sampling, request.reused, request.accepted)
+        return Completion(
+            text, tokens, digest, request.hashes, prompt, request.sampling, request.reused, request.accepted
+        )
 
     def _text(self, prompt: list[int], tokens: list[int], sampling: Sampling) -> str:
         shown = [token for token in tokens if token not in sampling.stop_tokens]
@@ -308,45 +324,21 @@ class Model:
         """
         if receipt.model_sha256 != self.sha256:
             raise errors.ValueError(
-                f"the receipt is for a model with SHA-256 {receipt.model_sha256}, but {self._name} has {self.sha256}"
+                f"the receipt is for a model with SHA-256 {receipt.model_sha256}, "
+                f"but {self._name} has {self.sha256}"
             )
         if receipt.quantize != self._quantize:
             raise errors.ValueError(f"the receipt needs the model loaded with quantize={receipt.quantize!r}")
         claimed = receipt.completion
-        prompt, tokens, sampling = self._checked(claimed.prompt), claimed.tokens, claimed.sampling
-        self._check_room(prompt, len(tokens), "the receipt's prompt")
-        if difference := self._first_wrong_token(claimed):
+        self._check_room(self._checked(claimed.prompt), len(claimed.tokens), "the receipt's prompt")
+        if difference := first_difference(self._runner, claimed):
             return difference
-        end = next((i + 1 for i, token in enumerate(tokens) if token in sampling.stop_tokens), sampling.max_tokens)
-        if (end := min(end, sampling.max_tokens)) != len(tokens):
-            position, verb = min(end, len(tokens)), "go on" if end > len(tokens) else "have ended"
-            return Difference(position, f"at position {position}, the settings say that the text would {verb}")
-        if claimed.digest != _sampling.digest(tokens, claimed.hashes):
-            return Difference(None, "the digest is not that of the tokens and their hashes")
-        if receipt.prompt_text is not None and receipt.prompt_text != self.decode(prompt):
+        if receipt.prompt_text is not None and receipt.prompt_text != self.decode(claimed.prompt):
             return Difference(None, "the prompt's text is not what its tokens spell")
-        if claimed.text is not None and claimed.text != self._text(prompt, tokens, sampling):
+        if claimed.text is not None and claimed.text != self._text(
+            claimed.prompt, claimed.tokens, claimed.sampling
+        ):
             return Difference(None, "the text is not what the tokens spell")
-        return None
-
-    def _first_wrong_token(self, claimed: Completion) -> Difference | None:
-        if not claimed.tokens:
-            return None
-        runner, position = self._runner, 0
-        options = _sampling.options(claimed.sampling, self.vocabulary)
-        # A token beyond the vocabulary differs from the model's choice, and what follows it is never compared.
-        read = claimed.prompt + [token % self.vocabulary for token in claimed.tokens[:-1]]
-        chunks = _engine.chunks(runner, read, len(claimed.prompt) - 1, claimed.sampling.seed)
-        with runner.step(), contextlib.closing(chunks) as spans:
-            for span in spans:
-                for token, row_hash in runner.run([span], options)[0]:
-                    if token != (theirs := claimed.tokens[position]):
-                        reason = f"the receipt has token {theirs}, but the model chooses {token}"
-                        return Difference(position, f"at position {position}, {reason}")
-                    if row_hash != (theirs := claimed.hashes[position]):
-                        reason = f"the receipt's logits hash to {theirs:016x}, but the model's to {row_hash:016x}"
-                        return Difference(position, f"at position {position}, {reason}")
-                    position += 1
         return None
 
 

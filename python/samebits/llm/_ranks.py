@@ -10,7 +10,7 @@ import samebits as sb
 
 
 class Ranks:
-    """A row of weights gives one column of a product, whoever holds it, so sharing rows out changes no bit."""
+    """A row of weights gives one column of a product, whoever holds it, so the sharing changes no bit."""
 
     def __init__(self, group: Any = None) -> None:
         self._group = group

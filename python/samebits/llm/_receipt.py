@@ -56,7 +56,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Receipt:
-    """A completion with all that it takes to check it. `Model.receipt` makes one, and `Model.verify` checks it.
+    """A completion with what it takes to check it. `Model.receipt` makes one, and `Model.verify` checks it.
 
     Attributes:
         model: The path or the name that the model was loaded by. It only helps to find the model again.
@@ -117,7 +117,11 @@ class Receipt:
             prompt=file.list_of("prompt", int),
             sampling=sampling,
         )
-        name, sha256, quantize = model.text("name"), model.text("sha256").lower(), _optional_text(model, "quantize")
+        name, sha256, quantize = (
+            model.text("name"),
+            model.text("sha256").lower(),
+            _optional_text(model, "quantize"),
+        )
         return Receipt(name, sha256, quantize, _optional_text(file, "prompt_text"), completion)
 
 

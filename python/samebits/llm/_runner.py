@@ -18,8 +18,6 @@ from samebits.llm._transformer import Batch, Transformer
 from samebits.llm._weights import Layer, Progress, Weights
 
 MOST_STEPS = 32  # in one `run`
-# A draft model runs inside its target's step, and two models may be each other's drafts.
-_LOCK = threading.RLock()
 
 
 class Limits(NamedTuple):
@@ -50,7 +48,9 @@ def _advance(lengths: sb.Array, table: sb.Array) -> tuple[sb.Array, sb.Array, sb
 
 
 class Runner:
-    def __init__(self, config: Config, weights: Weights, device: sb.Device, ranks: Ranks, limits: Limits) -> None:
+    def __init__(
+        self, config: Config, weights: Weights, device: sb.Device, ranks: Ranks, limits: Limits
+    ) -> None:
         self.config, self.device, self.limits = config, device, limits
         self._weights, self._ranks = weights, ranks
         self._transformer = Transformer(config, device, ranks)
@@ -60,17 +60,17 @@ class Runner:
         dtype = sb.float16 if weights.is_quantized else sb.float32
         self._pools = [sb.zeros(shape, dtype=dtype, device=device).copy() for _ in weights.layers]
         self._widths = _table_widths(min(count, pages_for(config.context)))
-        self._is_prepared = False
+        self._lock, self._is_prepared = threading.RLock(), False
         is_gpu = device.name not in ("cpu", "reference")
         # The steps of decoding that are queued before the host reads their tokens.
         self.steps_ahead = 16 if is_gpu else 1
-        # Calls of one layer compile soonest, but each is a CUDA graph, and decoding would wait for their launches.
+        # Calls of one layer compile soonest, but decoding would wait for the launch of each one's graph.
         self._layers_in_decoding = 4 if device.name.startswith("cuda") else 1
 
     @contextlib.contextmanager
     def step(self) -> Iterator[None]:
         """Guards the cache. A page is shared from when its step is planned, so a failed step spoils that."""
-        with _LOCK:
+        with self._lock:
             try:
                 yield
             except BaseException:
@@ -78,7 +78,7 @@ class Runner:
                 raise
 
     def release(self, sequence: Sequence) -> None:
-        with _LOCK:
+        with self._lock:
             self.pages.release(sequence)
 
     def logits(self, spans: list[Span]) -> sb.Array:
@@ -114,7 +114,9 @@ class Runner:
 
     def _picks(self, spans: list[Span]) -> sb.Array:
         ends = np.cumsum([len(span.tokens) for span in spans]).tolist()
-        return self._upload([i for span, end in zip(spans, ends, strict=True) for i in range(end - span.scored, end)])
+        return self._upload(
+            [i for span, end in zip(spans, ends, strict=True) for i in range(end - span.scored, end)]
+        )
 
     def _batch(self, spans: list[Span]) -> Batch:
         counts = [len(span.tokens) for span in spans]
@@ -167,8 +169,15 @@ class Runner:
             progress("compiling", number + 1, len(cases))
             count = sequences if is_decoding else tokens
             counts = None if is_decoding else varying(sequences)
-            arrays: list[Any] = [*(varying(count) for _ in range(3)), varying(sequences, width), varying(sequences), counts]
-            for part, layers in {_kind(layers): (part, layers) for part, layers in self._calls(is_decoding)}.values():
+            arrays: list[Any] = [
+                *(varying(count) for _ in range(3)),
+                varying(sequences, width),
+                varying(sequences),
+                counts,
+            ]
+            for part, layers in {
+                _kind(layers): (part, layers) for part, layers in self._calls(is_decoding)
+            }.values():
                 transformer.fused_layers.prepare(hidden(count), layers, self._pools[part], Batch(*arrays))
         transformer.embed.prepare(varying(tokens), weights.embedding)
         transformer.head.prepare(hidden(tokens), varying(scored), weights.norm, weights.output)
@@ -183,7 +192,9 @@ class Runner:
         logits = self._varying(rows, self.config.vocabulary, dtype=np.float32)
         seeds = self._varying(rows, dtype=np.uint64)
         record = self._varying(rows, MOST_STEPS, 2, dtype=np.uint64)
-        _sampling.choose.prepare(logits, seeds, self._varying(rows), record, sb.Bounds(0, MOST_STEPS - 1), options)
+        _sampling.choose.prepare(
+            logits, seeds, self._varying(rows), record, sb.Bounds(0, MOST_STEPS - 1), options
+        )
 
 
 def _table_widths(most: int) -> list[int]:

@@ -73,12 +73,19 @@ def options(sampling: Sampling, vocabulary: int) -> dict[str, Any]:
     if sampling.temperature == 0:
         return {"temperature": 0.0}
     top_k = sampling.top_k and min(sampling.top_k, vocabulary)
-    return {"temperature": sampling.temperature, "top_k": top_k, "top_p": sampling.top_p, "min_p": sampling.min_p}
+    return {
+        "temperature": sampling.temperature,
+        "top_k": top_k,
+        "top_p": sampling.top_p,
+        "min_p": sampling.min_p,
+    }
 
 
 def hash_rows(logits: sb.Array) -> sb.Array:
     """The sum of SplitMix64's finaliser over each logit's index and bits, so any one change shows."""
-    bits = sb.where(sb.isnan(logits), 0x7FC00000, sb.bitcast(logits, sb.uint32))  # a NaN's bits are unspecified
+    bits = sb.where(
+        sb.isnan(logits), 0x7FC00000, sb.bitcast(logits, sb.uint32)
+    )  # a NaN's bits are unspecified
     z = sb.arange(logits.shape[-1], dtype=sb.uint64, device=logits.device) << 32 | bits.astype(sb.uint64)
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9
     z = (z ^ z >> 27) * 0x94D049BB133111EB
@@ -87,7 +94,12 @@ def hash_rows(logits: sb.Array) -> sb.Array:
 
 @sb.compile(shapeless=True, donate="record")
 def choose(
-    logits: sb.Array, seeds: sb.Array, positions: sb.Array, record: sb.Array, step: int, options: dict[str, Any]
+    logits: sb.Array,
+    seeds: sb.Array,
+    positions: sb.Array,
+    record: sb.Array,
+    step: int,
+    options: dict[str, Any],
 ) -> tuple[sb.Array, sb.Array]:
     """The tokens at `positions + step`, which also go with their hashes into `record`: (rows, steps, 2)."""
     logits = logits.reshape(logits.shape[0], int(logits.shape[1]))

@@ -34,7 +34,9 @@ class Tokenizer:
         pipeline.no_truncation()
         pipeline.encode_special_tokens = True  # as plain text
         self._secret = secrets.token_hex(16)
-        controls = {token: each for token, each in pipeline.get_added_tokens_decoder().items() if each.special}
+        controls = {
+            token: each for token, each in pipeline.get_added_tokens_decoder().items() if each.special
+        }
         self._aliases = {each.content: f"<{self._secret}:{token}>" for token, each in controls.items()}
         pipeline.add_tokens(
             [
@@ -64,7 +66,9 @@ class Tokenizer:
         template = settings.get("chat_template")
         if isinstance(template, list):
             templates = settings.list_of("chat_template", dict)
-            template = next((each.get("template") for each in templates if each.get("name") == "default"), None)
+            template = next(
+                (each.get("template") for each in templates if each.get("name") == "default"), None
+            )
         if (path := folder / "chat_template.jinja").exists():
             template = _read_text(path)
         if not isinstance(template, str | None):

@@ -1,4 +1,4 @@
-"""The definition of the model. Receipts depend on every bit that it gives, so its arithmetic cannot change."""
+"""The definition of the model. Receipts depend on its every bit, so its arithmetic can never change."""
 
 from __future__ import annotations
 
@@ -75,7 +75,9 @@ class Transformer:
 
     @sb.compile(shapeless=True)
     def embed(self, tokens: sb.Array, table: Matrix) -> sb.Array:
-        rows = sb.dequantize(table, indices=tokens) if isinstance(table, sb.Quantized) else _fixed(table)[tokens]
+        rows = (
+            sb.dequantize(table, indices=tokens) if isinstance(table, sb.Quantized) else _fixed(table)[tokens]
+        )
         return rows.astype(sb.float32)
 
     @sb.compile(shapeless=True, donate="pool")

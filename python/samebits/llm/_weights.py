@@ -55,7 +55,8 @@ def check_quantize(checkpoint: Checkpoint, quantize: str | None) -> None:
             raise errors.ValueError(f"quantize is for float weights, but {name} is quantised already")
         if len(shape) == 2 and shape[1] % BLOCKS[quantize]:
             raise errors.ValueError(
-                f"quantize={quantize!r} needs rows of a multiple of {BLOCKS[quantize]}, but {name} has {shape[1]}"
+                f"quantize={quantize!r} needs rows of a multiple of {BLOCKS[quantize]}, "
+                f"but {name} has {shape[1]}"
             )
 
 
@@ -66,8 +67,12 @@ def load_weights(
 
     def joined(shares: dict[str, range]) -> list[np.ndarray]:
         """The parts of tensors of one format, with the given rows of each, one after the other."""
-        pieces = [[part[rows.start : rows.stop] for part in tensors[name].read()] for name, rows in shares.items()]
-        return pieces[0] if len(pieces) == 1 else [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+        pieces = [
+            [part[rows.start : rows.stop] for part in tensors[name].read()] for name, rows in shares.items()
+        ]
+        return (
+            pieces[0] if len(pieces) == 1 else [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
+        )
 
     def vector(shares: dict[str, range]) -> sb.Array | None:
         if not shares.keys() <= tensors.keys():
@@ -88,7 +93,9 @@ def load_weights(
         return sb.Quantized.from_affine(parts[0], parts[1], parts[2], stored[0], stored[1], device=device)
 
     def linear(shares: dict[str, range]) -> Linear:
-        weight, bias = ({f"{name}.{kind}": rows for name, rows in shares.items()} for kind in ("weight", "bias"))
+        weight, bias = (
+            {f"{name}.{kind}": rows for name, rows in shares.items()} for kind in ("weight", "bias")
+        )
         return Linear(matrix(weight), vector(bias))
 
     def by_rows(name: str) -> Linear:
@@ -99,7 +106,9 @@ def load_weights(
         for name in (f"{prefix}.attn_{role}" for role in "qkv"):
             total = tensors[f"{name}.weight"].shape[0]
             rows[name] = ranks.share(total, total // config.key_heads)
-        runs = itertools.groupby(rows, lambda name: (tensors[f"{name}.weight"].format, f"{name}.bias" in tensors))
+        runs = itertools.groupby(
+            rows, lambda name: (tensors[f"{name}.weight"].format, f"{name}.bias" in tensors)
+        )
         return tuple(linear({name: rows[name] for name in run}) for _, run in runs)
 
     # The largest first, while the least else is in memory beside their copies.
