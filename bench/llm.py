@@ -1,4 +1,4 @@
-"""Whole language models: tokens a second, and the distance from the float32 model, beside llama.cpp.
+"""Whole language models: speed and quality beside llama.cpp, peak memory, and the time to start.
 
 The peer is llama-cpp-python, if it is installed, and runs on the CPU only.
 """
@@ -8,11 +8,16 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib.util
+import multiprocessing
 import os
+import re
+import shlex
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +45,8 @@ RECORDED_ON_H100 = {
     "8B Q8_0": {"decode": 230},
     "1B Q4_K_M": {"decode": 886},
 }
+CACHE_TOKENS = 10240
+COLUMNS = ("samebits", "llama.cpp", "x peer")
 PRETRAINED = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PASSAGES, PASSAGE = ("execmodel", "objects", "naming", "comparisons"), 512
 _rng = np.random.default_rng(0)
@@ -63,6 +70,8 @@ def speed(model: llm.Model, sequences: int, prompt: int, decoded: int) -> float:
 class LlamaCpp:
     """Through its C interface, since the seeded models have no vocabulary."""
 
+    CONTEXT = 1024
+
     def __init__(self, path: Path) -> None:
         import llama_cpp
 
@@ -71,7 +80,7 @@ class LlamaCpp:
         api.llama_backend_init()
         self._model = api.llama_model_load_from_file(bytes(path), api.llama_model_default_params())
         options = api.llama_context_default_params()
-        options.n_ctx = 1024
+        options.n_ctx = self.CONTEXT
         options.n_threads = options.n_threads_batch = int(
             os.environ.get("SAMEBITS_NUM_THREADS", os.cpu_count() or 1)
         )
@@ -134,17 +143,19 @@ def mean_kl(wanted: NDArray[Any], got: NDArray[Any]) -> float:
     return float((np.exp(p) * (p - q)).sum(axis=-1).mean())
 
 
+def _pretrained_folder() -> Path:
+    import huggingface_hub
+
+    return Path(huggingface_hub.snapshot_download(PRETRAINED, allow_patterns=["*.json", "model.safetensors"]))
+
+
 def quality(table: Table, device: str, scratch: Path) -> None:
     """Both engines read files that llama.cpp has quantised, and passages of Python's manual."""
     from pydoc_data.topics import topics
 
-    import huggingface_hub
     import llama_cpp
 
-    folder = Path(
-        huggingface_hub.snapshot_download(PRETRAINED, allow_patterns=["*.json", "model.safetensors"])
-    )
-    floats = model_files.write(scratch / "float32.gguf", *model_files.converted(folder))
+    floats = model_files.write(scratch / "float32.gguf", *model_files.converted(_pretrained_folder()))
     limits: dict[str, Any] = {"device": device, "cache_tokens": PASSAGE, "prepare": False}
     exact = llm.load(floats, **limits)
     passages = [exact.encode(" ".join(topics[name].split()))[:PASSAGE] for name in PASSAGES]
@@ -181,43 +192,100 @@ def draw(rows: Sequence[Row], title: str, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
+def peak_megabytes(path: Path, device: str) -> float:
+    """Of a process that loads a model and runs it: its resident memory, or what it holds on a GPU."""
+    model = llm.load(path, device=device, cache_tokens=CACHE_TOKENS)
+    speed(model, 4, 128, 4)
+    if device == "cpu":
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+    used = dict(line.split(", ") for line in subprocess.check_output(query, text=True).splitlines())
+    return int(used[str(os.getpid())]) * 2**20 / 1e6  # the pool keeps what is freed, so this is the peak
+
+
+def first_token_seconds(*arguments: str) -> float:
+    command = [sys.executable, "-m", "samebits", "generate", *arguments, "Why is the sky blue?", "-n", "2"]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        if not (process.stdout and process.stdout.read(1)):
+            raise RuntimeError(f"{shlex.join(command)} failed")
+        seconds = time.perf_counter() - began
+        process.communicate()
+    return seconds
+
+
+def _table(args: argparse.Namespace, title: str, columns: Sequence[str]) -> Table:
+    return Table(title, columns, args.out / f"llm-{args.device}-{args.mode}.json", {"device": args.device})
+
+
+def _models(args: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, list[str], Path]]:
+    """Each model's name, its cases and its file."""
+    usual = ON_CPU if args.device == "cpu" else ON_GPU
+    for name in args.model or usual:
+        size, mix = name.split()
+        path = model_files.seeded(scratch / "model.gguf", model_files.SHAPES[size], mix)
+        yield name, args.case or usual.get(name, ON_CPU["1B Q4_K_M"]), path
+
+
+def run_speed(args: argparse.Namespace, scratch: Path) -> None:
+    recorded = " llama.cpp's are recorded, from an H100." if args.device.startswith("cuda") else ""
+    table = _table(args, f"Tokens a second, median of {args.rounds}.{recorded}", COLUMNS)
+    has_peer = args.device == "cpu" and importlib.util.find_spec("llama_cpp")
+    for name, cases, path in _models(args, scratch):
+        model = llm.load(path, device=args.device, cache_tokens=CACHE_TOKENS)
+        peer = LlamaCpp(path) if has_peer else None
+        for case in cases:
+            can_run = CASES[case][0] == 1 and sum(CASES[case][1:]) <= LlamaCpp.CONTEXT
+            table.add(measure(model, peer if can_run else None, name, case, args.rounds))
+        if peer:
+            peer.close()
+        del model
+    if compared := [row for row in table.rows if "x peer" in row]:
+        draw(compared, f"samebits.llm on {args.device}", args.out / f"llm-{args.device}-speed.png")
+
+
+def run_quality(args: argparse.Namespace, scratch: Path) -> None:
+    title = f"{PRETRAINED}: mean KL divergence from float32, in thousandths of a nat."
+    quality(_table(args, title, COLUMNS), args.device, scratch)
+
+
+def run_memory(args: argparse.Namespace, scratch: Path) -> None:
+    table = _table(args, f"Megabytes, with a cache of {CACHE_TOKENS} tokens.", ["file", "cache", "peak"])
+    for name, _, path in _models(args, scratch):
+        shape = model_files.SHAPES[name.split()[0]]
+        cache = CACHE_TOKENS * shape.layers * 4 * shape.key_heads * shape.width // shape.heads
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            peak = fresh.apply(peak_megabytes, (path, args.device))
+        table.add({"name": name, "file": path.stat().st_size / 1e6, "cache": cache / 1e6, "peak": peak})
+
+
+def run_start(args: argparse.Namespace, scratch: Path) -> None:
+    title = f"{PRETRAINED}: seconds from starting the command to its first token, with warm caches."
+    table, folder = _table(args, title, ["seconds"]), str(_pretrained_folder())
+    for name, model in [
+        ("by name", [PRETRAINED]),
+        ("folder", [folder]),
+        ("folder, Q8_0", [folder, "--quantize=Q8_0"]),
+    ]:
+        times = [first_token_seconds("--device", args.device, *model) for _ in range(1 + args.rounds)]
+        table.add({"name": name, "seconds": statistics.median(times[1:])})
+
+
+MODES = {"speed": run_speed, "quality": run_quality, "memory": run_memory, "start": run_start}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench-llm", description=__doc__)
-    parser.add_argument("mode", nargs="?", choices=["speed", "quality"], default="speed")
+    parser.add_argument("mode", nargs="?", choices=MODES, default="speed")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--model", action="append", help='such as "1B Q8_0"; the sizes are 1B, 8B and tiny')
     parser.add_argument("--case", action="append", choices=CASES)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     args = parser.parse_args()
-    has_peer = importlib.util.find_spec("llama_cpp") is not None
-    if args.mode == "quality" and not has_peer:
-        parser.error("quality needs llama-cpp-python")
     args.out.mkdir(parents=True, exist_ok=True)
-    result, columns = args.out / f"llm-{args.device}-{args.mode}.json", ["samebits", "llama.cpp", "x peer"]
-
     with tempfile.TemporaryDirectory() as scratch:
-        if args.mode == "quality":
-            title = f"{PRETRAINED}: mean KL divergence from float32, in thousandths of a nat."
-            quality(Table(title, columns, result, {}), args.device, Path(scratch))
-            return
-        title = f"Tokens a second, median of {args.rounds}."
-        title += " llama.cpp's are recorded, from an H100." if args.device.startswith("cuda") else ""
-        table = Table(title, columns, result, {"device": args.device})
-        usual = ON_CPU if args.device == "cpu" else ON_GPU
-        for name in args.model or usual:
-            size, mix = name.split()
-            path = model_files.seeded(Path(scratch, "model.gguf"), model_files.SHAPES[size], mix)
-            model = llm.load(path, device=args.device, cache_tokens=10240)
-            peer = LlamaCpp(path) if has_peer and args.device == "cpu" else None
-            for case in args.case or usual.get(name, ON_CPU["1B Q4_K_M"]):
-                can_run = CASES[case][0] == 1 and sum(CASES[case][1:]) <= 1024
-                table.add(measure(model, peer if can_run else None, name, case, args.rounds))
-            if peer:
-                peer.close()
-            del model
-        if compared := [row for row in table.rows if "x peer" in row]:
-            draw(compared, f"samebits.llm on {args.device}", result.with_suffix(".png"))
+        MODES[args.mode](args, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from llm_support import TOKENS, llm, load, save_model, save_tokenizer
-from support import ROOT, assert_same_bits, finish, pretrained, require_module, run, start_python
+from support import (
+    ROOT,
+    assert_same_bits,
+    finish,
+    pretrained,
+    require_device,
+    require_module,
+    run,
+    start_python,
+)
 
 import samebits as sb
 from bench import model_files
@@ -229,15 +238,19 @@ def test_nothing_to_do(folder):
     assert (empty.tokens, empty.text, model.verify(model.receipt(empty))) == ([], "", None)
 
 
+# A software WebGPU device compiles too slowly for every run.
+@pytest.mark.parametrize(
+    "place", ["cpu", "cuda", "hip", "metal", pytest.param("webgpu", marks=pytest.mark.models)]
+)
 @pytest.mark.parametrize("name", ["tiny-float32", "tiny-Q8_0"])
-def test_stored_receipts_verify_on_every_device(folder, device, name):
-    """These files stand for those of users, so they are never rewritten."""
-    if device.name == "reference" or (name == "tiny-float32" and device.name.startswith("webgpu")):
-        pytest.skip("too slow for each run")
+def test_stored_receipts_hold_on_every_device(folder, place, name):
+    """An H100 made these files. They stand for those of users, so they are never rewritten."""
+    require_device(place)
     stored = llm.Receipt.load(RECEIPTS / f"{name}.json")
-    model = load(folder, device=device, quantize=stored.quantize)
+    model = load(folder, device=place, quantize=stored.quantize)
+    # The model's file is written anew, and another release of safetensors may lay it out differently.
     assert model.verify(dataclasses.replace(stored, model_sha256=model.sha256)) is None
-    if not device.name.startswith("webgpu"):
+    if place != "webgpu":
         settings = dataclasses.asdict(stored.completion.sampling)
         assert model.generate(stored.completion.prompt, **settings) == [stored.completion]
 
