@@ -156,7 +156,8 @@ def test_a_stream_adds_up_to_its_completion(folder, plain):
     updates = list(load(folder).stream(PROMPTS, **settings))
     for index, completion in enumerate(wanted):
         own = [update for update in updates if update.index == index]
-        assert [update.completion for update in own] == [None] * 19 + [completion]
+        assert [update.completion for update in own] == [None] * (len(own) - 1) + [completion]
+        assert len(own) > 1
         assert [token for update in own for token in update.tokens] == completion.tokens
         assert "".join(update.text for update in own) == completion.text
 

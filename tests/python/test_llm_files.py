@@ -196,6 +196,19 @@ def test_float16_weights_run_as_their_float32_values_do(tmp_path):
     assert_same_bits(narrow, narrowed(np.float32))
 
 
+def test_bfloat16_weights_too(tmp_path):
+    def stored(*dtypes):
+        def edit(tensors):
+            for dtype in dtypes:
+                tensors.update({name: values.astype(dtype) for name, values in tensors.items()})
+
+        return save_model(tmp_path / str(len(dtypes)), edit=edit)
+
+    bfloat16 = require_module("ml_dtypes").bfloat16
+    narrow, wide = stored(bfloat16), stored(bfloat16, np.float32)
+    assert_same_bits(logits(narrow, quantize="Q8_0"), logits(wide, quantize="Q8_0"))
+
+
 def test_keys_beyond_a_float16_cache_stay_finite(tmp_path):
     key = Q.replace("q_proj", "k_proj")
     folder = save_model(tmp_path, edit=lambda t: t.update({key: t[key] * 1e6}))

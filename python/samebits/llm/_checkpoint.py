@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from samebits import errors
@@ -58,6 +60,29 @@ class Tensor(NamedTuple):
     format: Any
     # The floats, GGUF's blocks, or MLX's words, scales and biases. Each has the tensor's first axis.
     read: Callable[[], list[NDArray[Any]]]
+
+
+class Place(NamedTuple):
+    """Where an array lies in a file."""
+
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: str
+
+
+def read(*places: Place) -> list[NDArray[Any]]:
+    """bfloat16 comes as uint16, since importing ml_dtypes can take longer than loading a small model."""
+    # Not through a map, whose pages would add up in the process.
+    return [
+        np.fromfile(path, dtype.replace("bfloat", "uint"), math.prod(shape), offset=offset).reshape(shape)
+        for path, offset, shape, dtype in places
+    ]
+
+
+def widened(floats: NDArray[Any]) -> NDArray[np.float32]:
+    is_bfloat16 = floats.dtype == np.uint16
+    return (floats.astype(np.uint32) << 16).view(np.float32) if is_bfloat16 else floats.astype(np.float32)
 
 
 class Inventory:

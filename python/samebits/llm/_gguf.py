@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
 from samebits import errors
 from samebits.llm import _gguf_tokenizer, _rope
-from samebits.llm._checkpoint import FAMILIES, Checkpoint, Config, Inventory, Tensor
+from samebits.llm._checkpoint import FAMILIES, Checkpoint, Config, Inventory, Place, Tensor, read, widened
 from samebits.llm._rope import Rope
 from samebits.llm._settings import Settings
 
-FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+FLOATS = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 BLOCKS = ("Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K", "MXFP4")
 PART = re.compile(r"-00001-of-(\d{5})\.gguf$")
 # Any other setting of the architecture is refused.
@@ -78,16 +76,10 @@ def _read_header(path: Path) -> tuple[Settings, dict[str, Tensor]]:
                 f"{path}: the tensor {each.name} has type {kind}, but only {', '.join([*FLOATS, *BLOCKS])} "
                 "are supported"
             )
-        dtype = np.dtype(FLOATS.get(kind, np.uint8))
-        rows = (*shape[:-1], -1)
-        read = functools.partial(_read, path, each.data_offset, each.n_bytes, dtype, rows)
-        tensors[each.name] = Tensor(shape, dtype.name if kind in FLOATS else kind, read)
+        stored = shape if kind in FLOATS else each.data.shape
+        place = Place(path, each.data_offset, stored, FLOATS.get(kind, "uint8"))
+        tensors[each.name] = Tensor(shape, FLOATS.get(kind, kind), functools.partial(read, place))
     return settings, tensors
-
-
-def _read(path: Path, offset: int, size: int, dtype: Any, rows: tuple[int, ...]) -> list[NDArray[Any]]:
-    # Not through the map, whose pages would add up in the process.
-    return [np.fromfile(path, np.uint8, size, offset=offset).view(dtype).reshape(rows)]
 
 
 def open_file(path: Path) -> Checkpoint:
@@ -139,7 +131,7 @@ def _config(settings: Settings, family: str, vocabulary: int, inventory: Invento
     rope, context = _scaled_rope(settings.under("rope."), head_size, context)
     if "rope_freqs.weight" in inventory:  # Llama 3's scaling, as a divisor for each pair
         (divisors,) = inventory.take("rope_freqs.weight", (head_size // 2,)).read()
-        rope = Rope(rope.frequencies / divisors.astype(np.float64), rope.amplitude)
+        rope = Rope(rope.frequencies / widened(divisors), rope.amplitude)
     return Config(
         vocabulary=settings.integer("vocab_size", vocabulary),
         width=width,

@@ -14,7 +14,8 @@ class Ranks:
 
     def __init__(self, group: Any = None) -> None:
         self._group = group
-        self.rank, self.count = (0, 1) if group is None else (group.rank(), group.size())
+        self.rank: int = 0 if group is None else group.rank()
+        self.count: int = 1 if group is None else group.size()
 
     def share(self, total: int, unit: int = 1, rank: int | None = None) -> range:
         """A rank's part of `total` rows, in whole units. If some rank would have none, each has them all."""

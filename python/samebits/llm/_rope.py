@@ -33,7 +33,7 @@ def _log(x: float) -> float:
 
 
 def plain(base: float, head_size: int) -> Floats:
-    return 1 / np.asarray(_exact(base) ** _exact(np.arange(0, head_size, 2) / head_size))
+    return np.asarray(1 / _exact(base) ** _exact(np.arange(0, head_size, 2) / head_size))
 
 
 def _blend(frequencies: Floats, factor: float, kept: Floats) -> Floats:

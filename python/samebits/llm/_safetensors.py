@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import functools
+import json
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (gives NumPy the bfloat16 that safetensors asks it for)
 import safetensors
-from numpy.typing import NDArray
 
 from samebits import errors
 from samebits.llm import _rope
-from samebits.llm._checkpoint import FAMILIES, Checkpoint, Config, Inventory, Tensor
+from samebits.llm._checkpoint import FAMILIES, Checkpoint, Config, Inventory, Place, Tensor, read
 from samebits.llm._rope import Rope
 from samebits.llm._settings import Settings
 from samebits.llm._tokenizer import Tokenizer
@@ -211,39 +210,41 @@ def _shards(folder: Path) -> dict[Path, set[str] | None]:
     return {folder / file: shards[file] for file in sorted(shards)}
 
 
-def _open(path: Path) -> Any:
+def _read_header(path: Path) -> dict[str, Place]:
     try:
-        return safetensors.safe_open(path, framework="numpy")
+        safetensors.safe_open(path, framework="numpy")  # checks it against the file, but keeps the offsets
     except FileNotFoundError:
         raise errors.ValueError(f"{path} is missing") from None
     except (OSError, safetensors.SafetensorError) as error:
         raise errors.ValueError(f"{path} is truncated, or is not a safetensors file: {error}") from None
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start = file.tell()
+    return {
+        name: Place(
+            path,
+            start + each["data_offsets"][0],
+            tuple(each["shape"]),
+            DTYPES.get(each["dtype"], each["dtype"]),
+        )
+        for name, each in header.items()
+        if name != "__metadata__"
+    }
 
 
-def _read(*places: tuple[Path, str]) -> list[NDArray[Any]]:
-    # A file is mapped for one tensor at a time, so that its pages do not add up in the process.
-    return [_open(path).get_tensor(name) for path, name in places]
-
-
-Stored = tuple[tuple[int, ...], str, tuple[Path, str]]  # shape, dtype and place
-
-
-def _list_tensors(shards: dict[Path, set[str] | None]) -> dict[str, Stored]:
+def _list_tensors(shards: dict[Path, set[str] | None]) -> dict[str, Place]:
     tensors = {}
     for path, wanted in shards.items():
-        file = _open(path)
-        present = set(file.keys())
+        present = _read_header(path)
         for name in sorted(wanted or present):
             if name not in present:
                 raise errors.ValueError(f"{path}: the tensor {name} is missing, though {INDEX} puts it there")
             if not name.endswith("rotary_emb.inv_freq"):  # older files repeat what the settings say
-                view = file.get_slice(name)
-                dtype = DTYPES.get(view.get_dtype(), view.get_dtype())
-                tensors[name] = tuple(view.get_shape()), dtype, (path, name)
+                tensors[name] = present[name]
     return tensors
 
 
-def _join_quantized(stored: dict[str, Stored], settings: Settings) -> dict[str, Tensor]:
+def _join_quantized(stored: dict[str, Place], settings: Settings) -> dict[str, Tensor]:
     """Makes one tensor of the words, scales and biases of each of MLX's matrices."""
     if "quantization_config" in settings and "quantization" not in settings:
         settings.refuse("quantization_config", "of quantised safetensors only MLX's are supported")
@@ -255,18 +256,22 @@ def _join_quantized(stored: dict[str, Stored], settings: Settings) -> dict[str, 
         own.one_of("mode", ["affine"], "affine")
         group, bits = int(own.one_of("group_size", [32, 64, 128])), int(own.one_of("bits", [4, 8]))
         names = [f"{module}.{part}" for part in ("weight", "scales", "biases")]
-        shape, dtype, (path, _) = stored[names[1]]
+        path, _, shape, dtype = stored[names[1]]
         rows, groups = shape[:-1], shape[-1] if shape else 0
         expected = [((*rows, groups * group * bits // 32), "uint32"), (shape, dtype), (shape, dtype)]
         for name, layout in zip(names, expected, strict=True):
-            if name not in stored or stored[name][:2] != layout:
+            if name not in stored or (stored[name].shape, stored[name].dtype) != layout:
                 raise errors.ValueError(f"{path}: {bits} bits in groups of {group} need {name} as {layout}")
-        read = functools.partial(_read, *(stored.pop(name)[2] for name in names))
-        tensors[names[0]] = Tensor((*rows, groups * group), (group, bits, dtype), read)
-    for name, (shape, dtype, place) in stored.items():
         if "float" not in dtype:
-            raise errors.ValueError(f"{place[0]}: the tensor {name} has type {dtype}, which is not supported")
-        tensors[name] = Tensor(shape, dtype, functools.partial(_read, place))
+            raise errors.ValueError(f"{path}: the tensor {names[1]} must hold floats")
+        parts = functools.partial(read, *map(stored.pop, names))
+        tensors[names[0]] = Tensor((*rows, groups * group), (group, bits, dtype), parts)
+    for name, place in stored.items():
+        if "float" not in place.dtype:
+            raise errors.ValueError(
+                f"{place.path}: the tensor {name} has type {place.dtype}, which is not supported"
+            )
+        tensors[name] = Tensor(place.shape, place.dtype, functools.partial(read, place))
     return tensors
 
 

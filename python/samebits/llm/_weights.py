@@ -10,7 +10,7 @@ import numpy as np
 
 import samebits as sb
 from samebits import errors
-from samebits.llm._checkpoint import FLOATS, Checkpoint
+from samebits.llm._checkpoint import FLOATS, Checkpoint, widened
 from samebits.llm._ranks import Ranks
 
 Matrix = sb.Array | sb.Quantized
@@ -60,6 +60,10 @@ def check_quantize(checkpoint: Checkpoint, quantize: str | None) -> None:
             )
 
 
+def _as_array(part: np.ndarray) -> sb.Array:
+    return sb.bitcast(part, sb.bfloat16) if part.dtype == np.uint16 else sb.asarray(part)
+
+
 def load_weights(
     checkpoint: Checkpoint, device: sb.Device, quantize: str | None, ranks: Ranks, progress: Progress
 ) -> Weights:
@@ -77,16 +81,16 @@ def load_weights(
     def vector(shares: dict[str, range]) -> sb.Array | None:
         if not shares.keys() <= tensors.keys():
             return None
-        widened = [joined({name: rows})[0].astype(np.float32) for name, rows in shares.items()]
-        return sb.asarray(np.concatenate(widened), device=device, copy=True)
+        floats = [widened(joined({name: rows})[0]) for name, rows in shares.items()]
+        return sb.asarray(np.concatenate(floats), device=device, copy=True)
 
     def norm(name: str) -> sb.Array:
-        return sb.asarray(tensors[f"{name}.weight"].read()[0].astype(np.float32), device=device, copy=True)
+        return sb.asarray(widened(tensors[f"{name}.weight"].read()[0]), device=device, copy=True)
 
     def matrix(shares: dict[str, range]) -> Matrix:
-        stored, parts = tensors[next(iter(shares))].format, joined(shares)
+        stored, parts = tensors[next(iter(shares))].format, list(map(_as_array, joined(shares)))
         if stored in FLOATS:
-            floats = sb.asarray(parts[0], device=device, copy=quantize is None or None)
+            floats = sb.asarray(parts[0], device=device, copy=None if quantize else True)
             return floats if quantize is None else sb.quantize(floats, quantize)
         if isinstance(stored, str):
             return sb.Quantized.from_gguf(parts[0], stored, device=device)
