@@ -112,7 +112,7 @@ def test_ci_runs_the_commands_of_the_readme_in_order_and_reports_a_failure(tmp_p
         ["bash", tmp_path / ".ci/run"], env=with_tools(tmp_path / "bin"), capture_output=True
     )
     ran = (tmp_path / "log").read_text().splitlines()
-    assert ran[:5] == ["dev demo", "dev test", "python3 -m venv env", "setup.sh", "pip install ."]
+    assert ran[:5] == ["dev demo", "dev test", "python3 -m venv env", "setup.sh", "pip install .[llm]"]
     assert ran[-1] == "dev models"
     assert result.returncode == 1 and re.findall(rb"(.*): FAILED", result.stdout) == [b"./dev test"]
 

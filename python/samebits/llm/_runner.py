@@ -175,9 +175,8 @@ class Runner:
                 varying(sequences),
                 counts,
             ]
-            for part, layers in {
-                _kind(layers): (part, layers) for part, layers in self._calls(is_decoding)
-            }.values():
+            kinds = {_kind(layers): (part, layers) for part, layers in self._calls(is_decoding)}
+            for part, layers in kinds.values():
                 transformer.fused_layers.prepare(hidden(count), layers, self._pools[part], Batch(*arrays))
         transformer.embed.prepare(varying(tokens), weights.embedding)
         transformer.head.prepare(hidden(tokens), varying(scored), weights.norm, weights.output)
