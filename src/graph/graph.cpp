@@ -9,6 +9,7 @@ NodeId Graph::add(Node node) {
   const Site site(*this, node);
   if (!std::visit([&](const auto& kind) { return kind.fits(site); }, node.operation)) {
     std::vector<std::string> inputs;
+    inputs.reserve(node.inputs.size());
     for (const NodeId input : node.inputs) inputs.push_back(type_of(nodes[input]));
     fail<Error>("internal error: ", name_of(node), " cannot take (", join(inputs), ") to ", type_of(node));
   }

@@ -83,8 +83,8 @@ class AttentionCall {
                        "between 2^-40 and 2^40, not ", factor);
   }
 
-  [[nodiscard]] const Array& for_each_sequence(std::string_view what, const Array& array,
-                                               const Dim& sequences) const {
+  [[nodiscard]] Array for_each_sequence(std::string_view what, const Array& array,
+                                        const Dim& sequences) const {
     if (array.ndim() != 1 || array.shape(0) != sequences)
       fail<ShapeError>(caller_, ": ", what, " must have one element for each of the ", sequences,
                        " sequences, but has shape ", array.shape());

@@ -36,6 +36,7 @@ class Search {
     try_wishes(schedules);
     for (bool has_improved = true; has_improved;) {
       has_improved = false;
+      // NOLINTNEXTLINE(modernize-loop-convert): a better candidate replaces the settings
       for (std::size_t i = 0; i < best_.config.settings.size(); ++i)
         has_improved |= vary(best_.config.settings[i].name);
     }

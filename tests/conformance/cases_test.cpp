@@ -69,6 +69,7 @@ class Case {
  private:
   [[nodiscard]] Arrays on_literals() const {
     std::vector<Arrays> elements;
+    elements.reserve(inputs_.size());
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       elements.push_back(literals(inputs_[i], bits_[i], device_));
     if (!is_elementwise_) return formula_(joined(elements));

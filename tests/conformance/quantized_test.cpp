@@ -18,6 +18,7 @@ using testing::HasSubstr;
 std::vector<std::string_view> formats_for(Device device) {
   if (is_sampled(device)) return {"Q5_K", "int8_128"};
   std::vector<std::string_view> names;
+  names.reserve(quantization::kFormats.size());
   for (const quantization::Format& format : quantization::kFormats) names.push_back(format.name);
   return names;
 }

@@ -14,6 +14,7 @@ std::string symbol_name(int symbol) { return {static_cast<char>('a' + symbol)}; 
 
 std::string describe(const Input& input) {
   std::vector<std::string> axes;
+  axes.reserve(input.axes.size());
   for (const Axis& axis : input.axes) {
     axes.push_back(cat(axis.symbol ? symbol_name(*axis.symbol) : cat(axis.size),
                        axis.offset != 0 ? cat(" from ", axis.offset) : "",

@@ -199,10 +199,12 @@ void Generator::window(int x) {
   if (updates && random_.percent(50)) x = 0;
   std::vector<Item> items;
   std::vector<std::string> texts;
+  texts.reserve(values_[x].ndim());
   for (int axis = 0; axis < values_[x].ndim(); ++axis)
     texts.push_back(items.emplace_back(random_item(random_)).text);
   const auto indices = [items](const Scope& s) {
     std::vector<Index> made;
+    made.reserve(items.size());
     for (const Item& item : items)
       made.push_back(item.make(s.k.to_dim(), s[0].shape(static_cast<int>(made.size()))));
     return made;

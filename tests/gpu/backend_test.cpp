@@ -49,6 +49,7 @@ class GpuBackend : public testing::TestWithParam<BackendCase> {
     const Signature signature = kernel::signature_of(sample.kernel);
     std::vector<std::shared_ptr<device::Storage>> storages;
     std::vector<device::Storage*> buffers;
+    buffers.reserve(sample.before.size());
     for (std::size_t i = 0; i < sample.before.size(); ++i) {
       buffers.push_back(
           storages.emplace_back(upload(*backend, sample.before[i], signature.buffers[i].dtype)).get());
@@ -114,6 +115,7 @@ TEST_P(GpuBackend, AnUploadIntoReusedMemoryFollowsTheWorkStillOnIt) {
 TEST_P(GpuBackend, WorksFromManyThreads) {
   const auto increment = build(*backend, increment_kernel());
   std::vector<std::thread> threads;
+  threads.reserve(4);
   for (std::uint64_t start = 0; start < 4; ++start) {
     threads.emplace_back([&, start] {
       for (int round = 0; round < 10; ++round) {

@@ -52,6 +52,7 @@ INSTANTIATE_TEST_SUITE_P(On, Replays, testing::Values("mock", "cuda"),
 TEST_P(Replays, FollowScalarsSizesAndAddresses) {
   const auto function = compile(kMix, {.shapeless = true});
   std::vector<Array> results;
+  results.reserve(8);
   for (int i = 0; i < 8; ++i) results.push_back(function(seeded({40 + 2 * i, 64}, i, device), 0.5 + i));
   for (int i = 0; i < 8; ++i)
     EXPECT_TRUE(same_bits(results[i], mix(seeded({40 + 2 * i, 64}, i, reference), 0.5 + i)));

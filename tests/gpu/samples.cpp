@@ -75,6 +75,7 @@ Sample operations(const Target& target, DType dtype) {
                                    tabulate(k.threads, [&](int i) { return special[i / count % count]; }),
                                    k.random(dtype, k.threads)};
   std::vector<Value> loaded;
+  loaded.reserve(inputs.size());
   for (const Bits& input : inputs) loaded.push_back(k.load(k.input(dtype, input), k.index()));
 
   // One buffer for each result type, with a row for each operation.

@@ -80,6 +80,7 @@ TEST_F(WebGpuBackend, KeepsTheOrderOfLaunchesAndUploadsWithOneBufferBoundTwice) 
 TEST_F(WebGpuBackend, ServesManyThreads) {
   std::vector<std::int32_t> results(4);
   std::vector<std::thread> threads;
+  threads.reserve(results.size());
   for (std::uint64_t step = 0; step < results.size(); ++step) {
     threads.emplace_back([&results, step] {
       std::int32_t total = 0;

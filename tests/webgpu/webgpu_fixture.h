@@ -54,6 +54,7 @@ class WebGpuTest : public testing::Test {
   static void launch(const device::Executable& executable, const std::vector<Buffer>& buffers,
                      std::int64_t groups, const std::vector<std::uint64_t>& parameters = {}) {
     std::vector<device::Storage*> pointers;
+    pointers.reserve(buffers.size());
     for (const Buffer& buffer : buffers) pointers.push_back(buffer.get());
     executable.launch({.buffers = pointers, .parameters = parameters, .groups = groups});
   }
