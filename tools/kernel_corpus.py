@@ -177,6 +177,9 @@ def sampling() -> Iterator[Case]:
 
     yield case("sample", sample, f32(3, 32000), array("uint32", 3, 2))
 
+    if not hasattr(sb, "log_probability"):
+        return
+
     def sample_rows(logits: sb.Array, keys: sb.Array, temperature: sb.Array, k: sb.Array) -> sb.Array:
         return sb.sample(keys, logits, temperature=temperature, top_k=k, top_p=0.9, max_top_k=64)
 
@@ -195,6 +198,8 @@ def scatters() -> Iterator[Case]:
 
 
 def decoder_steps() -> Iterator[Case]:
+    if not hasattr(sb, "Bounds"):  # the example uses more than release 0.1.0 has
+        return
     config = Config(num_hidden_layers=1)
     for dtype, batch, count in [("float32", 1, 1), ("bfloat16", 3, 5)]:
         weights = {
