@@ -141,7 +141,7 @@ TEST_P(Matmul, EachRowTakesItsExpert) {
   };
   EXPECT_THAT(out_of_range, testing::ThrowsMessage<IndexError>(HasSubstr("index 4 is out of range")));
   EXPECT_THROW(matmul(x, slice(stack, {0}), {}, asarray({0}, GetParam())), ShapeError);
-  EXPECT_THROW(matmul(x, stack, {}, asarray({0.5F}, GetParam())), TypeError);
+  EXPECT_THROW(matmul(x, stack, {}, full({3, 2}, 0.5, DType::Float32, GetParam())), TypeError);
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Matmul, testing::ValuesIn(test::devices_under_test()),
