@@ -7,6 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 
+from bench.cliffs import CLIFFS
 from bench.libraries import PEERS
 from bench.machine import Cpu, Cuda, CudaByWallClock, Machine
 from bench.measure import attempt
@@ -44,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
         "--out", type=Path, default=Path("build/bench"), help="the folder for JSON and charts"
     )
     arguments = parser.parse_args()
-    workloads = [workload.name for workload in all_workloads(1)] + list(NAMES)
+    workloads = [each.name for each in all_workloads(1)] + [*NAMES] + [cliff.name for cliff in CLIFFS]
     for given, known in ((arguments.modes, MODES), (arguments.only, workloads), (arguments.peers, PEERS)):
         if unknown := set(given) - set(known):
             parser.error(f"{', '.join(unknown)}: choose from {', '.join(known)}")

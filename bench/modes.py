@@ -16,6 +16,7 @@ from typing import Any
 
 import samebits as sb
 from bench.attention import attention
+from bench.cliffs import cliffs
 from bench.libraries import Library, Samebits
 from bench.machine import Cpu, Cuda, Job, Machine
 from bench.measure import Comparison, alternate, as_tuple, attempt, size_in_bytes, warmed
@@ -249,5 +250,6 @@ MODES = {
         sampling,
         products,
         attention,
+        cliffs,
     )
 }

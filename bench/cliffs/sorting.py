@@ -1,0 +1,3 @@
+from bench.cliffs.cliff import Cliff
+
+CLIFFS: list[Cliff] = []
