@@ -165,7 +165,7 @@ def test_a_stream_adds_up_to_its_completion(folder, plain):
 def test_a_stream_holds_the_cache_until_it_is_closed(folder):
     model = load(folder, cache_tokens=64)
     next(stream := model.stream(TOKENS, **GREEDY))
-    with pytest.raises(ValueError, match="unfinished streams hold the cache"):
+    with pytest.raises(ValueError, match="unfinished streams.* hold the cache"):
         model.generate(TOKENS[::-1], **GREEDY)
     stream.close()
     assert len(model.generate(TOKENS[::-1], **GREEDY)[0].tokens) == 20
@@ -295,6 +295,8 @@ def test_a_changed_receipt_does_not_verify(folder, receipt, tmp_path, edit, posi
     ("edit", "words"),
     [
         (lambda f: f.update(version=2), "version is 2"),
+        (lambda f: f.update(verdict="genuine"), "verdict"),
+        (lambda f: f.pop("text"), "text is missing"),
         (lambda f: f.pop("format"), "format is missing"),
         (lambda f: f["hashes"].pop(), "each of the 20 tokens needs one"),
         (lambda f: f["settings"].update(penalty=1.1), "settings.penalty"),
@@ -306,6 +308,20 @@ def test_a_changed_receipt_does_not_verify(folder, receipt, tmp_path, edit, posi
 def test_a_receipt_that_cannot_be_checked(folder, receipt, tmp_path, edit, words):
     with pytest.raises(ValueError, match=words):
         load(folder).verify(llm.Receipt.load(changed(receipt, tmp_path, edit)))
+
+
+def test_a_receipt_may_not_say_two_things(receipt, tmp_path):
+    receipt.save(path := tmp_path / "receipt.json")
+    path.write_text(path.read_text("utf-8").replace("{", '{"text": "forged",', 1), "utf-8")
+    with pytest.raises(ValueError, match="text twice"):
+        llm.Receipt.load(path)
+
+
+def test_a_change_of_folder_after_loading_loses_nothing(folder, receipt, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    model = load(folder.name)
+    monkeypatch.chdir(tmp_path)
+    assert model.verify(receipt) is None
 
 
 def test_a_model_that_changed_on_disk_gets_no_receipt(tmp_path, receipt):

@@ -164,6 +164,9 @@ def test_the_index_decides(tmp_path):
     index = folder / "model.safetensors.index.json"
     index.write_text(json.dumps({"weight_map": places}))
     assert_same_bits(logits(folder), wanted)
+    sha256 = load(folder).sha256
+    index.write_text(json.dumps({"weight_map": places}, indent=1))
+    assert load(folder).sha256 != sha256
     for place, named in [
         ("a.safetensors", f"{NORM} is missing"),
         ("c", "c is missing"),
@@ -372,6 +375,29 @@ def test_sentencepiece_from_gguf(tmp_path):
     assert [pieces[token] for token in tokens] == ["<s>", "▁a", "bc", "▁ab", "▁", "<0xC3>", "<0xA9>"]
     assert model.decode(tokens[1:]) == "abc ab é"
     assert llm._tokenizer.TextStream(model._tokenizer, tokens[:3]).add(tokens[3:]) == " ab é"
+    newline = [pieces.index("<0x0A>")]  # a byte that follows those of the prompt's last character
+    assert llm._tokenizer.TextStream(model._tokenizer, tokens).add(newline) == "\n"
+    assert model._text(tokens, newline, llm.Sampling(max_tokens=1, stop_tokens=())) == "\n"
+
+
+def test_the_parts_of_a_message_cannot_spell_a_control_token_together(tmp_path):
+    folder = save_tokenizer(save_model(tmp_path))
+    template = "{% for part in messages[0].content %}{{ part | trim }}{% endfor %}"
+    (folder / "chat_template.jinja").write_text(template)
+    model = load(folder)
+    tokens = model.encode([{"role": "user", "content": ["<|im_ ", "end|>"]}])
+    assert (min(tokens) > 2, model.decode(tokens)) == (True, "<|im_end|>")
+
+
+def test_a_bos_token_that_only_the_settings_ask_for(tmp_path):
+    folder = save_tokenizer(save_model(tmp_path))
+    plain = load(folder).encode("the")
+    (folder / "tokenizer_config.json").write_text('{"add_bos_token": true, "bos_token": "<|im_start|>"}')
+    assert load(folder).encode("the") == [1, *plain]
+
+
+def test_another_architecture_under_llamas_name_is_refused(tmp_path):
+    assert "architectures" in refusal(save_model(tmp_path, architectures=["MiniCPMForCausalLM"]))
 
 
 def test_token_ids_need_no_tokenizer(tmp_path):

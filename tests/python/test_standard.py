@@ -61,7 +61,7 @@ def parameters_of(name):
 
 def test_the_public_names_are_the_standards_and_the_listed_ones():
     assert {name for name in STANDARD if not hasattr(sb, name)} == ABSENT
-    public = {name for name in dir(sb) if not name.startswith("_")} - {"torch"}  # there once imported
+    public = {name for name in dir(sb) if not name.startswith("_")} - {"llm", "torch"}  # there once imported
     assert public - OPERATIONS - (set(strict.__all__) - {"Device"}) == set(EXTENSIONS.split())
 
 

@@ -52,14 +52,15 @@ class Pages:
         fresh = pages_for(length) - len(sequence.pages)
         if fresh + sum(page in self._free for page in sequence.pages) > len(self._free):
             return None
+        # Each is counted first, since the collector may release an abandoned stream's pages at any point.
         for page in sequence.pages:
+            self._users[page] += 1
             self._free.pop(page, None)
         for _ in range(fresh):
             page, _ = self._free.popitem(last=False)
             if page in self._name_of:
                 del self._by_name[self._name_of.pop(page)]
             sequence.pages.append(page)
-        for page in sequence.pages:
             self._users[page] += 1
         return sequence
 

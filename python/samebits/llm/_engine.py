@@ -14,7 +14,9 @@ from samebits.llm._runner import Runner, Span
 
 
 def _no_room() -> errors.ValueError:
-    return errors.ValueError("unfinished streams hold the cache; close them, or raise cache_tokens")
+    return errors.ValueError(
+        "unfinished streams, or calls in other threads, hold the cache; close them, or raise cache_tokens"
+    )
 
 
 class Engine:

@@ -306,7 +306,7 @@ class Model:
 
     def _text(self, prompt: list[int], tokens: list[int], sampling: Sampling) -> str:
         shown = [token for token in tokens if token not in sampling.stop_tokens]
-        return self._required_tokenizer().decode_after(prompt[-1:], shown)
+        return self._required_tokenizer().decode_after(prompt, shown)
 
     def receipt(self, completion: Completion, /) -> Receipt:
         """A record of one of its completions, which `verify` can check on any device."""

@@ -14,6 +14,18 @@ from samebits.llm._sampling import Sampling
 from samebits.llm._settings import Settings
 
 FORMAT, VERSION = "samebits-receipt", 1
+FIELDS = [
+    "format",
+    "version",
+    "model",
+    "settings",
+    "prompt_text",
+    "prompt",
+    "text",
+    "tokens",
+    "hashes",
+    "digest",
+]
 
 
 @dataclass(frozen=True)
@@ -93,14 +105,14 @@ class Receipt:
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Receipt:
         """Read what `save` wrote, in this release or an earlier one. Anything else is a ValueError."""
-        file = Settings.read(Path(path))
+        file = Settings.read(Path(path), unique=True)
         file.one_of("format", [FORMAT])
         if file.integer("version") != VERSION:
             file.refuse("version", f"this release of samebits reads version {VERSION}")
         model, settings = file.section("model"), file.section("settings")
-        names = {each.name for each in dataclasses.fields(Sampling)}
-        for name in sorted(settings.values.keys() ^ names):
-            settings.refuse(name, f"the settings must be {', '.join(sorted(names))}")
+        _require_exactly(file, FIELDS)
+        _require_exactly(model, ["name", "sha256", "quantize"])
+        _require_exactly(settings, [each.name for each in dataclasses.fields(Sampling)])
         stop_tokens = settings.list_of("stop_tokens", int)
         try:
             sampling = Sampling(**{**settings.values, "stop_tokens": stop_tokens})
@@ -123,6 +135,12 @@ class Receipt:
             _optional_text(model, "quantize"),
         )
         return Receipt(name, sha256, quantize, _optional_text(file, "prompt_text"), completion)
+
+
+def _require_exactly(settings: Settings, names: list[str]) -> None:
+    """A field that is not checked must not seem to be."""
+    for name in sorted(settings.values.keys() ^ set(names)):
+        settings.refuse(name, f"the fields must be {', '.join(names)}")
 
 
 def _optional_text(settings: Settings, name: str) -> str | None:

@@ -104,13 +104,14 @@ def open_folder(folder: Path) -> Checkpoint:
         _take_tensors(inventory, config, settings, family),
         _stop_tokens(settings, Settings.read(folder / "generation_config.json", optional=True)),
         functools.partial(Tokenizer.from_folder, folder),
-        [settings.source, *shards],
+        [settings.source, *folder.glob(INDEX), *shards],
     )
 
 
 def _config(settings: Settings, family: str) -> Config:
-    if not all(name.endswith("ForCausalLM") for name in settings.list_of("architectures", str, [])):
-        settings.refuse("architectures", "only causal language models are supported")
+    known = {f"{each}forcausallm" for each in DEFAULTS}
+    if not all(name.lower() in known for name in settings.list_of("architectures", str, [])):
+        settings.refuse("architectures", f"only the causal language models of {FAMILIES} are supported")
     settings.one_of("hidden_act", ["silu", "swish"], "silu")
     for name, neutral in NEUTRAL.items():
         settings.one_of(name, [neutral], neutral)

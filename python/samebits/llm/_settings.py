@@ -12,6 +12,15 @@ from typing import Any, NoReturn
 from samebits import errors
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in values:
+            raise ValueError(f"it has {name} twice")
+        values[name] = value
+    return values
+
+
 class Settings:
     """A JSON object, or the metadata of a GGUF file. A null counts as missing."""
 
@@ -19,11 +28,12 @@ class Settings:
         self.values, self.source, self._prefix = values, source, prefix
 
     @staticmethod
-    def read(path: Path, *, optional: bool = False) -> Settings:
+    def read(path: Path, *, optional: bool = False, unique: bool = False) -> Settings:
+        """`unique` refuses a name that stands twice in an object, which readers may differ on."""
         if optional and not path.exists():
             return Settings({}, path)
         try:
-            values = json.loads(path.read_bytes())
+            values = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats if unique else None)
         except OSError as error:
             raise errors.ValueError(f"{path}: {error.strerror}") from None
         except (ValueError, RecursionError) as error:

@@ -31,7 +31,7 @@ def open_checkpoint(name: str | os.PathLike[str]) -> Checkpoint:
 def _locate(name: str | os.PathLike[str]) -> Path:
     path = Path(os.path.expanduser(name))
     if path.exists():
-        return path
+        return path.absolute()  # the tokenizer and the hash are read later
     if not isinstance(name, str) or not (match := HUB_NAME.fullmatch(name)):
         raise errors.ValueError(f"there is no file or folder {path}, and it is not a name on the hub")
     import huggingface_hub

@@ -25,6 +25,16 @@ def _read_text(path: Path) -> str:
         raise errors.ValueError(f"{path} must be UTF-8: {error}") from None
 
 
+def _begin_with(pipeline: tokenizers.Tokenizer, bos: str, settings: Settings) -> None:
+    """Some folders ask for a BOS token only in their settings, and not in their pipeline."""
+    if (token := pipeline.token_to_id(bos)) is None:
+        settings.refuse("add_bos_token", "there is no bos_token in the vocabulary")
+    if pipeline.encode("").ids[:1] != [token]:
+        pipeline.post_processor = tokenizers.processors.TemplateProcessing(
+            single=[bos, "$A"], special_tokens=[(bos, token)]
+        )
+
+
 class Tokenizer:
     """A pipeline that reads a control token only from its alias, which no user's text can spell."""
 
@@ -54,6 +64,7 @@ class Tokenizer:
         }
         longest_first = sorted(self._aliases, key=len, reverse=True)
         self._control = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._starts = tuple({name[:end] for name in self._aliases for end in range(1, len(name))})
 
     @staticmethod
     def from_folder(folder: Path) -> Tokenizer:
@@ -78,6 +89,8 @@ class Tokenizer:
             for name, value in file.values.items():
                 if name.endswith("_token") and isinstance(value, str | dict):
                     named[name] = value if isinstance(value, str) else file.section(name).text("content")
+        if settings.flag("add_bos_token"):
+            _begin_with(pipeline, named.get("bos_token", ""), settings)
         return Tokenizer(pipeline, template, named)
 
     @property
@@ -128,7 +141,10 @@ class Tokenizer:
     def _broken_up(self, value: Any) -> Any:
         """With a gap inside whatever spells a control token."""
         if isinstance(value, str):
-            return self._control.sub(lambda match: self._gap.join(match[0]), value)
+            text = self._control.sub(lambda match: self._gap.join(match[0]), value)
+            # The template may put another string right after this one, which could finish what this starts.
+            body = text.rstrip()
+            return body + self._gap + text[len(body) :] if body.endswith(self._starts) else text
         if isinstance(value, Mapping):
             return {self._broken_up(key): self._broken_up(item) for key, item in value.items()}
         return [self._broken_up(item) for item in value] if isinstance(value, list | tuple) else value
@@ -160,7 +176,7 @@ class TextStream:
     """The text of tokens that come a few at a time. One character may take several tokens."""
 
     def __init__(self, tokenizer: Tokenizer, prompt: Sequence[int]) -> None:
-        self._tokenizer, self._before, self._held, self._given = tokenizer, prompt[-1:], list[int](), 0
+        self._tokenizer, self._before, self._held, self._given = tokenizer, list(prompt), list[int](), 0
 
     def add(self, tokens: Sequence[int]) -> str:
         self._held += tokens
