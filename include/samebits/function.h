@@ -24,8 +24,8 @@ inline constexpr int kMaxGraphSize = 2'000'000;
 struct CompileOptions {
   /// Trace with symbolic sizes, so that one trace serves every size of a rank.
   bool shapeless = false;
-  /// Positions of array arguments whose memory a call may overwrite; `slice_update` then works in place. The
-  /// caller must not read such an argument afterwards.
+  /// Positions of array arguments whose memory a call may overwrite; `slice_update` then works in place.
+  /// Passing an overwritten array to a later call or operation is a ValueError.
   std::vector<int> donate{};
   /// Shown in `explain` and in errors. It never reaches generated source or a file name.
   std::string name = "function";

@@ -4,7 +4,9 @@
 
 #include "convert.h"
 #include "foreign.h"
+#include "messages.h"
 #include "module.h"
+#include "samebits/detail/binding.h"
 #include "samebits/dlpack.h"
 #include "samebits/host.h"
 #include "samebits/ops.h"
@@ -86,6 +88,11 @@ void bind_operators(Class& type) {
   type.attr("__array_priority__") = 100;  // makes NumPy leave `ndarray + Array` to us
 }
 
+void warn_if_overwritten(const Array& x) {
+  if (detail::is_overwritten(x))
+    warn("this array was donated to a call that overwrote it; read the call's result, or donate a copy");
+}
+
 Array reverse_axes(const Array& x) {
   std::vector<int> axes(x.ndim());
   for (int axis = 0; axis < x.ndim(); ++axis) axes[axis] = x.ndim() - 1 - axis;
@@ -94,6 +101,7 @@ Array reverse_axes(const Array& x) {
 
 Array moved(const Array& x, Argument<Device> device, nb::handle stream) {
   if (!stream.is_none()) throw ValueError("to_device takes no stream; choose one with samebits.stream");
+  warn_if_overwritten(x);
   return without_gil([&, destination = *device] { return x.to(destination); });
 }
 
@@ -122,6 +130,7 @@ void bind_attributes(Class& type) {
 }
 
 nb::object item(const Array& x) {
+  warn_if_overwritten(x);
   return concrete(without_gil([&] { return x.item(); }));
 }
 
@@ -145,10 +154,20 @@ void bind_numbers(Class& type) {
       });
 }
 
+/// Another library is about to ask for the elements.
+void check_readable(const Array& x) {
+  if (!x.is_traced()) return warn_if_overwritten(x);
+  throw TraceError(
+      "a traced value (" + std::string(name(x.dtype())) + ", shape " + to_string(x.shape()) +
+      ") has no elements for NumPy, another library or a list while a function is being compiled; "
+      "use samebits' own functions on it, such as samebits.sin for numpy.sin");
+}
+
 using Pair = std::pair<int, int>;
 
 nb::object dlpack(const Array& self, std::optional<std::intptr_t> stream, std::optional<Pair> max_version,
                   nb::handle dl_device, std::optional<bool> copy) {
+  check_readable(self);
   Array source = self;
   if (!dl_device.is_none()) {
     const DLPackDevice wanted{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
@@ -191,6 +210,7 @@ void bind_exchange(nb::module_& module, Class& type) {
       .def(
           "__array__",
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            check_readable(from_python<Array>(self));
             return numpy_support("to_numpy")(self, dtype, copy);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),

@@ -5,9 +5,18 @@
 #include <nanobind/stl/vector.h>
 
 #include "function.h"
+#include "messages.h"
 #include "module.h"
 
 namespace samebits::python {
+namespace {
+
+/// The library audits a trace. Whether that stands for the Python function is for samebits._audit to say.
+struct Report : AuditReport {
+  std::string behavior;
+};
+
+}  // namespace
 
 void bind_audit(nb::module_& module) {
   nb::class_<Difference>(module, "Difference",
@@ -30,20 +39,33 @@ void bind_audit(nb::module_& module) {
       .def_ro("deviation", &Difference::deviation, "The device's deviation that accounts for it, if any.")
       .def("__repr__", [](const Difference& self) { return to_string(self); });
 
-  nb::class_<AuditReport>(module, "AuditReport", "What `audit` found. As a bool, it is `ok`.")
-      .def_ro("ok", &AuditReport::ok, "Whether every difference is one that the device declares.")
-      .def_ro("device", &AuditReport::device, "The name of the device that ran the call.")
-      .def_ro("operations", &AuditReport::operations, "The number of operations in the call.")
-      .def_ro("difference", &AuditReport::difference,
+  nb::class_<Report>(module, "AuditReport", "What `audit` found. As a bool, it is `ok`.")
+      .def_ro("ok", &Report::ok, "Whether every difference is one that the device declares.")
+      .def_ro("device", &Report::device, "The name of the device that ran the call.")
+      .def_ro("operations", &Report::operations, "The number of operations in the call.")
+      .def_ro("difference", &Report::difference,
               "The first difference that the device does not declare, or else the first that it does.")
-      .def("__bool__", [](const AuditReport& self) { return self.ok; })
-      .def("__repr__", [](const AuditReport& self) { return to_string(self); });
+      .def_ro("behavior", &Report::behavior,
+              "How the call departs from running the Python function itself, or an empty string.")
+      .def("_fail",
+           [](Report& self, const nb::str& behavior) {
+             self.ok = false;
+             self.behavior = printable(behavior);
+           })
+      .def("__bool__", [](const Report& self) { return self.ok; })
+      .def("__repr__", [](const Report& self) {
+        return self.behavior.empty() ? to_string(self) : "FAILED on " + self.device + ": " + self.behavior;
+      });
 
   module.def("_audit",
              [](FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs) {
-               const FlatCall flat(cache, callable, args, kwargs);
-               return without_gil([&] { return audit(cache.function, flat.get()); });
+               return with_flat_call({cache, callable, args, kwargs}, [&](const FlatCall& flat) {
+                 return Report{without_gil([&] { return audit(cache.function, flat.get()); }), {}};
+               });
              });
+  module.def("_map_leaves", [](nb::handle tree, nb::handle replace) {
+    return map_leaves(tree, [&](nb::handle leaf) { return replace(leaf); });
+  });
 }
 
 }  // namespace samebits::python

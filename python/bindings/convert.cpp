@@ -1,8 +1,10 @@
 #include "convert.h"
 
 #include <limits>
+#include <string_view>
 
 #include "foreign.h"
+#include "messages.h"
 #include "symbol.h"
 
 namespace samebits::python {
@@ -52,6 +54,15 @@ nb::object to_tuple(const Items& items) {
 
 void refuse(nb::handle object, const std::string& expected) {
   throw TypeError("expected " + expected + ", but got " + nb::inst_name(object).c_str());
+}
+
+void Declaration::blame(int parameter) const {
+  const std::string_view line = pattern;
+  const std::size_t end = line.find(": {" + std::to_string(parameter) + "}");
+  if (end == std::string_view::npos) rethrow_with_prefix(std::string(name) + ": ");
+  const std::size_t start = line.find_last_of("( *", end - 1) + 1;
+  rethrow_with_prefix(std::string(name) + ": argument '" + std::string(line.substr(start, end - start)) +
+                      "': ");
 }
 
 const Array* as_array(nb::handle object) {

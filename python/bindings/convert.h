@@ -164,12 +164,32 @@ std::string result_name() {
   }
 }
 
+/// For messages: a function's name, and its `def` line with `{1}` for the first parameter's type.
+struct Declaration {
+  const char* name;
+  const char* pattern;
+
+  /// Throws the current exception again, as one about this parameter.
+  [[noreturn]] void blame(int parameter) const;
+
+  template <class T>
+  T convert(nb::handle argument, int parameter) const {
+    try {
+      return from_python<T>(argument);
+    } catch (const std::exception&) {
+      blame(parameter);
+    }
+  }
+};
+
 /// A function of the library as nanobind should call it: arguments converted, then the GIL released.
 template <class Result, class... Parameters>
-auto adapt(Result (*function)(Parameters...)) {
-  return [function](typename Passed<std::decay_t<Parameters>>::Type... arguments) {
-    const std::tuple<std::decay_t<Parameters>...> values{
-        from_python<std::decay_t<Parameters>>(arguments.ptr())...};
+auto adapt(Result (*function)(Parameters...), Declaration declaration) {
+  return [function, declaration](typename Passed<std::decay_t<Parameters>>::Type... arguments) {
+    const auto values = [&]<int... kBefore>(std::integer_sequence<int, kBefore...>) {
+      return std::tuple<std::decay_t<Parameters>...>{
+          declaration.convert<std::decay_t<Parameters>>(arguments.ptr(), kBefore + 1)...};
+    }(std::make_integer_sequence<int, sizeof...(Parameters)>());
     return to_python(without_gil([&] { return std::apply(function, values); }));
   };
 }

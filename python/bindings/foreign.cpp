@@ -46,6 +46,7 @@ std::optional<Array> view_ndarray(nb::handle object) {
 }
 
 Array import_ndarray(nb::handle object) {
+  if (Py_TYPE(object.ptr()) != ndarray_type) numpy_support("refuse_masked")(object);
   if (std::optional<Array> view = view_ndarray(object)) return std::move(*view);
   // The copy is read-only, so that it is refused as an output in place of swallowing the result.
   return view_ndarray(numpy_support("plain_copy")(object)).value();
@@ -82,6 +83,11 @@ nb::object request_capsule(nb::handle object) {
 
 // The capsule is kept unconsumed as the owner, so the producer's deleter runs with the GIL.
 Array import_dlpack(nb::handle object) {
+  // PyTorch may negate a tensor by a flag alone, which DLPack drops.
+  if (const nb::object is_negated = nb::getattr(object, "is_neg", nb::none());
+      !is_negated.is_none() && is_negated().is(Py_True)) {
+    throw ValueError("this tensor's memory holds its negation; pass tensor.resolve_neg()");
+  }
   const nb::object capsule = request_capsule(object);
   const auto view = [&]<class Tensor>(const char* name) {
     const auto* tensor = static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), name));

@@ -3,11 +3,14 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
+#include "arguments.h"
 #include "gil.h"
+#include "outcome.h"
 #include "samebits/function.h"
-#include "tree.h"
 
 namespace samebits::python {
 
@@ -18,37 +21,78 @@ struct FunctionCache {
   /// The positions and names of the donated parameters.
   nb::object donated;
   StaticValues statics{};
+  /// Of a method's instance, as its traces saw it.
+  std::shared_ptr<const Snapshot> instance{};
+  /// The variants whose traces need the values of NumPy's scalars.
+  std::unordered_set<std::string> by_value{};
+  /// The traces own their outcomes. This shows the garbage collector the objects that each holds.
+  std::vector<std::pair<std::weak_ptr<const Outcome>, PyObject*>> outcomes{};
 
-  /// How a trace's results nest. The trace owns it; this record shows it to the garbage collector.
-  struct Layout {
-    std::weak_ptr<void> owner;
-    PyObject* object;
-  };
-  std::vector<Layout> layouts{};
+  // For `audit`.
+  std::string known_difference{};
+  bool changes_objects = false;
 };
 
 /// One call from Python, as the flat call that the library takes.
 class FlatCall {
  public:
-  FlatCall(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs);
+  /// As Python gave it. `outputs` is null, or the tree that `into` got.
+  struct Given {
+    FunctionCache& cache;
+    nb::handle callable;
+    const nb::args& args;
+    const nb::kwargs& kwargs;
+    nb::handle outputs{};
+  };
+
+  explicit FlatCall(const Given& given, bool by_value = false);
   FlatCall(const FlatCall&) = delete;
   FlatCall& operator=(const FlatCall&) = delete;
   ~FlatCall() = default;
 
   [[nodiscard]] Function::Call get(std::span<const Array> outputs = {}) const;
+  /// Whether the function may yet be traced, with NumPy's scalars by value, after it failed with this error.
+  [[nodiscard]] bool may_retry(const nb::python_error& error) const;
+  [[nodiscard]] bool needs_values() const;
+
+  [[nodiscard]] FunctionCache& cache() const { return given_.cache; }
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  /// The `self` of a method or of a callable object; null for a function.
+  [[nodiscard]] nb::handle instance() const { return instance_; }
+
+  /// Such as "argument 'state'", for the one that holds this node.
+  [[nodiscard]] std::string name_of(std::size_t node) const;
+  void warn(const std::string& message) const;
+  /// For a way in which the compiled function does not do what the eager one does.
+  void warn_of_difference(const std::string& message) const;
 
  private:
   void add_argument(nb::handle position_or_name, nb::handle value);
+  [[nodiscard]] std::string name_of_argument(nb::handle position_or_name) const;
+  nb::object call_with(std::span<const nb::object> stand_ins) const;
   Function::Results trace(std::span<const Operand> traced);
 
-  FunctionCache& cache_;
-  nb::handle callable_;
-  nb::handle args_;
-  nb::handle kwargs_;
-  Flattener flat_;
+  Given given_;
+  bool is_nested_ = is_tracing();
+  nb::handle instance_;
+  Arguments arguments_;
   std::vector<int> donated_;
   Function::Body body_;
 };
+
+/// Returns `use(flat_call)`. A NumPy scalar is traced as an array, which serves every value; but if the
+/// function needs the value, as `if temperature > 0` does, each gets a trace of its own.
+template <class Use>
+auto with_flat_call(const FlatCall::Given& given, const Use& use) {
+  if (const FlatCall flat(given); !flat.needs_values()) {
+    try {
+      return use(flat);
+    } catch (const nb::python_error& error) {
+      if (!flat.may_retry(error)) throw;
+    }
+  }
+  return use(FlatCall(given, true));
+}
 
 /// `Compiled.prepare`.
 void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 
 namespace samebits::python {
 namespace {
@@ -64,6 +65,17 @@ nb::object call_python(nb::handle function, nb::handle args, nb::handle kwargs) 
   sleep_if_python_has_ended([&] { result = PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()); });
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
+}
+
+void check_signals() {
+  // Taking the GIL can mean waiting 5 ms for another thread.
+  constexpr auto kInterval = std::chrono::milliseconds(100);
+  thread_local std::chrono::steady_clock::time_point due;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < due || Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return;
+  due = now + kInterval;
+  const AcquiredGil gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 std::shared_ptr<void> share(nb::handle object) { return {object.inc_ref().ptr(), drop}; }

@@ -43,6 +43,9 @@ auto without_gil(Work&& work) {
 /// Calls a user's function, which may give up the GIL and never get it back.
 nb::object call_python(nb::handle function, nb::handle args, nb::handle kwargs);
 
+/// Runs Python's signal handlers now and then, and throws what they raise, such as KeyboardInterrupt.
+void check_signals();
+
 /// A reference that the library may drop on any thread and under any lock. It points at the PyObject.
 std::shared_ptr<void> share(nb::handle object);
 

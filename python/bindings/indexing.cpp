@@ -87,7 +87,7 @@ void bind_at(nb::module_& module, nb::class_<Array>& type) {
 
 void bind_indexing(nb::module_& module, nb::class_<Array>& type) {
   bind_at(module, type);
-  type.def("__getitem__", adapt(subscript), nb::arg().none(),
+  type.def("__getitem__", adapt(subscript, {"indexing", ""}), nb::arg().none(),
            "NumPy's indexing, with integers, slices, new axes, an ellipsis and integer arrays.")
       .def("__len__", first_size, "The size of the first axis.")
       .def(

@@ -3,8 +3,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "samebits/audit.h"
+#include "messages.h"
+#include "samebits/detail/binding.h"
 #include "samebits/error.h"
+#include "tree.h"
 
 #ifdef SAMEBITS_HAS_COMMAND
 #include "command.h"
@@ -13,38 +15,10 @@
 namespace samebits::python {
 namespace {
 
-template <class Exception>
-bool is(const Error& error) {
-  return dynamic_cast<const Exception*>(&error) != nullptr;
-}
-
-/// The class in samebits.errors.
-const char* class_name(const Error& error) {
-  if (is<ShapeError>(error)) return "ShapeError";
-  if (is<ValueError>(error)) return "ValueError";
-  if (is<TypeError>(error)) return "TypeError";
-  if (is<IndexError>(error)) return "IndexError";
-  if (is<DeviceError>(error)) return "DeviceError";
-  if (is<TraceError>(error)) return "TraceError";
-  if (is<OutOfMemoryError>(error)) return "OutOfMemoryError";
-  if (is<KernelError>(error)) return "KernelError";
-  if (is<AuditError>(error)) return "AuditError";
-  return "Error";
-}
-
-void translate(const std::exception_ptr& exception, void* errors) {
-  try {
-    std::rethrow_exception(exception);
-  } catch (const Error& error) {
-    const nb::object type = nb::getattr(static_cast<PyObject*>(errors), class_name(error));
-    PyErr_Format(type.ptr(), "%s", error.what());  // unlike PyErr_SetString, it survives bad UTF-8
-  }
-}
-
-int run_command([[maybe_unused]] const std::vector<std::string>& arguments) {
+int run_command([[maybe_unused]] const std::vector<nb::bytes>& arguments) {
 #ifdef SAMEBITS_HAS_COMMAND
   std::vector<const char*> argv{"samebits"};
-  for (const std::string& argument : arguments) argv.push_back(argument.c_str());
+  for (const nb::bytes& argument : arguments) argv.push_back(argument.c_str());
   return cli::run(static_cast<int>(argv.size()), argv.data());
 #else
   throw Error("this build has no samebits command, because CLI11 or nlohmann-json was missing");
@@ -58,7 +32,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace samebits::python;
   // Other libraries and daemon threads may rightly hold arrays until the process ends.
   nb::set_leak_warnings(false);
-  nb::register_exception_translator(translate, nb::module_::import_("samebits.errors").release().ptr());
+  translate_errors();
+  import_tree_types();
+  samebits::detail::set_interrupt_check(check_signals);
 
   bind_dtype(module);
   bind_device(module);

@@ -25,7 +25,8 @@ void define(Scope scope, const char* name, Result (*function)(Parameters...), co
   const std::string signature =
       with_types(signature_pattern, result_name<decltype(to_python(std::declval<Result>()))>(),
                  {Parameter<std::decay_t<Parameters>>::kName.text...});
-  scope.def(name, adapt(function), annotations..., nb::sig(signature.c_str()), docstring);
+  scope.def(name, adapt(function, {name, signature_pattern}), annotations..., nb::sig(signature.c_str()),
+            docstring);
 }
 
 }  // namespace samebits::python

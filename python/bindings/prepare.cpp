@@ -14,8 +14,6 @@ namespace {
 /// Puts examples in place of the markers in trees, which must be given in the order of the call.
 class Markers {
  public:
-  explicit Markers(StaticValues& statics) : flat_(statics) {}
-
   nb::object replace_in(nb::handle tree) {
     return map_leaves(tree, [&](nb::handle leaf) -> nb::object {
       if (nb::isinstance(leaf, module_.attr("Varying"))) return replace_arrays(leaf);
@@ -24,7 +22,7 @@ class Markers {
         bounds_of(leaf).places.push_back({next_position()});
         example = leaf.attr("low");
       }
-      flat_.add(example);
+      flat_.add(nb::none(), example);
       return example;
     });
   }
@@ -35,7 +33,7 @@ class Markers {
   nb::object replace_arrays(nb::handle varying) {
     return map_leaves(nb::object(varying.attr("example")), [&](nb::handle leaf) {
       const int position = next_position();
-      if (is_operand(leaf)) flat_.add(leaf);
+      if (is_operand(leaf)) flat_.add(nb::none(), leaf);
       if (next_position() == position || !flat_.operands.back().is_array())
         refuse(leaf, "arrays as the example of a Varying");
       for (const auto [axis, of_axis] : nb::cast<nb::dict>(varying.attr("axes"))) {
@@ -58,7 +56,7 @@ class Markers {
   [[nodiscard]] int next_position() const { return static_cast<int>(flat_.operands.size()); }
 
   nb::module_ module_ = nb::module_::import_("samebits._bounds");
-  Flattener flat_;
+  Arguments flat_{nullptr, false};
   std::unordered_map<PyObject*, std::size_t> numbers_;
 };
 
@@ -70,10 +68,11 @@ struct Refusal : ValueError, std::nested_exception {
 }  // namespace
 
 void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs) {
-  Markers markers(cache.statics);
-  const auto example_args = nb::borrow<nb::args>(markers.replace_in(args));
-  const auto example_kwargs = nb::borrow<nb::kwargs>(markers.replace_in(kwargs));
-  const FlatCall flat(cache, callable, example_args, example_kwargs);
+  Markers markers;
+  const nb::object examples = markers.replace_in(nb::make_tuple(args, kwargs));
+  const auto example_args = nb::borrow<nb::args>(nb::object(examples[0]));
+  const auto example_kwargs = nb::borrow<nb::kwargs>(nb::object(examples[1]));
+  const FlatCall flat({cache, callable, example_args, example_kwargs});
   Function::Call example = flat.get();
   const Function::Body body = [trace = example.body](std::span<const Operand> traced) {
     try {

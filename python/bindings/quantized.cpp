@@ -54,10 +54,11 @@ nb::str describe_weights(nb::handle self) {
 
 void bind_quantized(nb::module_& module) {
   nb::class_<Quantized>(module, "Quantized", kAboutQuantized)
-      .def_static("from_gguf", adapt(gguf_weights), "blocks"_a, "format"_a, nb::kw_only(),
+      .def_static("from_gguf", adapt(gguf_weights, {"from_gguf", ""}), "blocks"_a, "format"_a, nb::kw_only(),
                   "device"_a = nb::none(), kAboutGguf)
-      .def_static("from_affine", adapt(Quantized::from_affine), "words"_a, "scales"_a, "biases"_a,
-                  "group_size"_a = 64, "bits"_a = 4, nb::kw_only(), "device"_a = nb::none(), kAboutAffine)
+      .def_static("from_affine", adapt(Quantized::from_affine, {"from_affine", ""}), "words"_a, "scales"_a,
+                  "biases"_a, "group_size"_a = 64, "bits"_a = 4, nb::kw_only(), "device"_a = nb::none(),
+                  kAboutAffine)
       .def_prop_ro(
           "shape", [](const Quantized& self) { return to_python(self.shape()); },
           "The shape of the weights that it stands for.")

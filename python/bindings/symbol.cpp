@@ -8,6 +8,7 @@
 #include "convert.h"
 #include "foreign.h"
 #include "module.h"
+#include "tree.h"
 
 namespace samebits::python {
 namespace {
@@ -106,10 +107,8 @@ nb::object apply(const Operator& op, nb::handle a, nb::handle b) {
   return nb::module_::import_("operator").attr(op.name)(concrete(a), concrete(b));
 }
 
-nb::object concrete_items(const nb::args& items) {
-  nb::list list;
-  for (const nb::handle item : items) list.append(concrete(item));
-  return list;
+nb::object concrete_leaves(nb::handle tree) {
+  return map_leaves(tree, [](nb::handle leaf) { return concrete(leaf); });
 }
 
 void bind_fallbacks(nb::class_<Symbol>& type) {
@@ -125,14 +124,14 @@ void bind_fallbacks(nb::class_<Symbol>& type) {
       {"__round__", "builtins", "round"},   {"__abs__", "builtins", "abs"},
       {"__divmod__", "builtins", "divmod"}, {"__invert__", "operator", "invert"},
       {"__floor__", "math", "floor"},       {"__ceil__", "math", "ceil"},
-      {"__trunc__", "math", "trunc"},       {"__array__", "numpy", "array"},
+      {"__trunc__", "math", "trunc"},       {"__array__", "samebits._tracing", "number_as_array"},
   };
   for (const Fallback& fallback : kFallbacks) {
-    type.def(fallback.method,
-             [&fallback](const Symbol& self, const nb::args& args, const nb::kwargs& kwargs) {
-               return nb::module_::import_(fallback.module)
-                   .attr(fallback.function)(concrete(self.scalar), *concrete_items(args), **kwargs);
-             });
+    type.def(fallback.method, [&fallback](const Symbol& self, const nb::args& args,
+                                          const nb::kwargs& kwargs) {
+      return nb::module_::import_(fallback.module)
+          .attr(fallback.function)(concrete(self.scalar), *concrete_leaves(args), **concrete_leaves(kwargs));
+    });
   }
   type.def("__rdivmod__", [](const Symbol& self, nb::handle other) {
     return checked(PyNumber_Divmod(other.ptr(), concrete(self.scalar).ptr()));
@@ -140,7 +139,12 @@ void bind_fallbacks(nb::class_<Symbol>& type) {
   // To NumPy too it must be a Python number, which takes the dtype of the array that it meets.
   type.def("__array_ufunc__", [](const Symbol&, nb::handle ufunc, nb::handle method, const nb::args& args,
                                  const nb::kwargs& kwargs) {
-    return nb::getattr(ufunc, method)(*concrete_items(args), **kwargs);
+    return nb::getattr(ufunc, method)(*concrete_leaves(args), **concrete_leaves(kwargs));
+  });
+  type.def("__array_function__", [](const Symbol&, nb::handle function, nb::handle /*types*/, nb::handle args,
+                                    nb::handle kwargs) {
+    // Its own implementation, since one that dispatches would find a symbol in another container for ever.
+    return nb::getattr(function, "__wrapped__", function)(*concrete_leaves(args), **concrete_leaves(kwargs));
   });
 }
 
@@ -161,6 +165,11 @@ const PyType_Slot kSymbolSlots[] = {{Py_tp_getset, properties}, {0, nullptr}};
 const Symbol* as_symbol(nb::handle object) {
   static const nb::handle type = nb::type<Symbol>();
   return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Symbol>(object) : nullptr;
+}
+
+bool is_traced(nb::handle object) {
+  const Array* array = as_array(object);
+  return array != nullptr ? array->is_traced() : as_symbol(object) != nullptr;
 }
 
 nb::object concrete(const Scalar& scalar) {
@@ -188,6 +197,7 @@ void bind_symbol(nb::module_& module) {
     return checked(PyNumber_Power(concrete(self).ptr(), concrete(exponent).ptr(), concrete(modulus).ptr()));
   });
   bind_fallbacks(type);
+  module.def("_is_traced", is_traced, nb::arg().none());
   type.def("__neg__", [](const Symbol& self) { return to_python(-self.scalar); })
       .def("__pos__", [](nb::object self) { return self; })
       .def("__bool__", [](const Symbol& self) { return !is_zero(self.scalar); })

@@ -13,6 +13,9 @@ struct Symbol {
 /// Null for any other object.
 const Symbol* as_symbol(nb::handle object);
 
+/// Whether it is a symbol or a traced array.
+bool is_traced(nb::handle object);
+
 /// The Python number that a scalar is in this call. The trace then serves that value only.
 nb::object concrete(const Scalar& scalar);
 /// The same for a symbol; any other object is returned as it is.

@@ -1,135 +1,152 @@
 #include "tree.h"
 
-#include <limits>
+#include <structmember.h>
+
+#include <unordered_map>
 
 #include "convert.h"
-#include "foreign.h"
 #include "symbol.h"
 
 namespace samebits::python {
 namespace {
 
-constexpr std::size_t kMaxStaticValues = 256;
+// Never released, like the module.
+PyTypeObject* namespace_type = nullptr;
+PyTypeObject* sample_class = nullptr;
 
-/// Turns a list that holds itself into a RecursionError.
-struct Nested {
-  Nested() {
-    if (Py_EnterRecursiveCall(" in the arguments or results of a compiled function") != 0)
-      throw nb::python_error();
+PyTypeObject* as_type(nb::handle type) { return reinterpret_cast<PyTypeObject*>(type.ptr()); }
+
+/// Every `class` statement gives a type the same two slots.
+bool is_written_in_python(const PyTypeObject* type) {
+  return type->tp_dealloc == sample_class->tp_dealloc && type->tp_traverse == sample_class->tp_traverse;
+}
+
+void set_attribute(nb::handle object, nb::handle name, nb::handle value) {
+  // This gets past the `__setattr__` of a frozen dataclass.
+  if (PyObject_GenericSetAttr(object.ptr(), name.ptr(), value.ptr()) != 0) throw nb::python_error();
+}
+
+nb::list values_of(const Items& items) {
+  nb::list values;
+  for (const Item& item : items) values.append(item.value);
+  return values;
+}
+
+class LeafMapper {
+ public:
+  explicit LeafMapper(const std::function<nb::object(nb::handle)>& replace) : replace_(replace) {}
+
+  nb::object map(nb::handle tree) {
+    if (!is_container(tree)) return replace_(tree);
+    if (const auto known = mapped_.find(tree.ptr()); known != mapped_.end()) return known->second;
+    const Nested nested;
+    Items items = items_of(tree);
+    for (Item& item : items) item.value = map(item.value);
+    nb::object result = make_container(tree.type(), items);
+    if (!PyTuple_Check(tree.ptr())) mapped_.emplace(tree.ptr(), result);
+    return result;
   }
-  ~Nested() { Py_LeaveRecursiveCall(); }
-  Nested(const Nested&) = delete;
-  Nested& operator=(const Nested&) = delete;
+
+ private:
+  const std::function<nb::object(nb::handle)>& replace_;
+  std::unordered_map<PyObject*, nb::object> mapped_;
 };
-
-bool is_mapping(nb::handle tree) { return PyDict_CheckExact(tree.ptr()) || PyODict_CheckExact(tree.ptr()); }
-bool is_plain_sequence(nb::handle tree) {
-  return PyTuple_CheckExact(tree.ptr()) || PyList_CheckExact(tree.ptr());
-}
-
-bool is_container(nb::handle tree) {
-  return is_plain_sequence(tree) || is_mapping(tree) ||
-         (PyTuple_Check(tree.ptr()) && nb::hasattr(tree, "_fields"));
-}
-
-/// An int whose negation fits int64 too, as a guard on its value needs.
-bool is_small_int(nb::handle object) {
-  if (!PyLong_CheckExact(object.ptr())) return false;
-  int overflow = 0;
-  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
-  return overflow == 0 && value != std::numeric_limits<std::int64_t>::min();
-}
-
-// Not a bool, nor an enumeration: functions branch on those.
-bool is_own_operand(nb::handle leaf) {
-  return as_array(leaf) != nullptr || PyFloat_CheckExact(leaf.ptr()) || is_small_int(leaf) ||
-         as_symbol(leaf) != nullptr;
-}
 
 }  // namespace
 
-bool is_operand(nb::handle leaf) {
-  return is_own_operand(leaf) || (!leaf.is_none() && !PyBool_Check(leaf.ptr()) && is_array_like(leaf));
+void import_tree_types() {
+  namespace_type = as_type(nb::getattr(nb::module_::import_("types"), "SimpleNamespace").release());
+  sample_class = as_type(nb::handle(&PyType_Type)("Sample", nb::tuple(), nb::dict()).release());
+}
+
+Nested::Nested() {
+  if (Py_EnterRecursiveCall(" in the arguments or results of a compiled function") != 0)
+    throw nb::python_error();
+}
+
+bool is_plain_object(nb::handle object) {
+  const PyTypeObject* type = Py_TYPE(object.ptr());
+  if (type == &PyBaseObject_Type) return false;  // a sentinel, which is nothing but its identity
+  while (is_written_in_python(type)) type = type->tp_base;
+  return type == &PyBaseObject_Type || type == namespace_type;
+}
+
+bool is_hashable(nb::handle object) {
+  if (PyObject_Hash(object.ptr()) != -1) return true;
+  PyErr_Clear();
+  return false;
+}
+
+bool is_container(nb::handle object) {
+  PyObject* pointer = object.ptr();
+  if (PyTuple_Check(pointer)) return PyTuple_CheckExact(pointer) || nb::hasattr(object, "_fields");
+  if (PyList_CheckExact(pointer) || PyDict_CheckExact(pointer) || PyODict_CheckExact(pointer)) return true;
+  return is_plain_object(object) && !is_hashable(object) &&
+         (PyObject_TypeCheck(pointer, namespace_type) || nb::hasattr(object.type(), "__dataclass_fields__"));
+}
+
+Items attributes_of(nb::handle plain_object) {
+  Items items;
+  PyTypeObject* type = Py_TYPE(plain_object.ptr());
+  if (type->tp_dictoffset != 0)
+    items = items_of(checked(PyObject_GenericGetDict(plain_object.ptr(), nullptr)));
+  for (; is_written_in_python(type); type = type->tp_base) {
+    for (const PyMemberDef* slot = type->tp_members; slot != nullptr && slot->name != nullptr; ++slot) {
+      PyObject* value =
+          *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(plain_object.ptr()) + slot->offset);
+      if (value != nullptr)
+        items.push_back({checked(PyUnicode_InternFromString(slot->name)), nb::borrow(value)});
+    }
+  }
+  return items;
+}
+
+Items items_of(nb::handle container) {
+  PyObject* pointer = container.ptr();
+  Items items;
+  if (is_sequence(container)) {
+    items.resize(static_cast<std::size_t>(PySequence_Fast_GET_SIZE(pointer)));
+    for (Py_ssize_t i = 0; Item & item : items)
+      item.value = nb::borrow(PySequence_Fast_GET_ITEM(pointer, i++));
+  } else if (PyODict_Check(pointer)) {  // whose order may not be that of the dict under it
+    for (const nb::handle key : container) items.push_back({nb::borrow(key), container[key]});
+  } else if (PyDict_Check(pointer)) {
+    items.reserve(static_cast<std::size_t>(PyDict_GET_SIZE(pointer)));
+    for (const auto [key, value] : nb::borrow<nb::dict>(container))
+      items.push_back({nb::borrow(key), nb::borrow(value)});
+  } else {
+    items = attributes_of(container);
+  }
+  return items;
+}
+
+nb::object make_container(nb::handle type, const Items& items) {
+  if (as_type(type) == &PyList_Type) return values_of(items);
+  if (as_type(type) == &PyTuple_Type) return checked(PyList_AsTuple(values_of(items).ptr()));
+  if (PyType_IsSubtype(as_type(type), &PyTuple_Type) != 0) return type.attr("_make")(values_of(items));
+
+  const auto is_a = [&](PyTypeObject* base) { return PyType_IsSubtype(as_type(type), base) != 0; };
+  const nb::handle base(is_a(namespace_type) ? namespace_type : &PyBaseObject_Type);
+  nb::object container = is_a(&PyDict_Type) ? type() : base.attr("__new__")(type);
+  refill(container, items);
+  return container;
+}
+
+void refill(nb::handle container, const Items& items) {
+  if (PyList_Check(container.ptr())) {
+    if (PyList_SetSlice(container.ptr(), 0, PY_SSIZE_T_MAX, values_of(items).ptr()) != 0)
+      throw nb::python_error();
+  } else if (PyDict_Check(container.ptr())) {
+    if (PyDict_GET_SIZE(container.ptr()) != 0) container.attr("clear")();
+    for (const auto& [key, value] : items) container[concrete(key)] = value;
+  } else {
+    for (const Item& old : attributes_of(container)) set_attribute(container, old.key, nb::handle());
+    for (const auto& [name, value] : items) set_attribute(container, name, value);
+  }
 }
 
 nb::object map_leaves(nb::handle tree, const std::function<nb::object(nb::handle)>& replace) {
-  if (!is_container(tree)) return replace(tree);
-  const Nested nested;
-  if (is_mapping(tree)) {
-    nb::object mapping = tree.type()();
-    for (const nb::handle key : tree) mapping[concrete(key)] = map_leaves(nb::object(tree[key]), replace);
-    return mapping;
-  }
-  nb::list items;
-  for (const nb::handle item : tree) items.append(map_leaves(item, replace));
-  if (PyList_CheckExact(tree.ptr())) return items;
-  return PyTuple_CheckExact(tree.ptr()) ? checked(PyList_AsTuple(items.ptr())) : tree.attr("_make")(items);
-}
-
-std::uint64_t StaticValues::number(nb::handle value) {
-  if (PyObject_Hash(value.ptr()) == -1) {
-    PyErr_Clear();
-    refuse(value, "arrays, numbers, hashable values, or tuples, lists and dicts of them as arguments");
-  }
-  const nb::tuple key = nb::make_tuple(value.type(), value);
-  if (PyObject* known = PyDict_GetItemWithError(numbers_.ptr(), key.ptr()))
-    return nb::cast<std::uint64_t>(nb::handle(known));
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  if (numbers_.size() >= kMaxStaticValues) numbers_.attr("pop")(nb::borrow(*nb::iter(numbers_)), nb::none());
-  const std::uint64_t number = next_++;
-  numbers_[key] = number;
-  return number;
-}
-
-void Flattener::add(nb::handle tree) {
-  if (!is_own_operand(tree) && is_container(tree)) {
-    add_container(tree);
-  } else if (const Quantized* weights = as_quantized(tree)) {
-    variant += 'Q';
-    detail::append_parts(*weights, operands, variant);
-  } else if (is_operand(tree)) {
-    variant += '.';
-    operands.push_back(from_python<Operand>(tree));
-  } else {
-    add_static(tree);
-  }
-}
-
-void Flattener::add_container(nb::handle tree) {
-  const Nested nested;
-  if (is_plain_sequence(tree)) {
-    variant += PyList_CheckExact(tree.ptr()) ? '[' : '(';
-  } else {
-    add_tagged('{', statics_.number(tree.type()));
-  }
-  const bool has_keys = is_mapping(tree);
-  for (const nb::handle item : tree) {
-    if (has_keys) add_static(concrete(item));
-    add(has_keys ? nb::object(tree[item]) : nb::borrow(item));
-  }
-  variant += ')';
-}
-
-void Flattener::add_static(nb::handle value) {
-  if (value.is_none() || PyBool_Check(value.ptr())) {
-    variant += value.is_none() ? 'N' : value.is(Py_True) ? 'T' : 'F';
-    return;
-  }
-  // Names are spelled out, so that a dict of many weights does not flood the table.
-  if (PyUnicode_CheckExact(value.ptr()) && PyUnicode_IS_ASCII(value.ptr())) {
-    const auto size = static_cast<std::size_t>(PyUnicode_GET_LENGTH(value.ptr()));
-    add_tagged('"', size);
-    variant.append(static_cast<const char*>(PyUnicode_DATA(value.ptr())), size);
-  } else if (is_small_int(value)) {
-    add_tagged('#', static_cast<std::uint64_t>(PyLong_AsLongLong(value.ptr())));
-  } else {
-    add_tagged('=', statics_.number(value));
-  }
-}
-
-void Flattener::add_tagged(char tag, std::uint64_t number) {
-  variant += tag;
-  variant.append(reinterpret_cast<const char*>(&number), sizeof number);
+  return LeafMapper(replace).map(tree);
 }
 
 }  // namespace samebits::python

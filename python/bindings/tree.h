@@ -1,50 +1,48 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <string>
 #include <vector>
 
 #include "gil.h"
-#include "samebits/array.h"
 
-// Arguments and results are trees: tuples, named tuples, lists and dicts, with anything else as a leaf.
+// Arguments and results are trees. Their containers are tuples, named tuples, lists and dicts, and the
+// dataclasses and namespaces that cannot be hashed. Anything else is a leaf.
 namespace samebits::python {
 
-/// The same containers around new leaves, which are visited in order.
+/// The key is null in a sequence, and an attribute's name in an object.
+struct Item {
+  nb::object key;
+  nb::object value;
+};
+using Items = std::vector<Item>;
+
+bool is_container(nb::handle object);
+/// Whether all of the object's state is in its attributes, as for a class that is written in Python alone.
+bool is_plain_object(nb::handle object);
+/// Leaves no error set.
+bool is_hashable(nb::handle object);
+
+/// Of any tuple, list or dict, or else the attributes of a plain object.
+Items items_of(nb::handle container);
+Items attributes_of(nb::handle plain_object);
+/// An object's `__init__` does not run.
+nb::object make_container(nb::handle type, const Items& items);
+/// Makes these the items of a container that is not a tuple.
+void refill(nb::handle container, const Items& items);
+
+/// The same containers around new leaves, which are visited in order. A container that is not a tuple and
+/// occurs twice is visited once, and stays one object.
 nb::object map_leaves(nb::handle tree, const std::function<nb::object(nb::handle)>& replace);
 
-/// Whether a leaf is an array or a number, and so may change from call to call under one trace.
-bool is_operand(nb::handle leaf);
-
-/// Numbers the static values that a function has met; equal values of one type get one number. It keeps the
-/// newest ones alive and never reuses a number, so that no trace is found by the address of a dead object.
-class StaticValues {
- public:
-  std::uint64_t number(nb::handle value);
-  [[nodiscard]] nb::handle table() const { return numbers_; }
-
- private:
-  nb::dict numbers_;
-  std::uint64_t next_ = 0;
+/// While it lives, the walk of a tree is one level deeper. A list that holds itself is a RecursionError.
+struct Nested {
+  Nested();
+  ~Nested() { Py_LeaveRecursiveCall(); }
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
 };
 
-/// Splits trees into their operands, and a text that is equal for trees that are equal in all the rest.
-class Flattener {
- public:
-  explicit Flattener(StaticValues& statics) : statics_(statics) {}
-
-  void add(nb::handle tree);
-  void add_static(nb::handle value);
-
-  std::vector<Operand> operands;
-  std::string variant;
-
- private:
-  void add_container(nb::handle tree);
-  void add_tagged(char tag, std::uint64_t number);
-
-  StaticValues& statics_;
-};
+/// Looks up the types that the functions above compare with.
+void import_tree_types();
 
 }  // namespace samebits::python

@@ -12,10 +12,10 @@ from samebits import _core, _devices, _standard
 from samebits import errors as errors
 from samebits import random as random
 from samebits import typing as typing
+from samebits._audit import audit as audit
 from samebits._bounds import Bounds as Bounds
 from samebits._bounds import Varying as Varying
 from samebits._compile import Compiled as Compiled
-from samebits._compile import audit as audit
 from samebits._compile import compile as compile
 from samebits._core import *  # noqa: F403
 from samebits._creation import asarray as asarray

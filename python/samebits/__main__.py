@@ -1,5 +1,6 @@
 """The `samebits` command."""
 
+import os
 import signal
 import sys
 
@@ -10,7 +11,7 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the command to end
     if sys.argv[1:] and sys.argv[1] in _llm_command.COMMANDS:
         return _llm_command.run(sys.argv[1:])
-    return _core._run_command(sys.argv[1:])
+    return _core._run_command([os.fsencode(argument) for argument in sys.argv[1:]])
 
 
 if __name__ == "__main__":

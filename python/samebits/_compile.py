@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import types
 import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
@@ -23,7 +24,10 @@ class _Call(functools.partial[Result], Generic[Result]):
         def func(self) -> Any: ...
 
     def into(self, out: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Write the results into the arrays of `out`, in order, in place of allocating. Returns `out`."""
+        """Write the results into the arrays of `out` in place of allocating, and return `out`.
+
+        They are paired by key where both have keys, and otherwise in order.
+        """
         self.func.into(out, *self.args, *args, **kwargs)
         return out
 
@@ -80,7 +84,7 @@ class Compiled(_Call[Result]):
             except TypeError:
                 return _Call(self.func, self.__wrapped__, instance)  # a static argument like any other
             caches[key] = watcher, self._new_cache()
-        return _Call(caches[key][1], functools.partial(self.__wrapped__, instance))
+        return _Call(caches[key][1], types.MethodType(self.__wrapped__, instance))
 
     def __repr__(self) -> str:
         return f"<compiled {self.__wrapped__!r}>"
@@ -136,14 +140,16 @@ def compile(
 ) -> Any:
     """Fuse a function of arrays into kernels. Use it as `compile(f)`, `@compile` or `@compile(options)`.
 
-    Arguments and results may be nested in tuples, lists and dicts. Arrays, ints and floats may change from
-    call to call; any other argument must be hashable, and each value of it is traced on its own. Whatever
-    else the function reads, such as a global or an attribute of `self`, is fixed when it is traced. An
-    array among these is held and not copied, so do not write to memory that it shares.
+    Arguments and results may be nested in tuples, lists, dicts and dataclasses, and a change that the
+    function makes to these is made on every call. Arrays, ints and floats may change from call to call; any
+    other argument must be hashable, and each value of it is traced on its own. Whatever else the function
+    reads, such as a global or an attribute of `self`, is fixed when it is traced. An array among these is
+    held and not copied, so do not write to memory that it shares.
 
     Args:
         shapeless: One trace serves every size of a rank.
-        donate: Positions or names of parameters whose arrays a call may overwrite.
+        donate: Positions or names of parameters whose arrays a call may overwrite. Computing with one
+            that was overwritten is a ValueError.
         tune: Time other schedules for each kernel, for a few seconds, and keep the fastest in the disk
             cache. No bit of a result changes.
 
@@ -167,14 +173,3 @@ def compile(
     compiled._new_cache = functools.partial(_core._FunctionCache, name, shapeless, tune, donated_of_method)
     compiled._instance_caches = {}
     return compiled
-
-
-def audit(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> _core.AuditReport:
-    """Run a call compiled, eagerly and on the reference interpreter, and report where they first differ.
-
-    Example:
-        >>> sb.audit(lambda x: sb.tanh(x).sum(), sb.arange(5.0)).ok
-        True
-    """
-    compiled = function if isinstance(function, _Call) else compile(function)
-    return _core._audit(compiled.func, *compiled.args, *args, **kwargs)

@@ -1,5 +1,6 @@
 """Arrays from Python values and from other libraries."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def asarray(
             raise errors.ValueError(f"a {type(obj).__name__} cannot become an array without a copy")
         if isinstance(obj, int | float):
             return _core.full((), obj, dtype=wanted, device=device)
+        if _core._is_tracing() and any(isinstance(leaf, Array) and leaf.is_traced for leaf in _leaves(obj)):
+            return _from_traced(obj, wanted, device)
         return _from_nested(obj, wanted, device)
 
     array = _core._import(obj)
@@ -80,3 +83,29 @@ def _from_nested(nested: Any, dtype: DType | None, device: DeviceLike | None) ->
 
 def _holds_only_integers(nested: Any, values: np.ndarray[Any, Any]) -> bool:
     return values.dtype.kind in "iu" or all(isinstance(x, int) for x in np.array(nested, dtype=object).flat)
+
+
+def _leaves(nested: Any) -> Iterator[Any]:
+    if isinstance(nested, list | tuple):
+        for item in nested:
+            yield from _leaves(item)
+    else:
+        yield nested
+
+
+def _from_traced(nested: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
+    """As `_from_nested`, which takes the elements through NumPy's common dtype."""
+    samples = [np.zeros((), leaf.dtype) if hasattr(leaf, "dtype") else leaf for leaf in _leaves(nested)]
+    common = _core._as_dtype(np.array(samples).dtype)
+    final = dtype or _from_nested(samples, None, None).dtype
+
+    def stacked(item: Any) -> Array:
+        if isinstance(item, list | tuple) and item:
+            return _core.stack([stacked(part) for part in item])
+        if not isinstance(item, Array):
+            return _from_nested(item, final, None)
+        # float64 holds these exactly, and not every device has it.
+        is_exact = common == DType.float64 and item.dtype.itemsize <= 4
+        return (item if is_exact else item.astype(common, copy=False)).astype(final, copy=False)
+
+    return asarray(stacked(nested), device=device)

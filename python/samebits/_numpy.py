@@ -54,6 +54,11 @@ def plain_copy(array: NDArray[Any]) -> NDArray[Any]:
     return copy
 
 
+def refuse_masked(array: NDArray[Any]) -> None:
+    if np.ma.is_masked(array):
+        raise errors.ValueError("samebits has no masked elements; pass array.filled(value)")
+
+
 def view_buffer(buffer: Any) -> NDArray[Any]:
     return np.asarray(memoryview(buffer))
 

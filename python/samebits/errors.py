@@ -39,5 +39,9 @@ class KernelError(Error, RuntimeError):
     """A kernel is malformed, or uses a feature that its device lacks."""
 
 
+class TraceWarning(UserWarning):
+    """A compiled function may not do what the eager one does, or is traced again and again."""
+
+
 class AuditError(Error, RuntimeError):
     """With SAMEBITS_AUDIT=1, a compiled call differed from the reference."""

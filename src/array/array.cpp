@@ -4,12 +4,14 @@
 #include <cstring>
 
 #include "array/array_data.h"
+#include "array/donation.h"
 #include "array/transfer.h"
 #include "core/dtypes.h"
 #include "core/float_mode.h"
 #include "core/integers.h"
 #include "host/scalar.h"
 #include "host/tensor.h"
+#include "samebits/detail/binding.h"
 
 namespace samebits {
 
@@ -93,6 +95,8 @@ void Array::copy_to(std::span<std::byte> destination) const {
   const auto tensor = host::gather_strided(first, geometry.dtype, geometry.extents, geometry.strides);
   std::memcpy(destination.data(), tensor.bytes.data(), destination.size());
 }
+
+bool detail::is_overwritten(const Array& array) { return array::is_overwritten(Access::data(array)); }
 
 void Array::require_elements(DType dtype) const {
   concrete(*this, "read");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/access.h"
@@ -52,6 +53,9 @@ struct ArrayData {
   std::shared_ptr<device::Storage> storage{};
   std::int64_t offset = 0;  ///< in elements
   bool is_read_only = false;
+  // See array/donation.h.
+  std::optional<std::uint64_t> generation{};  ///< of the storage, when the elements were made
+  mutable bool was_donated = false;
 
   // A traced value.
   std::uint64_t trace = 0;
@@ -64,6 +68,7 @@ struct ArrayData {
 };
 
 inline Array Access::array(ArrayData data) {
+  if (data.storage && !data.generation) data.generation = data.storage->generation;
   return Array(std::make_shared<const ArrayData>(std::move(data)));
 }
 

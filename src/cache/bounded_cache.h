@@ -5,6 +5,7 @@
 #include <memory>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "cache/locks.h"
 
@@ -48,6 +49,20 @@ class BoundedCache {
     auto entry = std::find_if(first, last, [&](const auto& e) { return e.second.value == value; });
     if (entry == last) entry = entries_.emplace(hash, Entry{value, 0});
     if (std::exchange(entry->second.last_use, kPinned) != kPinned) ++pinned_;
+  }
+
+  /// Pinned entries go too.
+  template <class Matches>
+  void erase_if(const Matches& matches) {
+    std::vector<std::shared_ptr<T>> erased;  // destroyed after the lock is released
+    const std::lock_guard lock(mutex_for(this));
+    latest_ = nullptr;
+    std::erase_if(entries_, [&](const auto& entry) {
+      if (!matches(*entry.second.value)) return false;
+      if (entry.second.last_use == kPinned) --pinned_;
+      erased.push_back(entry.second.value);
+      return true;
+    });
   }
 
  private:

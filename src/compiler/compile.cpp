@@ -1,5 +1,6 @@
 #include "compiler/compile.h"
 
+#include <set>
 #include <unordered_map>
 
 #include "compiler/arena.h"
@@ -36,6 +37,19 @@ Module::Buffer source_of(const fusion::Buffer& buffer, int input_count) {
   return {Source::Table, buffer.index - input_count};
 }
 
+std::vector<int> overwritten_inputs(const fusion::Plan& plan) {
+  std::set<int> inputs;
+  for (const fusion::Step& step : plan.steps) {
+    const auto* fusion = std::get_if<fusion::Fusion>(&step.work);
+    if (fusion == nullptr) continue;
+    for (const fusion::Store& store : fusion->stores) {
+      const fusion::Buffer& buffer = plan.buffers[store.buffer];
+      if (buffer.kind == fusion::Buffer::Kind::Input) inputs.insert(buffer.index);
+    }
+  }
+  return {inputs.begin(), inputs.end()};
+}
+
 }  // namespace
 
 Module compile(const trace::Recording& recording, const LayoutConvention& layouts,
@@ -46,7 +60,8 @@ Module compile(const trace::Recording& recording, const LayoutConvention& layout
                 .layouts = layouts,
                 .trace_guards = recording.assumptions.guards(),
                 .kernel_guards = std::move(lowered.guards),
-                .constants = recording.captures};
+                .constants = recording.captures,
+                .overwritten = overwritten_inputs(lowered.plan)};
   for (graph::Graph& table : lowered.tables) module.tables.push_back(compile_table(std::move(table), target));
   add_launches(module, std::move(lowered.kernels), target);
   for (const auto& [dtype, shape, buffer] : lowered.plan.outputs)

@@ -23,6 +23,8 @@ struct Storage {
   /// Null where memory has no address. On a GPU, a multiple of 16; from `allocate`, of 64.
   std::byte* address = nullptr;
   std::size_t size = 0;
+  /// Counts the calls that were donated all of it and overwrote it. Backends leave this alone.
+  std::uint64_t generation = 0;
 };
 
 struct Launch {

@@ -31,6 +31,10 @@ class FunctionState {
                                                   symbolic::Guards* asked = nullptr);
   Module compile(const dispatch::Traced& traced, executor::CallFrame& frame);
   void pin(std::size_t hash, const std::shared_ptr<dispatch::Traced>& traced) { traces_.pin(hash, traced); }
+  void forget_traces(std::string_view part) {
+    traces_.erase_if(
+        [&](const dispatch::Traced& traced) { return traced.variant.find(part) != std::string::npos; });
+  }
   registry::CompileCounters& counters() { return counters_; }
 
   /// The tuner for this call, if the options ask for it and the device runs kernels; otherwise empty.

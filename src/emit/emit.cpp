@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "kernel/legalize.h"
 
 namespace samebits::emit {
@@ -22,6 +23,7 @@ std::string print(const kernel::Kernel& kernel, const Target& target) {
 }  // namespace
 
 Source source(kernel::Kernel kernel, const Target& target) {
+  check_interrupt();
   const kernel::Kernel legal = kernel::legalize(std::move(kernel), target);
   return {print(legal, target), kernel::signature_of(legal)};
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "array/donation.h"
 #include "array/footprints.h"
 #include "array/transfer.h"
 #include "core/fail.h"
@@ -84,6 +85,7 @@ void CallFrame::gather_inputs(std::span<const Array> constants, detail::DeviceSt
   for (const Array& constant : constants) inputs_.push_back(&constant);
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     const Array& input = *inputs_[i];
+    array::check_not_overwritten(Access::data(input));
     if (Access::data(input).device != device)
       replace_input(i, array::copy_through_host(input, device, false));
   }

@@ -4,9 +4,11 @@
 #include <future>
 #include <tuple>
 
+#include "array/donation.h"
 #include "array/transfer.h"
 #include "core/fail.h"
 #include "core/float_mode.h"
+#include "core/interrupt.h"
 #include "executor/launches.h"
 
 namespace samebits::executor {
@@ -82,6 +84,7 @@ void Program::launch_each(CallFrame& frame, Arena& arena) const {
   std::pmr::vector<std::uint64_t> parameters(frame.memory());
   for (std::size_t i = 0; i < module_.launches.size(); ++i) {
     const Module::Launch& launch = module_.launches[i];
+    if (i > 0) check_interrupt();
     for (const int slot : turnovers_[i].allocated) allocate(slot, frame, arena);
     if (const std::int64_t elements = launch.elements.evaluate(bindings); elements > 0) {
       storages.resize(launch.buffers.size());
@@ -128,12 +131,19 @@ std::vector<Array> Program::run(CallFrame& frame) const {
   Arena arena(module_.arena.size(), frame.memory());
   if (!replayer_ || !replay(frame, arena)) launch_each(frame, arena);
 
+  const auto overwrites = [&](const Module::Buffer& buffer) {
+    return buffer.source == BufferSource::Input &&
+           std::ranges::binary_search(module_.overwritten, buffer.index);
+  };
+  for (const int input : module_.overwritten) array::mark_overwritten(*frame.inputs()[input]);
+
   std::vector<Array> results;
   results.reserve(module_.results.size());
   for (const auto& [dtype, shape, id, is_placed] : module_.results) {
     const Module::Buffer& buffer = module_.buffers[id];
     if (buffer.source != BufferSource::Arena) {
-      results.push_back(array_in(buffer, frame));
+      const Array& given = array_in(buffer, frame);
+      results.push_back(overwrites(buffer) ? array::successor(given) : given);
       continue;
     }
     const auto& geometry = geometries_[results.size()];

@@ -8,6 +8,7 @@
 #include "dispatch/function_state.h"
 #include "dispatch/preparation.h"
 #include "emit/emit.h"
+#include "samebits/detail/binding.h"
 #include "trace/trace.h"
 
 namespace samebits {
@@ -76,6 +77,10 @@ std::string Function::source(std::string_view target, const Call& call) const {
     texts.push_back(emit::source(std::move(scheduled.kernel), inspection.target).text);
   }
   return join(texts, "\n");
+}
+
+void detail::forget_traces(const Function& function, std::string_view part) {
+  Access::state(function).forget_traces(part);
 }
 
 Stats Function::stats() const { return state_->stats(); }

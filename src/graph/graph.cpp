@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "core/overloaded.h"
 
 namespace samebits::graph {
@@ -13,6 +14,9 @@ NodeId Graph::add(Node node) {
     for (const NodeId input : node.inputs) inputs.push_back(type_of(nodes[input]));
     fail<Error>("internal error: ", name_of(node), " cannot take (", join(inputs), ") to ", type_of(node));
   }
+  // Every pass builds a graph, so this serves them all.
+  constexpr int kNodesBetweenChecks = 1024;
+  if ((size() + 1) % kNodesBetweenChecks == 0) check_interrupt();
   nodes.push_back(std::move(node));
   return size() - 1;
 }

@@ -89,6 +89,8 @@ struct Module {
   std::vector<Source> kernels{};
   std::vector<Launch> launches{};
   std::vector<Result> results{};
+  /// The donated inputs that launches write to, in rising order.
+  std::vector<int> overwritten{};
 };
 
 /// A listing for people, without the kernels' text.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <unordered_map>
 
+#include "array/donation.h"
 #include "array/transfer.h"
 #include "core/dtypes.h"
 #include "core/float_mode.h"
@@ -132,6 +133,7 @@ std::string to_string(const Array& array) {
   const std::string shape = cat(", shape=", array.shape());
   const std::string closing = cat(", dtype=", array.dtype(), ", device='", array.device().name(), "')");
   if (array.is_traced()) return cat(kOpening, "<traced>", shape, closing);
+  if (array::is_overwritten(detail::Access::data(array))) return cat(kOpening, "<donated>", shape, closing);
   if (array.size() == 0) return cat(kOpening, "[]", shape, closing);
 
   const StandardFloatMode float_mode;

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/float_mode.h"
+#include "core/interrupt.h"
 #include "host/lanes.h"
 #include "host/scalar.h"
 #include "host/tensor.h"
@@ -226,6 +227,7 @@ std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inp
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     if (uses[id] == 0 || node.is<graph::Input>()) continue;
+    check_interrupt();
     if (const auto* result = node.as<graph::Result>()) {
       values[id].push_back(values[node.inputs.front()].at(result->index));
     } else {

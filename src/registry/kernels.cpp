@@ -4,6 +4,7 @@
 #include <future>
 
 #include "cache/disk_cache.h"
+#include "core/interrupt.h"
 #include "core/text.h"
 #include "samebits/error.h"
 
@@ -41,7 +42,15 @@ Loaded load_or_compile(const Source& source, const std::string& key, device::Bac
 void run_side_by_side(std::size_t count, const std::function<void(std::size_t)>& task) {
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {
-    for (std::size_t i = next++; i < count; i = next++) task(i);
+    try {
+      for (std::size_t i = next++; i < count; i = next++) {
+        check_interrupt();
+        task(i);
+      }
+    } catch (...) {
+      next = count;  // so that the other threads stop too
+      throw;
+    }
   };
   std::vector<std::future<void>> helpers;
   while (helpers.size() + 1 < std::min<std::size_t>(count, thread_count())) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "schedule/accesses.h"
 #include "schedule/division.h"
 #include "schedule/schedules.h"
@@ -109,6 +110,7 @@ int work_of(const Fusion& fusion) {
 }
 
 Scheduled carry_out(const Task& task, Planned planned) {
+  check_interrupt();
   Writer writer(task, magnitudes_of(task.step), planned.reciprocal_lanes);
   Scheduled scheduled = planned.emitter(writer);
   if (const Fusion* fusion = std::get_if<Fusion>(&task.step.work))

@@ -37,6 +37,17 @@ bool is_unwieldy(const Expr& expr, std::int64_t value) {
          (is_huge(expr.constant_term()) && !is_huge(value));
 }
 
+/// The body may catch an overflow, so the trace is then tied to the operands' values.
+std::int64_t exactly(std::int64_t (*checked)(std::int64_t, std::int64_t), const Dim& a, const Dim& b) {
+  try {
+    return checked(Access::integer(a), Access::integer(b));
+  } catch (const ValueError&) {
+    std::ignore = a.value();
+    std::ignore = b.value();
+    throw;
+  }
+}
+
 template <class Formula>
 Dim derive(const Dim& a, const Dim& b, std::int64_t value, const Formula& formula) {
   if (are_plain(a, b)) return value;
@@ -85,18 +96,16 @@ std::int64_t Dim::value() const {
   return Trace::current()->assumptions().value(expr);
 }
 
-Dim operator+(const Dim& a, const Dim& b) {
-  return derive(a, b, checked_add(Access::integer(a), Access::integer(b)), std::plus());
-}
+Dim operator+(const Dim& a, const Dim& b) { return derive(a, b, exactly(checked_add, a, b), std::plus()); }
 
 Dim operator*(const Dim& a, const Dim& b) {
-  return derive(a, b, checked_multiply(Access::integer(a), Access::integer(b)), std::multiplies());
+  return derive(a, b, exactly(checked_multiply, a, b), std::multiplies());
 }
 
 Dim operator-(const Dim& a) { return a * Dim(-1); }
 
 Dim operator-(const Dim& a, const Dim& b) {
-  return derive(a, b, checked_subtract(Access::integer(a), Access::integer(b)), std::minus());
+  return derive(a, b, exactly(checked_subtract, a, b), std::minus());
 }
 
 Dim operator/(const Dim& a, const Dim& b) {
@@ -104,7 +113,7 @@ Dim operator/(const Dim& a, const Dim& b) {
   const std::int64_t y = Access::integer(b);
   if (Dim(0) < b) return derive(a, b, divide_down(x, y), std::divides());
   if (b == Dim(0)) fail<ValueError>("integer division of ", a, " by zero");
-  const std::int64_t quotient = y == -1 ? checked_multiply(x, y) : x / y - (x % y > 0 ? 1 : 0);
+  const std::int64_t quotient = y == -1 ? exactly(checked_multiply, a, b) : x / y - (x % y > 0 ? 1 : 0);
   return derive(a, b, quotient,
                 [](const Expr& dividend, const Expr& divisor) { return -dividend / -divisor; });
 }

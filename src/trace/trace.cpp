@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <tuple>
 
+#include "core/dtypes.h"
 #include "core/fail.h"
 #include "core/float_mode.h"
+#include "host/lanes.h"
 #include "host/scalar.h"
 
 namespace samebits::trace {
@@ -31,6 +35,19 @@ Shape with_short_product(Shape shape) {
     }
   }
   return shape;
+}
+
+/// The body may catch the error for an integer that does not fit, so the trace depends on whether it does.
+void guard_range(const Dim& value, DType dtype) {
+  if (dtype != DType::Int64 && value < host::sign_extend(lowest_bits(dtype), bit_width(dtype))) return;
+  if (bit_width(dtype) < 64) std::ignore = value <= highest_bits(dtype);
+}
+
+std::int64_t value_of(const ArgumentConvention::Symbol& symbol, const Operand& argument) {
+  if (symbol.axis) return argument.array().shape(*symbol.axis).value();
+  const Scalar& number = argument.scalar();
+  return number.kind() == Scalar::Kind::Real ? std::bit_cast<std::int64_t>(number.value())
+                                             : number.to_dim().value();
 }
 
 }  // namespace
@@ -84,6 +101,7 @@ Array Trace::add(graph::Operation operation, DType dtype, const Shape& shape, st
 
 std::vector<Operand> Trace::add_arguments(const ArgumentConvention& convention,
                                           std::span<const Operand> arguments) {
+  symbols_ = std::make_shared<const std::vector<ArgumentConvention::Symbol>>(convention.symbols);
   std::vector<Operand> traced(arguments.begin(), arguments.end());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const auto& argument = convention.arguments[i];
@@ -132,9 +150,23 @@ Scalar Trace::real(const symbolic::Number& number, double value) const {
       Scalar(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{number, serial_}));
 }
 
+detail::Formula Trace::formula_of(const symbolic::Number& number) const {
+  return [number, symbols = symbols_](std::span<const Operand> arguments) -> Scalar {
+    std::vector<std::int64_t> bindings(symbols->size());
+    std::ranges::transform(*symbols, bindings.begin(), [&](const ArgumentConvention::Symbol& symbol) {
+      return value_of(symbol, arguments[symbol.argument]);
+    });
+    if (const symbolic::Expr* integer = number.integer()) return integer->evaluate(bindings);
+    const StandardFloatMode mode;
+    return number.evaluate(bindings);
+  };
+}
+
 std::uint64_t bits_of(const Scalar& value, DType dtype) {
   const StandardFloatMode mode;
   const std::int64_t integer = Access::integer(value);
+  if (value.is_symbolic() && value.kind() == Scalar::Kind::Integer && is_integer(dtype))
+    guard_range(value.to_dim(), dtype);
   if (value.kind() == Scalar::Kind::Real) return host::bits_of(Access::real(value), dtype);
   if (Access::is_above_int64(value)) return host::bits_of(static_cast<std::uint64_t>(integer), dtype);
   return host::bits_of(integer, dtype);
@@ -162,3 +194,8 @@ symbolic::Number number_of(const Scalar& scalar) {
 }  // namespace samebits::trace
 
 bool samebits::is_tracing() { return trace::Trace::current() != nullptr; }
+
+samebits::detail::Formula samebits::detail::formula_of(const Scalar& number) {
+  const symbolic::Number symbolic = trace::number_of(number);
+  return trace::Trace::current()->formula_of(symbolic);
+}

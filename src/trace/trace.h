@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -9,6 +10,7 @@
 #include "array/array_data.h"
 #include "graph/graph.h"
 #include "module/convention.h"
+#include "samebits/detail/binding.h"
 #include "symbolic/guards.h"
 
 namespace samebits::trace {
@@ -38,6 +40,7 @@ class Trace {
 
   [[nodiscard]] Dim dim(const symbolic::Expr& expr, std::int64_t value) const;
   [[nodiscard]] Scalar real(const symbolic::Number& number, double value) const;
+  [[nodiscard]] detail::Formula formula_of(const symbolic::Number& number) const;
 
   graph::Graph& graph() { return graph_; }
   symbolic::Assumptions& assumptions() { return assumptions_; }
@@ -54,6 +57,7 @@ class Trace {
   detail::DeviceState* device_;
   graph::Graph graph_;
   symbolic::Assumptions assumptions_;
+  std::shared_ptr<const std::vector<ArgumentConvention::Symbol>> symbols_;
   int input_count_ = 0;
   std::vector<Array> captures_;
   std::unordered_map<const detail::ArrayData*, graph::NodeId> captured_nodes_;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <cstring>
+#include <fstream>
 #include <thread>
 
 #include "cpu/machines.h"
@@ -176,6 +177,34 @@ TEST_F(CpuBackend, BadTextAndBadBinariesAreErrors) {
   EXPECT_THROW(cpu->load("", {}), KernelError);
   EXPECT_THROW(cpu->load("samebits_kernel_................", {}), KernelError);
   EXPECT_THAT([] { machine_named("mmx"); }, ThrowsMessage<DeviceError>(HasSubstr("SAMEBITS_CPU_FEATURES")));
+  EXPECT_TRUE(gives_thirds(*thirds()));
+}
+
+TEST_F(CpuBackend, RunningOutOfMappingsIsAnError) {
+  std::size_t limit = 0;
+  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
+#ifdef __SANITIZE_ADDRESS__
+  limit = 0;  // its allocator ends the process at the limit
+#endif
+  if (limit < 20'000 || limit > 2'000'000) GTEST_SKIP() << "there is no limit on mappings within reach";
+  Builder builder;
+  builder.store(builder.declare({Space::Buffer, DType::Int32}), builder.integer({DType::Int32}, 0),
+                builder.position(Position::Group));
+  const Source source = emit::source(builder.finish(), cpu->claimed_target());
+  const std::string binary = cpu->compile(source);
+
+  // Pages of alternating rights use up most of the mappings, in far less time than kernels would.
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t pages = limit - 12'000;
+  auto* filler =
+      static_cast<std::byte*>(mmap(nullptr, pages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (std::size_t i = 1; i < pages; i += 2) ASSERT_EQ(mprotect(filler + i * page, page, PROT_READ), 0);
+  std::vector<std::shared_ptr<device::Executable>> kernels;
+  const auto load_many = [&] {
+    while (kernels.size() < 12'000) kernels.push_back(cpu->load(binary, source.signature));
+  };
+  EXPECT_THAT(load_many, ThrowsMessage<OutOfMemoryError>(HasSubstr("limit on memory mappings")));
+  munmap(filler, pages * page);
   EXPECT_TRUE(gives_thirds(*thirds()));
 }
 

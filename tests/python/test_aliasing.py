@@ -69,3 +69,29 @@ def test_only_memory_that_overlaps_stops_a_donation_or_an_output():
             pair.into((memory[a], memory[b]), VALUES[a], VALUES[b])
             assert_same_bits(memory[a], VALUES[a] + 1)
             assert_same_bits(memory[b], VALUES[b] + 2)
+
+
+def test_an_overwritten_array_and_its_views_are_refused(device):
+    x = values_on(device)
+    view = x[1:]
+    reads_it = sb.compile(lambda: x + 1)
+    reads_it()
+    first = overwrite(x)
+    if device.name == "reference":  # which overwrites nothing
+        assert_same_bits(x, VALUES)
+        return
+    for use in (lambda: overwrite(x), lambda: x + 1, view.sum, x[::-1].copy, reads_it):
+        with pytest.raises(ValueError, match="was donated to a call that overwrote it"):
+            use()
+    for read in (x.tolist, view[0].item, lambda: x.to_device("reference")):
+        with pytest.warns(sb.errors.TraceWarning, match="was donated"):
+            read()
+    assert "<donated>" in repr(x)
+    assert overwrite(first).tolist() == [9, 9, 9]
+
+
+def test_a_donation_spares_what_it_does_not_overwrite(device):
+    table = sb.zeros((2, 2), device=device).copy()
+    left, right = table[:, 0], table[:, 1]
+    assert (overwrite(left).tolist(), right.tolist()) == ([9, 9], [0, 0])
+    assert sb.compile(sb.sum, donate=0)(right).item() == sb.sum(right).item() == 0

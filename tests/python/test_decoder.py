@@ -72,6 +72,7 @@ def test_reading_a_prompt_at_once_gives_the_logits_of_reading_it_token_by_token(
     assert_same_bits(next(decoder.generate([text], 1)).logits, steps[-1].logits)
 
 
+@pytest.mark.filterwarnings("ignore:this array was donated")
 def test_the_cache_is_updated_in_place(decoder):
     caches = decoder.new_caches(1, 8)
     *_, updated = decoder.step(sb.asarray([[1, 2]]), caches, 3, 0.0, 0)

@@ -165,7 +165,7 @@ def test_a_stream_adds_up_to_its_completion(folder, plain):
 def test_a_stream_holds_the_cache_until_it_is_closed(folder):
     model = load(folder, cache_tokens=64)
     next(stream := model.stream(TOKENS, **GREEDY))
-    with pytest.raises(ValueError, match="unfinished streams.* hold the cache"):
+    with pytest.raises(ValueError, match=r"unfinished streams.* hold the cache"):
         model.generate(TOKENS[::-1], **GREEDY)
     stream.close()
     assert len(model.generate(TOKENS[::-1], **GREEDY)[0].tokens) == 20

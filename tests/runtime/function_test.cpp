@@ -102,6 +102,8 @@ TEST_P(Calls, ADonatedArrayIsUpdatedInPlace) {
   EXPECT_THAT(read(doubled), ElementsAre(4));
   if (GetParam() != test::reference_device()) {
     EXPECT_THAT(read(cache), ElementsAre(1, 12, 3));
+    EXPECT_THAT([&] { f(cache, 1); }, ThrowsMessage<ValueError>(HasSubstr("was donated")));
+    EXPECT_THAT(read(f(updated, 1).first), ElementsAre(1, 22, 3));
   }
 }
 
@@ -140,6 +142,18 @@ TEST(Errors, NameTheirCause) {
     EXPECT_THAT([&] { x + x.to("reference"); },
                 ThrowsMessage<DeviceError>(HasSubstr("'cpu' and 'reference'")));
   }
+}
+
+TEST(Errors, ACaughtOverflowIsAGuard) {
+  const auto f = compile([](const Dim& n) {
+    try {
+      return full({}, n * n, DType::Int64);
+    } catch (const ValueError&) {
+      return full({}, -1, DType::Int64);
+    }
+  });
+  EXPECT_EQ(f(std::int64_t{1} << 40).item(), -1);
+  EXPECT_EQ(f(3).item(), 9);
 }
 
 TEST(Errors, ATracedValueCannotOutliveItsTrace) {

@@ -14,7 +14,7 @@ from samebits.llm import _sampling
 from samebits.llm._cache import PAGE, Pages, Sequence, pages_for
 from samebits.llm._checkpoint import Config
 from samebits.llm._ranks import Ranks
-from samebits.llm._transformer import Batch, Transformer
+from samebits.llm._transformer import Batch, Store, Transformer
 from samebits.llm._weights import Layer, Progress, Weights
 
 MOST_STEPS = 32  # in one `run`
@@ -58,7 +58,7 @@ class Runner:
         self.pages = Pages(count)
         shape = count, PAGE, 2 * self._transformer.key_heads, config.head_size
         dtype = sb.float16 if weights.is_quantized else sb.float32
-        self._pools = [sb.zeros(shape, dtype=dtype, device=device).copy() for _ in weights.layers]
+        self._stores = [Store(sb.zeros(shape, dtype=dtype, device=device).copy()) for _ in weights.layers]
         self._widths = _table_widths(min(count, pages_for(config.context)))
         self._lock, self._is_prepared = threading.RLock(), False
         is_gpu = device.name not in ("cpu", "reference")
@@ -136,7 +136,7 @@ class Runner:
 
     def _calls(self, is_decoding: bool) -> Iterator[tuple[slice, list[Layer]]]:
         length = self._layers_in_decoding if is_decoding else 1
-        for first in range(0, len(self._pools), length):
+        for first in range(0, len(self._stores), length):
             yield slice(first, first + length), self._weights.layers[first : first + length]
 
     def _layers(self, tokens: sb.Array, batch: Batch) -> sb.Array:
@@ -144,7 +144,7 @@ class Runner:
         run = transformer.fused_layers if self._ranks.count == 1 else transformer.layers
         x = transformer.embed(tokens, self._weights.embedding)
         for part, layers in self._calls(batch.counts is None):
-            x, self._pools[part] = run(x, layers, self._pools[part], batch)
+            x = run(x, layers, self._stores[part], batch)
         return x
 
     def _head(self, x: sb.Array, picks: sb.Array) -> sb.Array:
@@ -177,7 +177,7 @@ class Runner:
             ]
             kinds = {_kind(layers): (part, layers) for part, layers in self._calls(is_decoding)}
             for part, layers in kinds.values():
-                transformer.fused_layers.prepare(hidden(count), layers, self._pools[part], Batch(*arrays))
+                transformer.fused_layers.prepare(hidden(count), layers, self._stores[part], Batch(*arrays))
         transformer.embed.prepare(varying(tokens), weights.embedding)
         transformer.head.prepare(hidden(tokens), varying(scored), weights.norm, weights.output)
         for width in self._widths:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,13 @@ class Batch(NamedTuple):
     table: sb.Array  # for each sequence, its pages
     lengths: sb.Array  # for each sequence, with these tokens
     counts: sb.Array | None  # for each sequence, its tokens here; None if each has one
+
+
+@dataclass
+class Store:
+    """Holds a layer's pool. A call replaces it here before it returns, so that Ctrl-C cannot lose it."""
+
+    pool: sb.Array
 
 
 def _fixed(x: sb.Array, first_axis: int = 0) -> sb.Array:
@@ -80,17 +88,17 @@ class Transformer:
         )
         return rows.astype(sb.float32)
 
-    @sb.compile(shapeless=True, donate="pool")
-    def _attend(self, x: sb.Array, layer: Layer, pool: sb.Array, batch: Batch) -> tuple[sb.Array, sb.Array]:
+    @sb.compile(shapeless=True, donate="store")
+    def _attend(self, x: sb.Array, layer: Layer, store: Store, batch: Batch) -> sb.Array:
         count, heads, key_heads, size = x.shape[0], self._heads, self.key_heads, self._config.head_size
         products = self._normed(x, layer.attention_norm, *layer.qkv)
         widths = [heads * size, key_heads * size, key_heads * size]
         q, k, v = (each.reshape(count, -1, size) for each in _split(products, widths))
         q = self._rope(self._head_norm(q, layer.q_norm), batch.positions)
         kv = sb.concat([self._rope(self._head_norm(k, layer.k_norm), batch.positions), v], axis=1)
-        if pool.dtype == sb.float16:
+        if store.pool.dtype == sb.float16:
             kv = sb.clip(kv, -65504, 65504)
-        pool = pool.at[batch.pages, batch.slots].set(kv)
+        pool = store.pool = store.pool.at[batch.pages, batch.slots].set(kv)
         attended = sb.paged_attention(
             q,
             pool[:, :, :key_heads],
@@ -101,7 +109,7 @@ class Transformer:
             causal=True,
             window=layer.window,
         )
-        return attended.reshape(count, heads * size), pool
+        return attended.reshape(count, heads * size)
 
     @sb.compile(shapeless=True)
     def _gate(self, x: sb.Array, layer: Layer) -> sb.Array:
@@ -113,27 +121,22 @@ class Transformer:
         own = self._ranks.share(self._config.width)
         return x[:, own.start : own.stop] + _linear(y, linear)
 
-    def layers(
-        self, x: sb.Array, layers: list[Layer], pools: list[sb.Array], batch: Batch
-    ) -> tuple[sb.Array, list[sb.Array]]:
+    def layers(self, x: sb.Array, layers: list[Layer], stores: list[Store], batch: Batch) -> sb.Array:
         config, gather = self._config, self._ranks.gather
-        queries, updated = config.heads * config.head_size, []
-        for layer, pool in zip(layers, pools, strict=True):
-            attended, pool = self._attend(x, layer, pool, batch)
+        queries = config.heads * config.head_size
+        for layer, store in zip(layers, stores, strict=True):
+            attended = self._attend(x, layer, store, batch)
             attended = gather(attended, queries, queries // config.key_heads)
             x = gather(self._add_product(x, attended, layer.output), config.width)
             gated = gather(self._gate(x, layer), config.mlp_width)
             x = gather(self._add_product(x, gated, layer.down), config.width)
-            updated.append(pool)
-        return x, updated
+        return x
 
-    @sb.compile(shapeless=True, donate="pools")
-    def fused_layers(
-        self, x: sb.Array, layers: list[Layer], pools: list[sb.Array], batch: Batch
-    ) -> tuple[sb.Array, list[sb.Array]]:
+    @sb.compile(shapeless=True, donate="stores")
+    def fused_layers(self, x: sb.Array, layers: list[Layer], stores: list[Store], batch: Batch) -> sb.Array:
         """`layers` as one call, for a process that has no other ranks to wait for."""
         assert batch.lengths.shape[0] <= x.shape[0]  # which spares `prepare` the other cases
-        return self.layers(_fixed(x, 1), layers, pools, batch)
+        return self.layers(_fixed(x, 1), layers, stores, batch)
 
     @sb.compile(shapeless=True)
     def head(self, x: sb.Array, picks: sb.Array, norm: sb.Array, output: Linear) -> sb.Array:

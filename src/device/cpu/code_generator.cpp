@@ -10,6 +10,7 @@
 
 #include "core/float_mode.h"
 #include "core/signature.h"
+#include "device/cpu/headroom.h"
 #include "device/cpu/llvm_handles.h"
 #include "device/host_locks.h"
 
@@ -18,6 +19,10 @@ namespace {
 
 // Kernels arrive vectorised and simplified. The usual pipelines would double the time and gain nothing.
 constexpr const char* kPasses = "function(sroa,early-cse)";
+
+// Generous bounds on the memory that LLVM takes for a kernel's text.
+constexpr std::size_t kBytesForAnyKernel = std::size_t{32} << 20;
+constexpr std::size_t kBytesPerCharacter = 200;
 
 using Module = Owned<LLVMModuleRef, LLVMDisposeModule>;
 using Machine = Owned<LLVMTargetMachineRef, LLVMDisposeTargetMachine>;
@@ -103,6 +108,7 @@ LLVMTargetMachineRef CodeGenerator::take_machine() {
 }
 
 std::string CodeGenerator::compile(const std::string& text) {
+  const Headroom headroom(kBytesForAnyKernel + kBytesPerCharacter * text.size());
   const StandardFloatMode mode;  // LLVM folds some constants with the host's arithmetic
   const std::shared_lock inside(host_locks().inside_llvm);
   Machine machine(take_machine());

@@ -10,11 +10,17 @@
 #include <vector>
 
 #include "device/cpu/code_generator.h"
+#include "device/cpu/headroom.h"
 #include "device/cpu/llvm_handles.h"
 #include "device/host_locks.h"
 
 namespace samebits::device::cpu {
 namespace {
+
+constexpr std::size_t kBytesToLink = std::size_t{8} << 20;
+/// A kernel takes two of Linux's 65,530 mappings. Below this many, checking is not worth its time.
+constexpr std::size_t kManyKernels = 4096;
+std::atomic<std::size_t> loaded_kernels = 0;
 
 /// What LLVM calls in place of an instruction that the CPU lacks. Each has one right answer in any C library.
 void define_library_calls(LLVMOrcLLJITRef jit) {
@@ -75,6 +81,8 @@ void release_code(LLVMOrcResourceTrackerRef tracker) {
 }  // namespace
 
 LinkedCode::LinkedCode(std::string object) {
+  if (loaded_kernels >= kManyKernels) require_spare_mappings(loaded_kernels);
+  const Headroom headroom(kBytesToLink + 4 * object.size());
   const std::string symbol = number_symbol(object);
   const std::shared_lock inside(host_locks().inside_llvm);
   LLVMOrcLLJITRef jit = the_jit();
@@ -87,11 +95,13 @@ LinkedCode::LinkedCode(std::string object) {
   check<KernelError>(LLVMOrcLLJITLookup(jit, &address, symbol.c_str()), "link the kernel");
   entry_ = address;
   tracker_ = tracker.release();
+  ++loaded_kernels;
 }
 
 LinkedCode::~LinkedCode() {
   const std::shared_lock inside(host_locks().inside_llvm);
   release_code(tracker_);
+  --loaded_kernels;
 }
 
 }  // namespace samebits::device::cpu
