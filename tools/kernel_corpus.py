@@ -167,7 +167,8 @@ def attention() -> Iterator[Case]:
 
 
 def sampling() -> Iterator[Case]:
-    yield case("sort", sb.sort, f32(16, 100))
+    for x in (f32(16, 100), f32(16, 1000), f32(100_000)):
+        yield case("sort", sb.sort, x)
     yield case("argsort", sb.argsort, bf16(2, 5000))
     yield case("searchsorted", sb.searchsorted, f32(1000), f32(64))
     yield case("top-k", lambda x: sb.top_k(x, 50), f32(4, 151_936))

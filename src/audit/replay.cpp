@@ -116,6 +116,9 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
             return primitive::quantized_product(product.format, shape[1].value(), x);
           },
           [&](const graph::Scan&) { return primitive::scan(x[0]); },
+          [&](const graph::Sort& sort) {
+            return primitive::sort(x[0], shape.back(), sort.is_descending, sort.gives_positions);
+          },
           [&](const graph::Attention&) { return compiled_alone(); },
           [&](const graph::Result&) { return compiled_alone(); },
           // Numbers become data, which nothing can fold.

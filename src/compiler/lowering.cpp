@@ -10,6 +10,7 @@
 #include "graph/passes/split_attention.h"
 #include "graph/passes/split_reductions.h"
 #include "graph/passes/tabulate.h"
+#include "sorting/expand_sorts.h"
 
 namespace samebits::compiler {
 namespace {
@@ -103,6 +104,7 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
   copy_borrowed_results(graph, recording, layouts.inputs.size());
   graph = graph::split_long_reductions(graph, target, assumptions);
   graph::split_attention(graph, target, assumptions);
+  sorting::expand_sorts(graph, target, assumptions);
 
   auto [with_lookups, tables] =
       graph::tabulate(graph, static_cast<int>(layouts.inputs.size()), target, assumptions);

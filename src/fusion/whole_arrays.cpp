@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/fail.h"
 #include "core/text.h"
 #include "fusion/attention.h"
 #include "fusion/scatters.h"
@@ -122,6 +123,10 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Attention& /*attent
   const Write assigned = assign_buffer(plan, id, true);
   serve_from(plan, id, assigned.placement);
   add_attention_steps(plan, id, assigned);
+}
+
+void place_stored(PlanBuilder& /*plan*/, NodeId /*id*/, const graph::Sort& /*sort*/) {
+  fail<Error>("internal error: a sort must become kernels before fusion");
 }
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Result& result) {

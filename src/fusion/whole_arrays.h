@@ -9,6 +9,7 @@ void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Input& input
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Update& update);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scatter& scatter);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scan& scan);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Sort& sort);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Result& result);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Call& call);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Attention& attention);

@@ -181,6 +181,11 @@ bool Scan::fits(const Site& site) {
   return site.arity() == 1 && site.is_alike(0) && site.rank() > 0 && is_accumulator(site.dtype());
 }
 
+bool Sort::fits(const Site& site) const {
+  return site.arity() == 1 && site.rank() > 0 && site.input(0).shape.size() == site.rank() &&
+         site.dtype() == (gives_positions ? DType::Int32 : site.input(0).dtype);
+}
+
 bool Call::fits(const Site& site) const {
   return std::ranges::all_of(kernel->buffers, [&](const kernel::CustomKernel::Buffer& buffer) {
     const std::size_t position = buffer.position;

@@ -345,6 +345,21 @@ struct Scan {
 
 inline constexpr int kScanRun = 32;
 
+/// How the stable sort of each row begins, along the last axis, which the node may have shorter than its
+/// input. -0 equals +0, and NaNs equal each other and exceed all numbers. Neither array is empty, and the input
+/// has fewer than 2^31 elements. Before fusion, sorting/ replaces the node with kernels that suit the target.
+struct Sort {
+  bool is_descending = false;
+  /// Whether the node holds the elements' int32 positions, and not the elements.
+  bool gives_positions = false;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(is_descending, gives_positions); }
+  [[nodiscard]] std::string name() const { return gives_positions ? "argsort" : "sort"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Sort&, const Sort&) = default;
+};
+
 /// Runs a hand-written kernel on its inputs. The node has no elements itself: each output is a Result.
 struct Call {
   std::shared_ptr<const kernel::CustomKernel> kernel;
@@ -394,6 +409,6 @@ using OneOf = std::variant<Kinds...>;
 
 using Operation =
     OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice, Update, Scatter,
-          Concat, Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Call, Result>;
+          Concat, Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Sort, Call, Result>;
 
 }  // namespace samebits::graph

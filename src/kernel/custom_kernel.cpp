@@ -32,6 +32,7 @@ Kernel CustomKernel::for_target(const Target& target) const {
 }
 
 int CustomKernel::work_per_group() const {
+  if (known_work) return *known_work;
   // The threads run as scalar code, and a loop's length is unknown.
   constexpr std::int64_t kScalarCost = 8;
   constexpr std::int64_t kAssumedPasses = 16;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -48,6 +49,8 @@ class CustomKernel {
   std::vector<Argument> arguments;
   std::vector<Buffer> buffers;  ///< in the order that the IR binds them
   std::vector<Parameter> parameters;
+  /// `work_per_group`, where the kernel's author knows it.
+  std::optional<int> known_work;
 };
 
 inline constexpr int kClearingGroupSize = 256;

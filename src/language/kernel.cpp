@@ -7,7 +7,7 @@
 #include "core/targets.h"
 #include "dispatch/eager.h"
 #include "emit/emit.h"
-#include "language/recorder.h"
+#include "recorder/recorder.h"
 
 namespace samebits::lang {
 

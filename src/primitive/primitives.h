@@ -47,6 +47,8 @@ Array product(const Array& a, const Array& b, const std::optional<Array>& expert
 /// `inputs` are those of the node, and the weights have `rows` rows.
 Array quantized_product(const quantization::Format& format, std::int64_t rows, std::span<const Array> inputs);
 Array scan(const Array& x);
+/// The first `count` elements of each sorted row, or their positions. Throws ValueError if `x` is too large.
+Array sort(const Array& x, const Dim& count, bool descending, bool gives_positions);
 
 /// The shape to which both broadcast, or a ShapeError that prints them.
 Shape broadcast_shapes(const Shape& a, const Shape& b);

@@ -15,6 +15,7 @@
 #include "reference/quantized_product.h"
 #include "reference/reductions.h"
 #include "reference/scatter.h"
+#include "reference/sort.h"
 
 namespace samebits::reference {
 namespace {
@@ -120,6 +121,7 @@ class NodeEvaluator {
     return attention(node, shape_, inputs_, bindings_);
   }
   Tensor operator()(const graph::Scan& /*scan*/) const { return scan(input()); }
+  Tensor operator()(const graph::Sort& order) const { return sort(order, input(), shape_); }
 
   /// These only pass values along, which `interpret` does itself.
   template <class Kind>

@@ -1,72 +1,53 @@
 #include "sampling/ranking.h"
 
-#include "ops/checks.h"
+#include "core/dtypes.h"
+#include "primitive/primitives.h"
 #include "samebits/ops.h"
 #include "sampling/kernels.h"
 
 namespace samebits::sampling {
 namespace {
 
-/// The leading elements of each row, in order.
-struct Ranked {
-  explicit Ranked(const std::vector<Array>& outputs) : keys(outputs[0]), positions(outputs[1]) {}
-  Array keys;
-  Array positions;
-};
+/// Rows up to this long are sorted in less time than it takes to narrow them down.
+constexpr int kLongestSorted = 256;
 
-template <auto Body>
-const Kernel& kernel_of(const char* name) {
-  static const auto* const kernel = new Kernel(Body, {.group_size = kGroupSize, .name = name});
-  return *kernel;
-}
-
-Dim divide_up(const Dim& count, int step) { return (count + step - 1) / step; }
-
-/// Padding comes after every real element, and so is ahead of none.
+/// Narrows long rows down by ranking the maxima of their blocks.
 template <class Key>
-Array in_blocks(const Array& keys) {
-  const Dim blocks = divide_up(keys.shape(1), kBlock);
-  const Padding end{.after = blocks * kBlock - keys.shape(1)};
-  return reshape(pad(keys, {Padding{}, end}, std::numeric_limits<Key>::lowest()),
-                 {keys.shape(0), blocks, kBlock});
-}
-
-template <class Key>
-Ranked sorted(const Array& keys) {
+Array leading_by_blocks(const Array& keys, const Dim& k) {
+  static const auto* const kernel = new Kernel(refine<Key>, {.group_size = kGroupSize, .name = "refine_top_k"});
   const Dim& rows = keys.shape(0);
-  const Dim& length = keys.shape(1);
-  const std::vector<Shape> outputs(2, keys.shape());
-  const Array blocks = in_blocks<Key>(keys);
-
-  const Kernel& start = kernel_of<sort_runs<Key>>("sort_runs");
-  Ranked ranked(start({outputs, start.groups_for(keys.size())}, blocks, length, blocks.shape(1) * kBlock));
-  for (std::int64_t run = kRun; run < length; run *= 2) {
-    const Kernel& merge = kernel_of<merge_runs<Key>>("merge_runs");
-    const Launch launch{outputs, merge.groups_for(rows * divide_up(length, kMergedPerThread))};
-    ranked = Ranked(merge(launch, ranked.keys, ranked.positions, rows, length, run));
-  }
-  return ranked;
-}
-
-/// At least the first `k` of each row. A long row is narrowed down by ranking the maxima of its blocks.
-template <class Key>
-Ranked leading(const Array& keys, const Dim& k) {
-  const Dim& rows = keys.shape(0);
-  const Dim& length = keys.shape(1);
-  if (length <= k * kBlock || length <= kRun || k > kMostRefined) return sorted<Key>(keys);
-
-  const Array blocks = in_blocks<Key>(keys);
-  const Ranked maxima = leading<Key>(max(blocks, -1), k);
-  const Launch launch{.outputs = {{rows, k}, {rows, k}}, .groups = rows};
-  return Ranked(kernel_of<refine<Key>>("refine_top_k")(launch, blocks, maxima.keys, maxima.positions, k,
-                                                       blocks.shape(1) * kBlock, maxima.keys.shape(1)));
+  const Dim count = (keys.shape(1) + kBlock - 1) / kBlock;
+  // Padding comes after every real element, and so is ahead of none.
+  const Padding end{.after = count * kBlock - keys.shape(1)};
+  const Array blocks =
+      reshape(pad(keys, {Padding{}, end}, std::numeric_limits<Key>::lowest()), {rows, count, kBlock});
+  const Array maxima = max(blocks, -1);
+  return (*kernel)({.outputs = {{rows, k}}, .groups = rows}, blocks, maxima, leading_positions(maxima, k), k,
+                   count)[0];
 }
 
 }  // namespace
 
-Array leading_positions(const Array& keys, const Dim& k) {
-  const auto rank = keys.dtype() == DType::Int64 ? leading<std::int64_t> : leading<std::int32_t>;
-  return ops::narrow_axis(rank(keys, k).positions, 1, 0, k);
+Array order_keys(const Array& x) {
+  using enum DType;
+  const bool is_wide = bit_width(x.dtype()) == 64;
+  const DType key = is_wide ? Int64 : Int32;
+  const std::int64_t highest = is_wide ? INT64_MAX : INT32_MAX;
+  if (x.dtype() == unsigned_twin(key)) return bitcast(x, key) ^ ~highest;
+  if (!is_float(x.dtype())) return astype(x, key);
+
+  const DType real = is_wide ? Float64 : Float32;
+  const Array bits = bitcast(astype(x, real), key);
+  const Array magnitude = bits & highest;
+  return where(magnitude > highest_bits(real), highest, where(bits < 0, -magnitude, magnitude));
+}
+
+Array leading_positions(const Array& x, const Dim& k) {
+  const Dim& length = x.shape(1);
+  if (length <= k * kBlock || length <= kLongestSorted || k > kMostRefined)
+    return primitive::sort(x, k, /*descending=*/true, /*gives_positions=*/true);
+  const auto rank = bit_width(x.dtype()) == 64 ? leading_by_blocks<std::int64_t> : leading_by_blocks<std::int32_t>;
+  return rank(order_keys(x), k);
 }
 
 }  // namespace samebits::sampling

@@ -1,6 +1,5 @@
 #include "samebits/sorting.h"
 
-#include "core/dtypes.h"
 #include "core/fail.h"
 #include "dispatch/eager.h"
 #include "ops/checks.h"
@@ -12,30 +11,16 @@ namespace samebits {
 namespace {
 
 using enum DType;
+using sampling::order_keys;
 
-/// Signed integers in the order of the elements. Floats are never compared, so no device can flush them.
-Array order_keys(const Array& x) {
-  const bool is_wide = bit_width(x.dtype()) == 64;
-  const DType key = is_wide ? Int64 : Int32;
-  const std::int64_t highest = is_wide ? INT64_MAX : INT32_MAX;
-  if (x.dtype() == unsigned_twin(key)) return bitcast(x, key) ^ ~highest;
-  if (!is_float(x.dtype())) return astype(x, key);
-
-  const DType real = is_wide ? Float64 : Float32;
-  const Array bits = bitcast(astype(x, real), key);
-  const Array magnitude = bits & highest;
-  return where(magnitude > highest_bits(real), highest, where(bits < 0, -magnitude, magnitude));
-}
-
-/// The first `k` positions of the sorted order along `axis`, as int32.
-Array sorted_positions(const Array& x, int axis, bool descending, const Dim& k) {
+/// The first `k` positions of the descending order along `axis`, as int32.
+Array top_positions(const Array& x, int axis, const Dim& k) {
   if (x.size() == 0 || k == 0)
     return zeros(ops::with_size(x.shape(), axis, k), Int32, primitive::placement(x));
-  const Array keys = order_keys(moveaxis(x, axis, -1));
-  const Shape& shape = keys.shape();
+  const Array moved = moveaxis(x, axis, -1);
+  const Shape& shape = moved.shape();
   const Dim rows = ops::product({shape.begin(), shape.end() - 1});
-  const Array positions =
-      sampling::leading_positions(reshape(descending ? keys : ~keys, {rows, shape.back()}), k);
+  const Array positions = sampling::leading_positions(reshape(moved, {rows, shape.back()}), k);
   return moveaxis(reshape(positions, ops::with_size(shape, x.ndim() - 1, k)), -1, axis);
 }
 
@@ -43,9 +28,11 @@ Array sorted(std::string_view caller, const Array& x, int axis, bool descending,
   const int along = ops::checked_axis(caller, axis, x.ndim());
   const auto body = [&](std::span<const Operand> operands) {
     const Array& input = operands[0].array();
-    const Array positions = sorted_positions(input, along, descending, input.shape(along));
-    return Function::Results{
-        {gives_positions ? astype(positions, Int64) : take_along_axis(input, positions, along)}};
+    const DType dtype = gives_positions ? Int64 : input.dtype();
+    if (input.size() == 0) return Function::Results{{zeros(input.shape(), dtype, primitive::placement(input))}};
+    const Array rows =
+        primitive::sort(moveaxis(input, along, -1), input.shape(along), descending, gives_positions);
+    return Function::Results{{astype(moveaxis(rows, -1, along), dtype)}};
   };
   return dispatch::fused(cat(caller, ' ', along, descending ? " down" : " up"), std::vector<Operand>{x},
                          body)[0];
@@ -95,7 +82,7 @@ std::pair<Array, Array> top_k(const Array& x, const Dim& k, int axis) {
   }
   const auto body = [&](std::span<const Operand> operands) {
     const Array& input = operands[0].array();
-    const Array positions = sorted_positions(input, along, true, operands[1].scalar().to_dim());
+    const Array positions = top_positions(input, along, operands[1].scalar().to_dim());
     return Function::Results{{take_along_axis(input, positions, along), astype(positions, Int64)}};
   };
   const std::vector<Array> results = dispatch::fused(cat("top_k ", along), std::vector<Operand>{x, k}, body);

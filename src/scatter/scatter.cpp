@@ -1,4 +1,4 @@
-// The scatters of samebits/ops/indexing.h. They live above the other operations, since they sort.
+// The scatters of samebits/ops/indexing.h.
 
 #include <numeric>
 #include <optional>
@@ -10,7 +10,6 @@
 #include "ops/selection.h"
 #include "primitive/primitives.h"
 #include "samebits/ops.h"
-#include "sampling/ranking.h"
 
 namespace samebits {
 namespace {
@@ -72,11 +71,8 @@ Array scattered(std::optional<Op> op, const Array& x, const std::vector<Index>& 
     Shape listed(row, values.shape().end());
     listed.insert(listed.begin(), count);
     std::vector<Array> inputs{base, keys, primitive::reshape(values, listed)};
-    // The reference interpreter would be slow to sort, and has no use for the order.
-    const bool is_interpreted = primitive::placement(base) && base.device().name() == "reference";
-    if (!is_interpreted && count > kind.most_unsorted())
-      inputs.push_back(
-          ops::flatten(sampling::leading_positions(primitive::reshape(~keys, {1, count}), count)));
+    if (count > kind.most_unsorted())
+      inputs.push_back(primitive::sort(keys, count, /*descending=*/false, /*gives_positions=*/true));
     return Function::Results{{primitive::scatter(op, inputs, selection.axes, starts, selection.steps)}};
   };
   const std::string variant = cat(kind.name(), " of rank ", selection.index_shape.size(), " along ",

@@ -1,5 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
+#include "samebits/compile.h"
+#include "samebits/ops.h"
+#include "samebits/sorting.h"
 #include "sampling/kernels.h"
 #include "support/gpu_compilers.h"
 #include "support/missing.h"
@@ -7,12 +12,24 @@
 namespace samebits::sampling {
 namespace {
 
+/// The kernels of a short row and of a long one.
+std::set<std::string> sorting_sources(std::string_view target) {
+  const auto both = compile([](const Array& x) { return std::pair(sort(x), sort(reshape(x, {-1}))); });
+  const std::string all = both.source(target, zeros({50, 100}, DType::BFloat16));
+  // Every kernel starts with the same line.
+  const std::string opening = all.substr(0, all.find('\n'));
+  std::set<std::string> sources;
+  for (std::size_t start = 0, end = 0; end != std::string::npos; start = end) {
+    end = all.find(opening, start + 1);
+    sources.insert(all.substr(start, end - start));
+  }
+  return sources;
+}
+
 void compile_the_kernels(std::string_view target, std::string (*compiler)(const std::string&)) {
   try {
-    for (const Kernel& kernel :
-         {Kernel(sort_runs<std::int32_t>), Kernel(merge_runs<std::int64_t>), Kernel(refine<std::int32_t>)}) {
-      EXPECT_FALSE(compiler(kernel.source(target)).empty());
-    }
+    EXPECT_FALSE(compiler(Kernel(refine<std::int32_t>).source(target)).empty());
+    for (const std::string& source : sorting_sources(target)) EXPECT_FALSE(compiler(source).empty());
   } catch (const DeviceError& missing) {
     test::skip_for_lack_of("gpu-compilers", missing.what());
   }

@@ -47,6 +47,13 @@ class Sorting : public testing::TestWithParam<Device> {
         << to_string(x.shape()) << (descending ? " descending" : "");
   }
 
+  /// Compares the elements as integers, since a NaN must keep its payload too.
+  static void check_sort(const Array& x, bool descending) {
+    const Array expected = take_along_axis(x, expected_order(x, descending, x.shape(1)));
+    EXPECT_TRUE(bits_of(sort(x.to(GetParam()), -1, descending)) == bits_of(expected))
+        << to_string(x.shape()) << (descending ? " descending" : "");
+  }
+
   static void check_top_k(const Array& x, int k) {
     const auto [values, positions] = top_k(x.to(GetParam()), k);
     const Array expected = expected_order(x, true, k);
@@ -61,12 +68,34 @@ TEST_P(Sorting, MatchesStableSort) {
   if (!runs_slowly(GetParam())) check_argsort(random_array(Float32, {2, 70'001}, Mix::Wild, 2), false);
 }
 
+TEST_P(Sorting, RowsOfSeveralTiles) {
+  check_argsort(random_array(Float16, {2, 4099}, Mix::Wild, 8), true);
+  if (is_test_driver(GetParam())) return;
+  check_sort(random_array(Float32, {3, 16'385}, Mix::Wild, 9), false);
+  if (has_dtype(GetParam(), Float64)) check_sort(random_array(Float64, {1, 20'000}, Mix::Wild, 10), true);
+}
+
+TEST_P(Sorting, EveryMethodKeepsEachElementsBits) {
+  if (is_test_driver(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
+  for (const int length : {1, 4, 5, 17, 129, 256, 1024, 1025, 4096, 16'384})
+    check_sort(random_array(Float32, {std::max(600 / length, 2), length}, Mix::Wild, length), false);
+}
+
+// So many tiles that a workgroup takes several, and digits that are all alike, sorted or few.
+TEST_P(Sorting, ChunksOfSeveralTiles) {
+  if (is_test_driver(GetParam()) || GetParam() == reference_device()) GTEST_SKIP() << "too slow here";
+  const int length = runs_slowly(GetParam()) ? 50'001 : 400'001;
+  const Array rising = arange(length, Int32, reference_device());
+  check_argsort(stack({rising, -rising, rising % 3}), false);
+}
+
 TEST_P(Sorting, OrdersEveryDType) {
   if (compiles_slowly(GetParam()))
-    GTEST_SKIP() << "keys are ordinary array code, and kernels compile slowly here";
+    GTEST_SKIP() << "kernels compile slowly here";
   for (const DType dtype : dtypes_of(GetParam())) {
     SCOPED_TRACE(testing::PrintToString(dtype));
     check_argsort(random_array(dtype, {2, 70}, Mix::Wild, 3), static_cast<int>(dtype) % 2 == 0);
+    check_sort(random_array(dtype, {2, 300}, Mix::Wild, 3), static_cast<int>(dtype) % 2 == 1);
   }
 }
 
@@ -85,6 +114,7 @@ TEST_P(Sorting, TopKWhenEveryCandidatePasses) {
   const Array rising = arange(9001, Int32, reference_device());
   const Array rows = stack({rising, -rising, rising % 3, full_like(rising, INT32_MIN)});
   for (const int k : {1, 28, 29, 256, 257, 9001}) check_top_k(rows, k);
+  check_top_k(concat({rows, rows}, 1), 300);
 }
 
 TEST_P(Sorting, TopKOfAVocabulary) {
@@ -142,6 +172,15 @@ TEST(Sort, OneShapelessTraceServesManySizes) {
   EXPECT_EQ(best.stats().traces, 1);
 }
 
+TEST(Sort, OneShapelessTraceServesEveryLength) {
+  const auto order = compile([](const Array& x) { return argsort(x); }, {.shapeless = true});
+  for (const int length : {3, 100, 1000, 20'000, 40'000}) {
+    const Array x = random_array(Float32, {2, length}, Mix::Wild, length);
+    EXPECT_TRUE(same_bits(order(x.to(Device())), expected_order(x, false, length)));
+  }
+  EXPECT_EQ(order.stats().traces, 1);
+}
+
 TEST(Sort, MembershipIsByEquality) {
   const Array x = vector_of({-inf, -0.0, 2, 3, nan, 9});
   const Array candidates = vector_of({nan, 3, 0, 3});
@@ -156,6 +195,7 @@ TEST(Sort, RefusesBadArguments) {
   EXPECT_THROW(sort(x, 1), ShapeError);
   EXPECT_THROW(argsort(sum(x)), ShapeError);
   EXPECT_THROW(searchsorted(sum(x), 1), ShapeError);
+  EXPECT_THROW(sort(broadcast_to(x, {1 << 30, 3})), ValueError);
   EXPECT_THROW(top_k(x, -1), ValueError);
   EXPECT_THROW(top_k(x, 4), ValueError);
 }

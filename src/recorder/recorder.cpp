@@ -1,4 +1,4 @@
-#include "language/recorder.h"
+#include "recorder/recorder.h"
 
 #include <algorithm>
 #include <atomic>
