@@ -346,8 +346,9 @@ struct Scan {
 inline constexpr int kScanRun = 32;
 
 /// How the stable sort of each row begins, along the last axis, which the node may have shorter than its
-/// input. -0 equals +0, and NaNs equal each other and exceed all numbers. Neither array is empty, and the input
-/// has fewer than 2^31 elements. Before fusion, sorting/ replaces the node with kernels that suit the target.
+/// input. -0 equals +0, and NaNs equal each other and exceed all numbers. Neither array is empty, and the
+/// input has fewer than 2^31 elements. Before fusion, sorting/ replaces the node with kernels that suit the
+/// target.
 struct Sort {
   bool is_descending = false;
   /// Whether the node holds the elements' int32 positions, and not the elements.

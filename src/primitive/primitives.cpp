@@ -194,13 +194,14 @@ Array sort(const Array& x, const Dim& count, bool descending, bool gives_positio
   const auto record = [&](Trace& trace, Operands traced) {
     const Array& input = traced[0].array();
     if (input.size() > INT32_MAX)
-      fail<ValueError>("sorting takes at most ", INT32_MAX, " elements, not an array of shape ", input.shape());
+      fail<ValueError>("sorting takes at most ", INT32_MAX, " elements, not an array of shape ",
+                       input.shape());
     Shape shape = input.shape();
     shape.back() = traced[1].scalar().to_dim();
     return trace.add(kind, gives_positions ? DType::Int32 : x.dtype(), shape, {&input, 1});
   };
-  return dispatch(cat("leading ", kind.name(), descending ? " down" : " up"), std::array<Operand, 2>{x, count},
-                  record);
+  return dispatch(cat("leading ", kind.name(), descending ? " down" : " up"),
+                  std::array<Operand, 2>{x, count}, record);
 }
 
 std::optional<Device> placement(const Array& x) {

@@ -5,8 +5,9 @@
 
 #include "samebits/kernel.h"
 
-/// The kernel that finds the greatest in long rows of integer keys. One element is *ahead* of another if its key is greater, or
-/// equal and at a lower position. No two tie, so the order in which threads run never shows.
+/// The kernel that finds the greatest in long rows of integer keys. One element is *ahead* of another if its
+/// key is greater, or equal and at a lower position. No two tie, so the order in which threads run never
+/// shows.
 namespace samebits::sampling {
 
 using namespace lang;  // NOLINT(google-build-using-namespace)
@@ -23,11 +24,13 @@ using Positions = Value<Position, kLanes>;
 
 /// How many elements of the first `vectors` vectors are ahead of the given one.
 template <class Key>
-Int count_ahead(Value<Key> key, Int position, const Readable<Key>& keys, const Readable<Position>& positions, Int vectors) {
+Int count_ahead(Value<Key> key, Int position, const Readable<Key>& keys, const Readable<Position>& positions,
+                Int vectors) {
   Var<Position, kLanes> counts = 0;
   for_(0, vectors, [&](Int vector) {
     const auto others = keys.template load<kLanes>(vector);
-    counts += cast<Position>((others > key) | ((others == key) & (positions.load<kLanes>(vector) < position)));
+    counts +=
+        cast<Position>((others > key) | ((others == key) & (positions.load<kLanes>(vector) < position)));
   });
   const Positions lanes = counts;
   Int total = lanes[0];
@@ -77,9 +80,7 @@ void refine(In<Key> keys, In<Key> maxima, In<Position> blocks, Out<Position> bes
     if_(thread < minimum(size, k), [&] { put(thread, keys[row_start + leaders[thread]], leaders[thread]); });
     if_(thread == 0, [&] { pool_size[0] = minimum(size, k); });
   });
-  if_(thread < k, [&] {
-    best[group_index() * k + thread] = pool_positions[thread];
-  });
+  if_(thread < k, [&] { best[group_index() * k + thread] = pool_positions[thread]; });
 }
 
 }  // namespace samebits::sampling

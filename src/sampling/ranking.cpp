@@ -14,7 +14,8 @@ constexpr int kLongestSorted = 256;
 /// Narrows long rows down by ranking the maxima of their blocks.
 template <class Key>
 Array leading_by_blocks(const Array& keys, const Dim& k) {
-  static const auto* const kernel = new Kernel(refine<Key>, {.group_size = kGroupSize, .name = "refine_top_k"});
+  static const auto* const kernel =
+      new Kernel(refine<Key>, {.group_size = kGroupSize, .name = "refine_top_k"});
   const Dim& rows = keys.shape(0);
   const Dim count = (keys.shape(1) + kBlock - 1) / kBlock;
   // Padding comes after every real element, and so is ahead of none.
@@ -46,7 +47,8 @@ Array leading_positions(const Array& x, const Dim& k) {
   const Dim& length = x.shape(1);
   if (length <= k * kBlock || length <= kLongestSorted || k > kMostRefined)
     return primitive::sort(x, k, /*descending=*/true, /*gives_positions=*/true);
-  const auto rank = bit_width(x.dtype()) == 64 ? leading_by_blocks<std::int64_t> : leading_by_blocks<std::int32_t>;
+  const auto rank =
+      bit_width(x.dtype()) == 64 ? leading_by_blocks<std::int64_t> : leading_by_blocks<std::int32_t>;
   return rank(order_keys(x), k);
 }
 

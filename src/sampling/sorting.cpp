@@ -29,7 +29,8 @@ Array sorted(std::string_view caller, const Array& x, int axis, bool descending,
   const auto body = [&](std::span<const Operand> operands) {
     const Array& input = operands[0].array();
     const DType dtype = gives_positions ? Int64 : input.dtype();
-    if (input.size() == 0) return Function::Results{{zeros(input.shape(), dtype, primitive::placement(input))}};
+    if (input.size() == 0)
+      return Function::Results{{zeros(input.shape(), dtype, primitive::placement(input))}};
     const Array rows =
         primitive::sort(moveaxis(input, along, -1), input.shape(along), descending, gives_positions);
     return Function::Results{{astype(moveaxis(rows, -1, along), dtype)}};

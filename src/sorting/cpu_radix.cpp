@@ -1,4 +1,5 @@
-// The radix sort of a CPU, whose one thread takes the elements in turn and keeps the next place of each digit.
+// The radix sort of a CPU, whose one thread takes the elements in turn and keeps the next place of each
+// digit.
 
 #include <cstdint>
 
@@ -68,8 +69,7 @@ struct CpuRadix {
 
     for_(0, io.count, [&](Int i) {
       const Int position = cast<std::int32_t>(positions[half + i]);
-      io.results.store(group_index() * io.count + i,
-                       order.gives_positions ? cast<Word>(position) : io.elements[start + position]);
+      io.results.store(group_index() * io.count + i, io.result_for(start, position));
     });
   }
 

@@ -25,6 +25,9 @@ using KernelRef = std::shared_ptr<const CustomKernel>;
 /// The workgroups that a multiprocessor runs at once, which leaves each thread 128 registers.
 constexpr int kResidentGroups = 2;
 
+/// Insertion pays where a row has this many elements for each that is kept.
+constexpr int kLengthPerInserted = 8;
+
 Radix radix_for(const Target& target) {
   if (!target.is_gpu()) return {.digit_bits = 8, .threads = 1, .tile = 16'384};
   // Ranking by 8 bits takes all of WebGPU's shared memory, and a little more.
@@ -45,36 +48,46 @@ class Expansion {
         node_(node),
         target_(target),
         input_(node.inputs[0]),
-        order_{graph[input_].dtype, node.as<graph::Sort>()->is_descending, node.as<graph::Sort>()->gives_positions},
+        order_{graph[input_].dtype, node.as<graph::Sort>()->is_descending,
+               node.as<graph::Sort>()->gives_positions},
         kernels_(target.is_gpu() ? gpu_radix_kernels(order_.dtype) : cpu_radix_kernels(order_.dtype)),
         radix_(radix_for(target)),
         rows_(symbolic::product(std::span(node.shape).first(node.shape.size() - 1))),
-        length_(graph[input_].shape.back()) {}
+        length_(graph[input_].shape.back()),
+        count_(node.shape.back()) {}
 
   NodeId expand(symbolic::Assumptions& assumptions) {
-    if (assumptions.at_most(length_, kLongestShortRow))
-      return by_comparing(!target_.is_gpu() && assumptions.less(4, length_));
-    if (assumptions.less(radix_.tile, length_)) return in_passes();
-    // A GPU works on the whole tile, however little of it the row fills.
-    if (target_.is_gpu() && assumptions.at_most(length_, radix_.tile / 4)) radix_.tile /= 4;
-    return in_one_tile();
+    return bit_width(order_.dtype) == 64 ? expand<std::uint64_t>(assumptions)
+                                         : expand<std::uint32_t>(assumptions);
   }
 
  private:
-  NodeId by_comparing(bool in_vectors) {
-    const auto scalar = bit_width(order_.dtype) == 64 ? sort_short_rows<std::uint64_t, 1> : sort_short_rows<std::uint32_t, 1>;
-    const auto vector = bit_width(order_.dtype) == 64 ? sort_short_rows<std::uint64_t, 16> : sort_short_rows<std::uint32_t, 16>;
-    const KernelRef kernel = record("sort_short_rows", target_.is_gpu() ? kLongestShortRow : 1, kLongestShortRow,
-                                    [&] { (in_vectors ? vector : scalar)(order_); });
-    const Expr groups = divide_up(rows_, kLongestShortRow / length_);
-    return call(kernel, groups, {input_}, {length_, node_.shape.back()}, node_.shape)[0];
+  template <class Word>
+  NodeId expand(symbolic::Assumptions& assumptions) {
+    const bool is_cpu = !target_.is_gpu();
+    if (is_cpu && count_ != length_ && assumptions.at_most(count_, kMostInserted) &&
+        assumptions.at_most(count_ * kLengthPerInserted, length_)) {
+      return in_one_launch(
+          record("sort_by_insertion", 1, kLongestShortRow, [&] { select_by_insertion<Word>(order_); }),
+          rows_);
+    }
+    if (assumptions.at_most(length_, kLongestShortRow)) {
+      const auto body =
+          is_cpu && assumptions.less(4, length_) ? sort_short_rows<Word, 16> : sort_short_rows<Word, 1>;
+      return in_one_launch(
+          record("sort_short_rows", is_cpu ? 1 : kLongestShortRow, kLongestShortRow, [&] { body(order_); }),
+          divide_up(rows_, kLongestShortRow / length_));
+    }
+    if (assumptions.less(radix_.tile, length_)) return in_passes();
+    // A GPU works on the whole tile, however little of it the row fills.
+    while (!is_cpu && assumptions.at_most(length_, radix_.tile / 2)) radix_.tile /= 2;
+    return in_one_launch(record("radix_sort_tiles", radix_.threads, radix_.tile / 4,
+                                [&] { kernels_.sort_tiles(order_, radix_); }),
+                         rows_);
   }
 
-  NodeId in_one_tile() {
-    // Rows of any length share the kernel, so its work is that of a fairly short one.
-    const KernelRef kernel = record("radix_sort_tiles", radix_.threads, 4 * kLongestShortRow,
-                                    [&] { kernels_.sort_tiles(order_, radix_); });
-    return call(kernel, rows_, {input_}, {length_, node_.shape.back()}, node_.shape)[0];
+  NodeId in_one_launch(const KernelRef& kernel, const Expr& groups) {
+    return call(kernel, groups, {input_}, {length_, count_}, node_.shape)[0];
   }
 
   NodeId in_passes() {
@@ -83,8 +96,8 @@ class Expansion {
     const Expr tiles = divide_up(rows_ * tiles_in_row, chunks_for(target_));
     const Expr chunks = rows_ * divide_up(tiles_in_row, tiles);
 
-    const KernelRef count =
-        record("radix_sort_count", radix_.threads, radix_.tile, [&] { kernels_.count_digits(order_, radix_); });
+    const KernelRef count = record("radix_sort_count", radix_.threads, radix_.tile,
+                                   [&] { kernels_.count_digits(order_, radix_); });
     const auto mover = [&](bool is_first) {
       return record("radix_sort_move", radix_.threads, radix_.tile,
                     [&] { kernels_.move_by_digit(order_, radix_, is_first); });
@@ -99,7 +112,7 @@ class Expansion {
       arrays.insert(arrays.begin() + 1, counts);
       arrays = call(shift == 0 ? first_move : later_move, chunks, arrays, numbers, shape);
     }
-    if (node_.shape.back() == length_) return arrays.back();
+    if (count_ == length_) return arrays.back();
     const graph::Window leading{Exprs(shape.size(), 0), std::vector<std::int64_t>(shape.size(), 1)};
     return graph_.add({graph::Slice{leading}, node_.dtype, node_.shape, {arrays.back()}});
   }
@@ -144,6 +157,7 @@ class Expansion {
   Radix radix_;
   Expr rows_;
   Expr length_;
+  Expr count_;
 };
 
 }  // namespace
@@ -152,7 +166,8 @@ void expand_sorts(graph::Graph& graph, const Target& target, symbolic::Assumptio
   if (std::ranges::none_of(graph.nodes, &graph::Node::is<graph::Sort>)) return;
   // The last pass of an argsort leaves a Result that nothing reads.
   graph = graph::remove_dead_nodes(graph::rewrite(graph, [&](graph::Graph& result, graph::Node node, NodeId) {
-    return node.is<graph::Sort>() ? Expansion(result, node, target).expand(assumptions) : result.add(std::move(node));
+    return node.is<graph::Sort>() ? Expansion(result, node, target).expand(assumptions)
+                                  : result.add(std::move(node));
   }));
 }
 

@@ -57,7 +57,8 @@ class Tile {
   /// The stable order by `digit_at(item)`, in which the slots past `size` stay last.
   ///
   /// A sub-warp has a cell for each digit. Its high half counts the earlier items with that digit, and in its
-  /// low half each thread whose present item has the digit sets a bit. Unlike ballots, that is quick on WebGPU.
+  /// low half each thread whose present item has the digit sets a bit. Unlike ballots, that is quick on
+  /// WebGPU.
   [[nodiscard]] Ranking rank(Int size, const auto& digit_at) const {
     const auto column = [&](int subwarp) { return subwarp * radix_.digits() + thread_index(); };
     for (int subwarp = 0; subwarp < subwarps_; ++subwarp) memory_[column(subwarp)] = 0;
@@ -67,7 +68,8 @@ class Tile {
     std::vector<Int> cells;
     std::vector<Int> slots;
     for (int item = 0; item < items_; ++item) {
-      const Int cell = subwarp_ * radix_.digits() + where(slot(item) < size, digit_at(item), radix_.digits() - 1);
+      const Int cell =
+          subwarp_ * radix_.digits() + where(slot(item) < size, digit_at(item), radix_.digits() - 1);
       memory_.atomic_add(cell, own_bit);
       barrier();
       const Bits state = memory_[cell];
@@ -91,7 +93,8 @@ class Tile {
     for (int subwarp = 0; subwarp < subwarps_; ++subwarp)
       memory_[column(subwarp)] = cast<std::uint32_t>(start) + counted[subwarp];
     barrier();
-    for (int item = 0; item < items_; ++item) slots[item] = slots[item] + cast<std::int32_t>(memory_[cells[item]]);
+    for (int item = 0; item < items_; ++item)
+      slots[item] = slots[item] + cast<std::int32_t>(memory_[cells[item]]);
     barrier();
     return {slots, start, count};
   }
@@ -104,7 +107,8 @@ class Tile {
       for (int item = 0; item < items_; ++item)
         memory_[ranking.slots[item]] = cast<std::uint32_t>(values[item] >> shift);
       barrier();
-      for (int item = 0; item < items_; ++item) moved[item] = moved[item] | cast<T>(memory_[slot(item)]) << shift;
+      for (int item = 0; item < items_; ++item)
+        moved[item] = moved[item] | cast<T>(memory_[slot(item)]) << shift;
       barrier();
     }
     values = moved;
@@ -189,7 +193,8 @@ struct GpuRadix {
       next_place += ranking.digit_count;
 
       std::vector<Int> positions;
-      if (move.positions) positions = tile.load(size, [&](Int slot) { return move.position_at(chunk, start + slot); });
+      if (move.positions)
+        positions = tile.load(size, [&](Int slot) { return move.position_at(chunk, start + slot); });
       tile.reorder(elements, ranking);
       if (move.positions) tile.reorder(positions, ranking);
       for (int item = 0; item < tile.items(); ++item) {

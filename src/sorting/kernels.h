@@ -35,6 +35,12 @@ inline constexpr int kLongestShortRow = 256;
 template <class Word, int kLanes>
 void sort_short_rows(const Order& order);
 
+inline constexpr int kMostInserted = 64;
+
+/// The same for a `count` up to `kMostInserted`, on a CPU. A workgroup is one thread, and takes one row.
+template <class Word>
+void select_by_insertion(const Order& order);
+
 /// The kernels of a radix sort, which CPUs and GPUs each have.
 ///
 /// A row that is longer than a tile takes two launches for each digit. It is cut into chunks of whole tiles,
@@ -42,10 +48,11 @@ void sort_short_rows(const Order& order);
 struct RadixKernels {
   /// (elements, length, count) -> the first `count` results of each row, which is one workgroup's one tile.
   void (*sort_tiles)(const Order&, const Radix&);
-  /// (elements, length, tiles in a chunk, shift) -> int32 [rows, chunks, digits]: how often each digit occurs.
+  /// (elements, length, tiles in a chunk, shift) -> int32 [rows, chunks, digits]: how often each digit
+  /// occurs.
   void (*count_digits)(const Order&, const Radix&);
-  /// (elements, counts[, positions], length, tiles in a chunk, shift) -> (elements[, positions]), in the stable
-  /// order of that digit. The first pass makes the positions itself.
+  /// (elements, counts[, positions], length, tiles in a chunk, shift) -> (elements[, positions]), in the
+  /// stable order of that digit. The first pass makes the positions itself.
   void (*move_by_digit)(const Order&, const Radix&, bool is_first);
 };
 

@@ -23,7 +23,8 @@ class Words {
   [[nodiscard]] Int size() const { return Int(recording::size_of(memory_)); }
 
   Value<Word> operator[](Int index) const {
-    const recording::Handle bits = reinterpret(recording::load(memory_, index.handle(), 1), unsigned_twin(dtype_));
+    const recording::Handle bits =
+        reinterpret(recording::load(memory_, index.handle(), 1), unsigned_twin(dtype_));
     return Value<Word>(recording::convert("astype", bits, dtype_of<Word>));
   }
 
@@ -68,12 +69,19 @@ template <class Word>
 struct WholeRows {
   explicit WholeRows(const Order& order)
       : elements(recording::Role::Input, order.dtype),
-        results(recording::Role::Output, order.gives_positions ? DType::Int32 : order.dtype) {}
+        results(recording::Role::Output, order.gives_positions ? DType::Int32 : order.dtype),
+        gives_positions(order.gives_positions) {}
+
+  /// What to store for the element at this position of the row that starts at `start`.
+  [[nodiscard]] Value<Word> result_for(Int start, Int position) const {
+    return gives_positions ? cast<Word>(position) : elements[start + position];
+  }
 
   Words<Word> elements;
   Words<Word> results;
   Int length = int_parameter();
   Int count = int_parameter();
+  bool gives_positions;
 };
 
 /// The parameters of both kernels of a pass, and the chunk of this workgroup.
@@ -85,7 +93,9 @@ struct Chunk {
         order_(order),
         radix_(radix) {}
 
-  [[nodiscard]] Int digit(Value<Word> element) const { return digit_of(radix_, key_of(order_, element), shift); }
+  [[nodiscard]] Int digit(Value<Word> element) const {
+    return digit_of(radix_, key_of(order_, element), shift);
+  }
 
   /// Calls `body(start, size)` for each of its tiles, where `start` counts from that of the whole array.
   void for_each_tile(const auto& body) const {
@@ -135,7 +145,9 @@ struct Move {
   [[nodiscard]] Totals<kLanes> totals(const Chunk<Word>& chunk, const Radix& radix, Int digits) const {
     const Int first = group_index() - chunk.number;
     Var<std::int32_t, kLanes> sum = 0;
-    const auto add = [&](Int group) { sum += counts.load<kLanes>(group * (radix.digits() / kLanes) + digits); };
+    const auto add = [&](Int group) {
+      sum += counts.load<kLanes>(group * (radix.digits() / kLanes) + digits);
+    };
     for_(first, group_index(), add);
     const Value<std::int32_t, kLanes> before_chunk = sum;
     for_(group_index(), first + chunk.chunks_in_row, add);

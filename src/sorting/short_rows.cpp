@@ -57,12 +57,12 @@ void sort_short_rows(const Order& order) {
     const Int row = vector / vectors_in_row;
     const Int first = (vector - row * vectors_in_row) * kLanes;
     const Int begin = row * io.length;
-    const auto places = cast<std::int32_t>(places_of<kLanes, Key>(keys, begin + first, begin, begin + io.length));
+    const auto places =
+        cast<std::int32_t>(places_of<kLanes, Key>(keys, begin + first, begin, begin + io.length));
     for (int lane = 0; lane < kLanes; ++lane) {
       const Int position = first + lane;
       if_((position < io.length) & (places[lane] < io.count), [&] {
-        io.results.store((first_row + row) * io.count + places[lane],
-                         order.gives_positions ? cast<Word>(position) : io.elements[start + begin + position]);
+        io.results.store((first_row + row) * io.count + places[lane], io.result_for(start + begin, position));
       });
     }
   });

@@ -90,8 +90,7 @@ TEST_P(Sorting, ChunksOfSeveralTiles) {
 }
 
 TEST_P(Sorting, OrdersEveryDType) {
-  if (compiles_slowly(GetParam()))
-    GTEST_SKIP() << "kernels compile slowly here";
+  if (compiles_slowly(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
   for (const DType dtype : dtypes_of(GetParam())) {
     SCOPED_TRACE(testing::PrintToString(dtype));
     check_argsort(random_array(dtype, {2, 70}, Mix::Wild, 3), static_cast<int>(dtype) % 2 == 0);
@@ -101,6 +100,16 @@ TEST_P(Sorting, OrdersEveryDType) {
 
 TEST_P(Sorting, TopKIsHowADescendingSortBegins) {
   for (const int k : {2, 30}) check_top_k(random_array(Float32, {2, 1001}, Mix::Wild, 4), k);
+}
+
+TEST_P(Sorting, TopKOfShortRows) {
+  if (is_test_driver(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
+  const Array rising = arange(128, Float32, reference_device());
+  const Array rows =
+      concat({stack({rising, -rising, rising % 3, full_like(rising, NAN), full_like(rising, -inf)}),
+              random_array(Float32, {4, 128}, Mix::Wild, 11)});
+  for (const int k : {1, 8, 16, 17, 128}) check_top_k(rows, k);
+  for (const int k : {64, 65}) check_top_k(concat({rows, rows, rows, rows, rows}, 1), k);
 }
 
 TEST_P(Sorting, TopKOfWideKeys) {
