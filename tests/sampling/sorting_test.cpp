@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 
 #include "core/dtypes.h"
@@ -41,6 +42,12 @@ Array expected_order(const Array& matrix, bool descending, const Dim& k) {
 
 class Sorting : public testing::TestWithParam<Device> {
  protected:
+  /// Whether to spare an emulated GPU, on which a kernel of the radix sort takes up to a second to compile.
+  static bool is_spared() {
+    return runs_slowly(GetParam()) && GetParam() != reference_device() &&
+           std::getenv("SAMEBITS_TEST_THOROUGH") == nullptr;
+  }
+
   static void check_argsort(const Array& x, bool descending) {
     EXPECT_TRUE(
         same_bits(argsort(x.to(GetParam()), -1, descending), expected_order(x, descending, x.shape(1))))
@@ -69,22 +76,23 @@ TEST_P(Sorting, MatchesStableSort) {
 }
 
 TEST_P(Sorting, RowsOfSeveralTiles) {
+  if (is_spared() && !is_test_driver(GetParam())) GTEST_SKIP() << "the test of chunks covers this device";
   check_argsort(random_array(Float16, {2, 4099}, Mix::Wild, 8), true);
-  if (is_test_driver(GetParam())) return;
+  if (is_spared()) return;
   check_sort(random_array(Float32, {3, 16'385}, Mix::Wild, 9), false);
   if (has_dtype(GetParam(), Float64)) check_sort(random_array(Float64, {1, 20'000}, Mix::Wild, 10), true);
 }
 
 TEST_P(Sorting, EveryMethodKeepsEachElementsBits) {
-  if (is_test_driver(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
+  if (is_spared()) GTEST_SKIP() << "kernels compile slowly here";
   for (const int length : {1, 4, 5, 17, 129, 256, 1024, 1025, 4096, 16'384})
     check_sort(random_array(Float32, {std::max(600 / length, 2), length}, Mix::Wild, length), false);
 }
 
 // So many tiles that a workgroup takes several, and digits that are all alike, sorted or few.
 TEST_P(Sorting, ChunksOfSeveralTiles) {
-  if (is_test_driver(GetParam()) || GetParam() == reference_device()) GTEST_SKIP() << "too slow here";
-  const int length = runs_slowly(GetParam()) ? 50'001 : 400'001;
+  if (is_spared() && is_test_driver(GetParam())) GTEST_SKIP() << "too slow here";
+  const int length = runs_slowly(GetParam()) && !is_test_driver(GetParam()) ? 50'001 : 400'001;
   const Array rising = arange(length, Int32, reference_device());
   check_argsort(stack({rising, -rising, rising % 3}), false);
 }
@@ -103,7 +111,7 @@ TEST_P(Sorting, TopKIsHowADescendingSortBegins) {
 }
 
 TEST_P(Sorting, TopKOfShortRows) {
-  if (is_test_driver(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
+  if (is_spared()) GTEST_SKIP() << "kernels compile slowly here";
   const Array rising = arange(128, Float32, reference_device());
   const Array rows =
       concat({stack({rising, -rising, rising % 3, full_like(rising, NAN), full_like(rising, -inf)}),
