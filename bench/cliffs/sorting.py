@@ -44,7 +44,7 @@ def _sort(name: str, function: str, dtype: str, shape: tuple[int, ...], is_sorte
             return ours, Job(functools.partial(getattr(np, function), np.asarray(x)), lambda _: None)
         return ours, _torch_job(run, x, lambda tensor: getattr(tensor, function)())
 
-    return Cliff(name, "NumPy; PyTorch on a GPU", jobs)
+    return Cliff(name, "np or torch", jobs)
 
 
 def _top_k(k: int, rows: int, length: int) -> Cliff:
@@ -53,7 +53,7 @@ def _top_k(k: int, rows: int, length: int) -> Cliff:
         ours = Job(lambda: sb.top_k(x, k), Samebits(run.device).wait)
         return ours, _torch_job(run, x, lambda tensor: tensor.topk(k))
 
-    return Cliff(f"top-{k}-of-{rows}x{length}", "PyTorch", jobs)
+    return Cliff(f"top-{k}-of-{rows}x{length}", "torch", jobs)
 
 
 CLIFFS = [
