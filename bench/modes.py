@@ -17,6 +17,7 @@ from typing import Any
 import samebits as sb
 from bench.attention import attention
 from bench.cliffs import cliffs
+from bench.graphs import graphs
 from bench.libraries import Library, Samebits
 from bench.machine import Cpu, Cuda, Job, Machine
 from bench.measure import Comparison, alternate, as_tuple, attempt, size_in_bytes, warmed
@@ -39,6 +40,7 @@ class Run:
     rounds: int
     only: Sequence[str]
     folder: Path
+    seeds: range = range(1000)
     has_failed: bool = False
 
     @property
@@ -251,5 +253,6 @@ MODES = {
         products,
         attention,
         cliffs,
+        graphs,
     )
 }

@@ -6,6 +6,7 @@
 #include "core/float_mode.h"
 #include "core/text.h"
 #include "fusion/fuse.h"
+#include "graph/passes/reorder_reductions.h"
 #include "graph/passes/simplify.h"
 #include "graph/passes/split_attention.h"
 #include "graph/passes/split_reductions.h"
@@ -102,6 +103,9 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
 
   graph::Graph graph = graph::simplify(recording.graph, recording.assumptions);
   copy_borrowed_results(graph, recording, layouts.inputs.size());
+  std::vector<symbolic::Exprs> strides(layouts.inputs.size());
+  std::ranges::transform(layouts.inputs, strides.begin(), &ArrayLayout::strides);
+  graph = graph::reorder_reductions(graph, strides, assumptions);
   graph = graph::split_long_reductions(graph, target, assumptions);
   graph::split_attention(graph, target, assumptions);
   sorting::expand_sorts(graph, target, assumptions);

@@ -11,6 +11,11 @@ namespace samebits {
 /// The contract reduces a row in tiles of this many elements. See "The order of a sum" in docs/numerics.md.
 inline constexpr int kTile = 1024;
 
+/// Whether the order in which a reduction combines its elements decides the bits.
+inline bool is_ordered(Op op, DType dtype) {
+  return is_float(dtype) && op != Op::Minimum && op != Op::Maximum;
+}
+
 /// The value that changes no bit of what it is combined with: -0.0 for a float sum.
 inline std::uint64_t identity_bits(Op op, DType dtype) {
   if (op == Op::Maximum) return lowest_bits(dtype);

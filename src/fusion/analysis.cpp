@@ -54,6 +54,50 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
+std::vector<graph::NodeId> distinct_inputs(const graph::Node& node) {
+  std::vector<graph::NodeId> inputs = node.inputs;
+  std::ranges::sort(inputs);
+  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+  return inputs;
+}
+
+void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    int& cost = facts[id].own_cost;
+    if ((node.role() != Role::Computed && node.role() != Role::View) || node.is<graph::Broadcast>()) {
+      cost = std::min(facts[id].recompute_cost, 1);
+      continue;
+    }
+    const auto* gather = node.as<graph::Gather>();
+    cost = cost_of(node) + (gather != nullptr && gather->axis + 1 == std::ssize(node.shape) ? kScatteredLoadCost : 0);
+    for (const graph::NodeId input : distinct_inputs(node)) cost = std::min(cost + facts[input].own_cost, kCostCap);
+  }
+}
+
+void add_temporaries(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  std::vector<int> users(facts.size());
+  for (const graph::Node& node : graph.nodes) {
+    for (const graph::NodeId input : distinct_inputs(node)) ++users[input];
+  }
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    int& count = facts[id].temporaries;
+    if (node.is<graph::Input, graph::Broadcast>()) continue;
+    if (node.role() == Role::Stored || node.role() == Role::Anchor || node.is<graph::Product>()) {
+      count = 1;
+      continue;
+    }
+    for (const graph::NodeId input : distinct_inputs(node)) {
+      // A node with several users is stored itself, unless it is next to nothing.
+      const bool is_stored = facts[input].temporaries > 0 || facts[input].own_cost > kScatteredLoadCost;
+      const int more = users[input] > 1 ? static_cast<int>(is_stored) : facts[input].temporaries;
+      count = node.is<graph::Concat>() ? std::max(count, more) : std::min(count + more, kCostCap);
+    }
+    if (node.is<graph::Reduce>()) count = std::max(count, 1);
+  }
+}
+
 /// An Update or a Scatter is made in place if its base is in donated memory and nothing needs the base
 /// afterwards.
 void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std::vector<NodeFacts>& facts) {
@@ -99,6 +143,8 @@ std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention
   std::vector<NodeFacts> facts(graph.nodes.size());
   add_products(graph, facts);
   add_costs(graph, facts);
+  add_own_costs(graph, facts);
+  add_temporaries(graph, facts);
   add_donors(graph, layouts, facts);
   return facts;
 }

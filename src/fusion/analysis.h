@@ -7,12 +7,20 @@
 
 namespace samebits::fusion {
 
+/// The cost of a load whose lanes are not side by side in memory.
+inline constexpr int kScatteredLoadCost = 24;
+
 /// What a node's ancestors and users say about it. Fusion runs backwards, so it learns these beforehand.
 struct NodeFacts {
   /// The instructions and loads that working out one element from memory takes, up to a cap.
   int recompute_cost = 0;
   /// How many of those loads are of arrays as large as the node, up to the same cap.
   int full_loads = 0;
+  /// The part of that work that storing the node would save repeating. What lies behind a broadcast counts as
+  /// a load, since it is stored itself if it is costly.
+  int own_cost = 0;
+  /// How many temporaries, none smaller than the node, are likely to be loaded for it.
+  int temporaries = 0;
   /// If the node holds one value for each row of a reduction, the length of those rows.
   std::optional<Expr> row_length{};
   /// The latest quantised product of which the node is an elementwise function, or which it is.

@@ -100,12 +100,12 @@ void place(PlanBuilder& plan, Policy& policy, NodeId id) {
 }  // namespace
 
 Plan fuse(const graph::Graph& graph, const LayoutConvention& layouts,
-          const symbolic::Assumptions& assumptions, const Target& target) {
+          symbolic::Assumptions& assumptions, const Target& target) {
   PlanBuilder plan(graph, layouts, assumptions, target.max_buffers);
   Policy policy(plan, target);
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     place(plan, policy, id);
-    plan.needs(id) = {};
+    plan.close(id);
   }
   return plan.finish();
 }

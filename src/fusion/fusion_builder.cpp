@@ -76,19 +76,21 @@ std::optional<Exprs> FusionBuilder::index_over(const Exprs& shape, bool by_rows)
   return next == loops.size() ? std::optional(index) : std::nullopt;
 }
 
-bool FusionBuilder::accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length) {
+bool FusionBuilder::fits_reduction(const Exprs& index, const Exprs& shape, const Expr& length) const {
   const std::vector<int> used = variables_of(index);
   if (fusion_.scatter || !fusion_.products.empty() || !std::ranges::includes(fusion_.rows, used))
     return false;
   if (!assumptions_->known_equal(count(used), symbolic::product(shape))) return false;
-  std::vector<int> others = loops_outside(used);
-  if (!fusion_.columns.empty())
-    return others.empty() && assumptions_->known_equal(count(fusion_.columns), length);
-  if (others.empty()) {
-    others.push_back(static_cast<int>(fusion_.variables.size()));
-    fusion_.variables.push_back({length});
-  }
-  if (!assumptions_->known_equal(count(others), length)) return false;
+  const std::vector<int> others = loops_outside(used);
+  if (has_columns()) return others.empty() && assumptions_->known_equal(count(fusion_.columns), length);
+  return others.empty() || assumptions_->known_equal(count(others), length);
+}
+
+bool FusionBuilder::accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length) {
+  if (!fits_reduction(index, shape, length)) return false;
+  if (has_columns()) return true;
+  std::vector<int> others = loops_outside(variables_of(index));
+  if (others.empty()) others.push_back(add_free_variable(length));
   make_columns(std::move(others));
   return true;
 }
@@ -120,6 +122,30 @@ bool FusionBuilder::accept_store(const Exprs& index, const Exprs& shape,
   return row_length && fusion_.columns.empty() && accept_reduction(index, shape, *row_length);
 }
 
+bool FusionBuilder::is_gathered(const Exprs& index) const {
+  return std::ranges::any_of(variables_of(index),
+                             [&](int variable) { return fusion_.variables[variable].source != kNoTerm; });
+}
+
+bool FusionBuilder::may_revisit(const Exprs& index) const {
+  return is_gathered(index) || variables_of(index).size() < fusion_.rows.size() + fusion_.columns.size() ||
+         std::ranges::any_of(index, [](const Expr& e) { return e.has_variables() && e.depth() > 0; });
+}
+
+Expr FusionBuilder::invariant_run(const Exprs& index) const {
+  if (is_gathered(index)) return 1;
+  const std::vector<int> used = variables_of(index);
+  const auto is_used = [&](int loop) { return std::ranges::binary_search(used, loop); };
+  if (has_columns()) return std::ranges::any_of(fusion_.columns, is_used) ? 1 : count(fusion_.columns);
+  const auto last_used = std::find_if(fusion_.rows.rbegin(), fusion_.rows.rend(), is_used);
+  return count({last_used.base(), fusion_.rows.end()});
+}
+
+std::pair<Expr, Expr> FusionBuilder::split_rows(const Exprs& index) const {
+  const std::vector<int> sharing = loops_outside(variables_of(index));
+  return {count(loops_outside(sharing)), count(sharing)};
+}
+
 bool FusionBuilder::repeats_across_rows(const Exprs& index) const {
   const std::vector<int> used = variables_of(index);
   return !fusion_.columns.empty() && std::ranges::includes(used, fusion_.columns) &&
@@ -128,8 +154,7 @@ bool FusionBuilder::repeats_across_rows(const Exprs& index) const {
 
 Expr FusionBuilder::outer_repeats(const Exprs& index) const {
   const std::vector<int> used = variables_of(index);
-  const auto is_gathered = [&](int variable) { return fusion_.variables[variable].source != kNoTerm; };
-  if (used.empty() || std::ranges::any_of(used, is_gathered)) return 1;
+  if (used.empty() || is_gathered(index)) return 1;
   std::vector<int> outer = loops_outside(used);
   std::erase_if(outer, [&](int loop) { return loop > used.back(); });
   return count(outer);

@@ -35,19 +35,34 @@ class FusionBuilder {
   [[nodiscard]] std::optional<Exprs> index_over(const Exprs& shape, bool by_rows) const;
 
   /// Whether a reduction of this shape and length, needed at `index`, is one that happens once for each row.
-  /// The first to be accepted decides which loops are the columns.
+  [[nodiscard]] bool fits_reduction(const Exprs& index, const Exprs& shape, const Expr& length) const;
+  /// The same, but the first to be accepted decides which loops are the columns.
   bool accept_reduction(const Exprs& index, const Exprs& shape, const Expr& length);
   /// Whether `index` visits each element of `shape` once, as the loops run or as the rows do. If the value
   /// comes from a reduction of `row_length`, this too may decide the columns.
   bool accept_store(const Exprs& index, const Exprs& shape, const std::optional<Expr>& row_length);
+  /// The position in the row.
+  [[nodiscard]] Expr column() const;
+
+  // How often a value at `index` would be worked out.
+  /// The points that the loops visit.
+  [[nodiscard]] Expr points() const { return count(fusion_.rows) * count(fusion_.columns); }
+  /// Whether the index depends on values in memory.
+  [[nodiscard]] bool is_gathered(const Exprs& index) const;
+  /// False only if no two points have the same index.
+  [[nodiscard]] bool may_revisit(const Exprs& index) const;
+  /// Over how many points in a row of the innermost loops the index stays the same.
+  [[nodiscard]] Expr invariant_run(const Exprs& index) const;
+  /// The rows that differ in the index, and for each of those the rows that share it.
+  [[nodiscard]] std::pair<Expr, Expr> split_rows(const Exprs& index) const;
   /// Whether a value at `index` would be worked out again in many rows of a reduction.
   [[nodiscard]] bool repeats_across_rows(const Exprs& index) const;
   /// How many times the loops around a value at `index` would work it out.
   [[nodiscard]] Expr outer_repeats(const Exprs& index) const;
-  /// The position in the row.
-  [[nodiscard]] Expr column() const;
 
   [[nodiscard]] bool has_columns() const { return !fusion_.columns.empty(); }
+  void note_matmul() { has_matmul_ = true; }
+  [[nodiscard]] bool has_matmul() const { return has_matmul_; }
 
   /// The division of the loops with which `index` visits each element of a product of this shape once. None
   /// if there is no such division, or if an earlier product needs another.
@@ -80,6 +95,10 @@ class FusionBuilder {
   void stop_awaiting(graph::NodeId node) { awaited_.erase(node); }
   [[nodiscard]] bool awaits(graph::NodeId node) const { return awaited_.contains(node); }
 
+  /// A temporary that no later step loads, so that only this one keeps it in memory.
+  void keep_alive(graph::NodeId node) { kept_alive_.push_back(node); }
+  [[nodiscard]] const std::vector<graph::NodeId>& kept_alive() const { return kept_alive_; }
+
   Fusion finish();
 
  private:
@@ -96,7 +115,9 @@ class FusionBuilder {
   std::vector<TermId> originals_;  // by term; itself unless it is an alias
   std::unordered_set<graph::NodeId> awaited_;
   std::vector<graph::NodeId> product_nodes_;
+  std::vector<graph::NodeId> kept_alive_;
   int cost_ = 0;
+  bool has_matmul_ = false;
 };
 
 }  // namespace samebits::fusion

@@ -18,12 +18,13 @@ bool Write::is_dense(const Exprs& shape) const {
 }
 
 PlanBuilder::PlanBuilder(const graph::Graph& graph, const LayoutConvention& layouts,
-                         const symbolic::Assumptions& assumptions, int max_buffers)
+                         symbolic::Assumptions& assumptions, int max_buffers)
     : graph_(graph),
       assumptions_(assumptions),
       max_buffers_(max_buffers),
       facts_(analyse(graph, layouts)),
       needs_(graph.nodes.size()),
+      is_returned_(graph.nodes.size()),
       input_places_(layouts.inputs.size()) {
   for (const Node& node : graph.nodes) {
     if (const auto* input = node.as<graph::Input>()) {
@@ -35,13 +36,12 @@ PlanBuilder::PlanBuilder(const graph::Graph& graph, const LayoutConvention& layo
 }
 
 void PlanBuilder::place_outputs(const std::vector<ArrayLayout>& given) {
-  std::vector<bool> is_returned(graph_.nodes.size());
   for (int i = 0; i < std::ssize(graph_.outputs); ++i) {
     const NodeId id = graph_.outputs[i];
     const Node& node = graph_[id];
     // Equal updates were merged, but are still separate results: only one can have the donated memory.
-    const bool may_stay = given.empty() && (node.is<graph::Input>() || !is_returned[id]);
-    is_returned[id] = true;
+    const bool may_stay = given.empty() && (node.is<graph::Input>() || !is_returned_[id]);
+    is_returned_[id] = true;
     std::optional<Placement> place = may_stay ? place_in_inputs(id) : std::nullopt;
     if (!place) {
       place = given.empty() ? allocate(node.dtype, node.shape)
@@ -50,6 +50,13 @@ void PlanBuilder::place_outputs(const std::vector<ArrayLayout>& given) {
     }
     plan_.outputs.push_back({node.dtype, node.shape, place->buffer});
   }
+}
+
+void PlanBuilder::close(NodeId id) {
+  const Needs& needs = needs_[id];
+  if (needs.is_loaded && !is_returned_[id] && !place_in_inputs(id))
+    fusion(std::ranges::min(needs.uses, {}, &Use::step).step).keep_alive(id);
+  needs_[id] = {};
 }
 
 Placement PlanBuilder::add_buffer(Buffer buffer, const Exprs& shape, const ArrayLayout& layout) {
@@ -160,6 +167,7 @@ void PlanBuilder::fuse(NodeId id, const Use& use) {
 void PlanBuilder::load(NodeId id, const Use& use, const Placement& place) {
   FusionBuilder& builder = fusion(use.step);
   builder.await(id);
+  needs_[id].is_loaded = !needs_[id].uses.empty();
   builder.add_magnitude(plan_.buffers[place.buffer].size);
   builder.define(use.term, {.kind = Term::Kind::Load,
                             .dtype = graph_[id].dtype,

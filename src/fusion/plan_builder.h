@@ -30,6 +30,8 @@ struct Needs {
   std::vector<Write> writes;
   /// The node reads memory that is then updated in place, so only a step from this number on may work it out.
   int deadline = 0;
+  /// Whether a use has been met from memory.
+  bool is_loaded = false;
   /// Of a Call: the buffer for each output that is used.
   std::map<int, BufferId> results;
 };
@@ -43,12 +45,14 @@ class PlanBuilder {
 
   /// Starts with the caller's buffers, and a write for each output that is not in one of them already.
   PlanBuilder(const graph::Graph& graph, const LayoutConvention& layouts,
-              const symbolic::Assumptions& assumptions, int max_buffers);
+              symbolic::Assumptions& assumptions, int max_buffers);
 
   [[nodiscard]] const graph::Graph& graph() const { return graph_; }
-  [[nodiscard]] const symbolic::Assumptions& assumptions() const { return assumptions_; }
+  [[nodiscard]] symbolic::Assumptions& assumptions() const { return assumptions_; }
   [[nodiscard]] const NodeFacts& facts(graph::NodeId id) const { return facts_[id]; }
   Needs& needs(graph::NodeId id) { return needs_[id]; }
+  /// Ends the node's turn, once all its needs are met.
+  void close(graph::NodeId id);
 
   // Memory
 
@@ -103,10 +107,11 @@ class PlanBuilder {
   void place_outputs(const std::vector<ArrayLayout>& given);
 
   const graph::Graph& graph_;
-  const symbolic::Assumptions& assumptions_;
+  symbolic::Assumptions& assumptions_;
   int max_buffers_;
   std::vector<NodeFacts> facts_;
   std::vector<Needs> needs_;
+  std::vector<bool> is_returned_;
   std::vector<Placement> input_places_;
   std::deque<OpenStep> steps_;
   Plan plan_;

@@ -4,6 +4,7 @@
 
 #include "core/dtypes.h"
 #include "fusion/products.h"
+#include "symbolic/estimate.h"
 
 namespace samebits::fusion {
 namespace {
@@ -12,11 +13,8 @@ using graph::Node;
 using graph::NodeId;
 using graph::Role;
 
-/// Up to this cost, working a value out again is cheaper than a trip through memory.
-constexpr int kCheapToRecompute = 4;
-/// A GPU does this much while it waits for the one load that it would need in any case.
-constexpr int kHiddenByGpuLoad = 24;
-/// A function as costly as a sine is worth a kernel of its own if it would be repeated this often.
+/// A function as costly as a sine is worth a kernel of its own if it would be repeated this often, even in an
+/// array so small that only its latency counts.
 constexpr int kCostlyFunction = 60;
 constexpr int kManyRepeats = 8;
 // These bound the work for each node, and so keep fusion linear.
@@ -30,15 +28,19 @@ bool takes_a_row(const Node& node, const NodeFacts& facts) {
   return node.role() == Role::Reduction || node.role() == Role::Anchor || facts.joins_products;
 }
 
+double estimated_bytes(const Node& node) {
+  return symbolic::estimate(symbolic::product(node.shape)) * static_cast<double>(item_size(node.dtype));
+}
+
 }  // namespace
 
 Policy::Policy(PlanBuilder& plan, const Target& target)
-    : plan_(plan), free_cost_(target.is_gpu() ? kHiddenByGpuLoad : kCheapToRecompute) {}
+    : plan_(plan), recomputation_(plan, target) {}
 
 bool Policy::is_cheap(NodeId id) const {
   const Node& node = plan_.graph()[id];
   return node.role() == Role::View ||
-         (!takes_a_row(node, plan_.facts(id)) && plan_.facts(id).recompute_cost <= kCheapToRecompute);
+         (!takes_a_row(node, plan_.facts(id)) && plan_.facts(id).recompute_cost <= Recomputation::kCheap);
 }
 
 const char* Policy::obstacle(NodeId id) {
@@ -46,6 +48,11 @@ const char* Policy::obstacle(NodeId id) {
   const bool is_shared = std::ranges::any_of(uses, [&](const Use& use) { return use.step != uses[0].step; });
   for (const Use& use : uses) {
     if (const char* reason = obstacle(id, use, is_shared)) return reason;
+  }
+  // Of the views, only a slice can be smaller than what it views, and so the better one to store.
+  const Node& node = plan_.graph()[id];
+  if ((node.role() == Role::Computed || node.is<graph::Slice>()) && recomputation_.outweighs_storing(id)) {
+    return "working it out wherever it is needed would cost more";
   }
   return nullptr;
 }
@@ -57,7 +64,7 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   const NodeFacts& facts = plan_.facts(id);
   const bool reduces = node.role() == Role::Reduction;
   const bool is_free =
-      !takes_a_row(node, facts) && facts.full_loads <= 1 && facts.recompute_cost <= free_cost_;
+      !takes_a_row(node, facts) && facts.full_loads <= 1 && facts.recompute_cost <= recomputation_.free_cost();
 
   if (use.step < needs.deadline) return "it reads an array that is then updated in place";
   if (needs.uses.size() > (node.role() == Role::View ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
@@ -72,6 +79,7 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   if (node.role() != Role::View && !plan_.has_room(use.step, id, cost_of(node), 0)) {
     return "the kernel that needs it is at its limit of size or of buffers";
   }
+  if (prolongs_temporaries(id, use)) return "too many temporaries would wait for the kernel that needs it";
   if (node.role() == Role::Anchor) return product_obstacle(plan_, id, use);
   // One array goes through memory, in place of the two products.
   if (facts.joins_products && plan_.fusion(use.step).has_columns()) {
@@ -80,7 +88,7 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   if (reduces && (use.mask != kNoTerm || !plan_.accept_reduction(id, use.step, use.index))) {
     return "its rows are not those of the kernel that needs it";
   }
-  if (!is_cheap(id) && plan_.fusion(use.step).repeats_across_rows(use.index)) {
+  if (!is_cheap(id) && plan_.fusion(use.step).repeats_across_rows(use.index) && !recomputation_.suits_matmul(id, use)) {
     return "every row of a reduction needs it";
   }
   if (node.is<graph::Elementwise>() && is_float(node.dtype) && cost_of(node) >= kCostlyFunction) {
@@ -88,6 +96,21 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
     if (!spare.is_non_negative()) return "it is costly, and a broadcast repeats it";
   }
   return nullptr;
+}
+
+// Steps run in the order of the program, so a temporary outlives its eager twin only by waiting for a fusion.
+// Once two wait, storing a node that reads two more lets those go before the first two are made.
+bool Policy::prolongs_temporaries(NodeId id, const Use& use) {
+  constexpr int kMostWaiting = 2;
+  constexpr double kFewestBytes = 1 << 18;
+  const graph::Graph& graph = plan_.graph();
+  if (graph[id].role() == Role::View || plan_.facts(id).temporaries < kMostWaiting) return false;
+  const auto is_large = [&](NodeId temporary) {
+    const double bytes = estimated_bytes(graph[temporary]);
+    const bool is_symbolic = !symbolic::product(graph[temporary].shape).constant();
+    return (is_symbolic || bytes >= kFewestBytes) && 2 * bytes >= estimated_bytes(graph[id]);
+  };
+  return std::ranges::count_if(plan_.fusion(use.step).kept_alive(), is_large) >= kMostWaiting;
 }
 
 // Only the fusion that runs first is in time for the others, and it must need the node at just one index.
@@ -105,14 +128,20 @@ const Use* Policy::find_producer(NodeId id) {
   return can_produce ? &first : nullptr;
 }
 
-// Parts of one shape can share a fusion, which then needs no masks.
-bool Policy::is_written_in_parts(NodeId id) const {
+// Parts of one shape can share a fusion, which then needs no masks. Under masks, every part is worked out at
+// every point.
+bool Policy::is_written_in_parts(NodeId id) {
   const graph::Graph& graph = plan_.graph();
   const std::vector<NodeId>& parts = graph[id].inputs;
   const int axis = graph[id].as<graph::Concat>()->axis;
-  return parts.size() > kMaxFusedParts || std::ranges::all_of(parts, [&](NodeId part) {
-           return plan_.assumptions().known_equal(graph[part].shape[axis], graph[parts[0]].shape[axis]);
-         });
+  const auto is_like_first = [&](NodeId part) {
+    return plan_.assumptions().known_equal(graph[part].shape[axis], graph[parts[0]].shape[axis]);
+  };
+  const auto is_costly = [&](NodeId part) {
+    return recomputation_.outweighs_storing(part, symbolic::product(graph[id].shape));
+  };
+  return parts.size() > kMaxFusedParts || std::ranges::all_of(parts, is_like_first) ||
+         (!plan_.needs(id).writes.empty() && std::ranges::any_of(parts, is_costly));
 }
 
 }  // namespace samebits::fusion

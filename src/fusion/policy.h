@@ -2,6 +2,7 @@
 
 #include "core/target.h"
 #include "fusion/plan_builder.h"
+#include "fusion/recomputation.h"
 
 namespace samebits::fusion {
 
@@ -18,13 +19,14 @@ class Policy {
   /// Whether working the node out again is better than loading it from where it is written anyway.
   [[nodiscard]] bool is_cheap(graph::NodeId id) const;
   /// Whether each part of a Concat goes to its place on its own.
-  [[nodiscard]] bool is_written_in_parts(graph::NodeId id) const;
+  bool is_written_in_parts(graph::NodeId id);
 
  private:
   const char* obstacle(graph::NodeId id, const Use& use, bool is_shared);
+  bool prolongs_temporaries(graph::NodeId id, const Use& use);
 
   PlanBuilder& plan_;
-  int free_cost_;
+  Recomputation recomputation_;
 };
 
 }  // namespace samebits::fusion

@@ -2,7 +2,7 @@
 //
 // A workgroup takes one row of the largest operand, and with it every row that reads it, so that operand
 // comes from memory once. A tile's first three halvings happen in registers, and its padding is never
-// visited.
+// visited. If that operand takes work, as scaled integers do, a few rows go together and share the work.
 
 #include <algorithm>
 
@@ -27,16 +27,32 @@ struct SharedRowsLayout {
   int lanes = 1;
   /// How far ahead of the loads to prefetch; 0 for not at all.
   int prefetch_bytes = 0;
+  /// How many of the rows that share the largest operand are reduced at once.
+  int together = 1;
 
   [[nodiscard]] Expr tiles() const { return whole_tiles + (tail != 0 ? 1 : 0); }
 };
+
+/// The terms that are worked out for each element of a row, but for those that vary with one of these loops.
+std::vector<TermId> element_terms(const Fusion& fusion, std::span<const int> loops) {
+  const std::vector<bool> varies = varying_terms(fusion, fusion.columns);
+  const std::vector<bool> is_left_out = varying_terms(fusion, loops);
+  std::vector<TermId> terms;
+  for (TermId id = 0; id < std::ssize(varies); ++id) {
+    if (varies[id] && !is_left_out[id]) terms.push_back(id);
+  }
+  return terms;
+}
 
 class SharedRows {
  public:
   SharedRows(Writer& w, const Fusion& fusion, const SharedRowsLayout& layout)
       : w_(w), fusion_(fusion), layout_(layout) {
     for (const int loop : fusion.rows) (layout.largest.index.uses(loop) ? outer_ : inner_).push_back(loop);
-    for (const Reduction& reduction : reductions()) {
+    shared_terms_ = element_terms(fusion, inner_);
+    for (int row = 0; row < layout.together; ++row)
+      reductions_.insert(reductions_.end(), sweep().reductions.begin(), sweep().reductions.end());
+    for (const Reduction& reduction : reductions_) {
       const Reducer reducer = reduction.reducer(w);
       buffers_.push_back(w.declare({kernel::Space::Private, reducer.dtype(), kTile / kWays}));
       if (layout.tiles() == 1) continue;
@@ -52,27 +68,39 @@ class SharedRows {
   }
 
  private:
-  using Partials = std::vector<Value>;  // one for each reduction
+  using Rows = std::vector<Evaluator>;  // those that go together
+  using Partials = std::vector<Value>;  // one for each of `reductions_`
 
-  [[nodiscard]] const std::vector<Reduction>& reductions() const { return layout_.stages.front().reductions; }
+  [[nodiscard]] const Stage& sweep() const { return layout_.stages.front(); }
 
-  void run_rows(Evaluator row, std::span<const int> loops) {
-    if (!loops.empty()) {
+  void run_rows(const Evaluator& row, std::span<const int> loops) {
+    if (loops.empty()) return reduce_rows({row});
+    if (layout_.together == 1) {
       return w_.loop(count_of(fusion_, loops.first(1)), [&](const Expr& position) {
         run_rows(row.at(loops.first(1), position), loops.subspan(1));
       });
     }
-    layout_.stages.front().once.run(row);
-    const Partials totals = layout_.tiles() == 1
-                                ? reduce_tile(row, 0, layout_.tail != 0 ? layout_.tail : kTile)
-                                : reduce_tiles(row);
-    for (std::size_t i = 0; i < totals.size(); ++i) row.set(reductions()[i].term, totals[i]);
-    layout_.stages.back().once.run(row);
+    const Expr count = count_of(fusion_, loops);
+    w_.loop(symbolic::divide_up(count, layout_.together), [&](const Expr& number) {
+      Rows rows;
+      for (int i = 0; i < layout_.together; ++i)
+        rows.push_back(row.at(loops, w_.clamp(number * layout_.together + i, count)));
+      reduce_rows(std::move(rows));
+    });
   }
 
-  Partials reduce_tiles(const Evaluator& row) {
+  void reduce_rows(Rows rows) {
+    for (Evaluator& row : rows) sweep().once.run(row);
+    const Partials totals = layout_.tiles() == 1
+                                ? reduce_tile(rows, 0, layout_.tail != 0 ? layout_.tail : kTile)
+                                : reduce_tiles(rows);
+    for (std::size_t i = 0; i < totals.size(); ++i) rows[i / sweep().reductions.size()].set(reductions_[i].term, totals[i]);
+    for (Evaluator& row : rows) layout_.stages.back().once.run(row);
+  }
+
+  Partials reduce_tiles(const Rows& rows) {
     const auto push = [&](const Expr& tile, int length) {
-      const Partials partials = reduce_tile(row, tile * kTile, length);
+      const Partials partials = reduce_tile(rows, tile * kTile, length);
       for (std::size_t i = 0; i < partials.size(); ++i) stacks_[i].push(tile, partials[i]);
     };
     w_.loop(layout_.whole_tiles, [&](const Expr& tile) { push(tile, kTile); });
@@ -92,7 +120,7 @@ class SharedRows {
   ///     |x x x x  . . . . . .|     .  padding, never visited
   ///      v v v v  v v v v v v
   ///     [       buffer       ]
-  Partials reduce_tile(const Evaluator& row, const Expr& start, int length) {
+  Partials reduce_tile(const Rows& rows, const Expr& start, int length) {
     const int spacing = std::max(power_of_two_above(length) / kWays, layout_.lanes);
     const int edge = length % spacing;
     const auto fill = [&](int from, int to, int ways) {
@@ -100,8 +128,8 @@ class SharedRows {
       w_.loop((to - from) / layout_.lanes, [&](const Expr& vector) {
         const Expr column = from + vector * layout_.lanes;
         const Expr done = (from == 0 ? 0 : edge * (ways + 1)) + vector * ways * layout_.lanes;
-        prefetch(row.at(fusion_.columns, start + done), ways * layout_.lanes);
-        const Partials partials = reduce_spaced(row, start + column, spacing, ways);
+        prefetch(rows[0].at(fusion_.columns, start + done), ways * layout_.lanes);
+        const Partials partials = reduce_spaced(rows, start + column, spacing, ways);
         for (std::size_t i = 0; i < partials.size(); ++i)
           w_.store(buffers_[i], w_.index(column), partials[i]);
       });
@@ -115,26 +143,35 @@ class SharedRows {
       for (int column = 0; column < spacing; column += layout_.lanes)
         parts.push_back(w_.load(buffers_[i], w_.index(column), layout_.lanes));
       totals.push_back(
-          reductions()[i].reducer(w_).lanes(reductions()[i].reducer(w_).halves(std::move(parts))));
+          reductions_[i].reducer(w_).lanes(reductions_[i].reducer(w_).halves(std::move(parts))));
     }
     return totals;
   }
 
   /// Halves `count` vectors that lie `spacing` apart. The last halving combines the result of the even ones
   /// with that of the odd ones, and working in that order, depth first, needs few registers.
-  Partials reduce_spaced(const Evaluator& row, const Expr& first, int spacing, int count) {
-    if (count == 1) return evaluate(row.at(fusion_.columns, first + Writer::lane(layout_.lanes)));
-    Partials even = reduce_spaced(row, first, 2 * spacing, (count + 1) / 2);
-    const Partials odd = reduce_spaced(row, first + spacing, 2 * spacing, count / 2);
+  Partials reduce_spaced(const Rows& rows, const Expr& first, int spacing, int count) {
+    if (count == 1) return evaluate(rows, first + Writer::lane(layout_.lanes));
+    Partials even = reduce_spaced(rows, first, 2 * spacing, (count + 1) / 2);
+    const Partials odd = reduce_spaced(rows, first + spacing, 2 * spacing, count / 2);
     for (std::size_t i = 0; i < even.size(); ++i)
-      even[i] = reductions()[i].reducer(w_).combine(even[i], odd[i]);
+      even[i] = reductions_[i].reducer(w_).combine(even[i], odd[i]);
     return even;
   }
 
-  Partials evaluate(Evaluator point) {
+  Partials evaluate(const Rows& rows, const Expr& column) {
     Partials elements;
-    for (const Reduction& reduction : reductions())
-      elements.push_back(w_.splat(point.get(reduction.operand), layout_.lanes));
+    Evaluator first = rows[0].at(fusion_.columns, column);
+    const auto add_elements = [&](Evaluator& point) {
+      for (const Reduction& reduction : sweep().reductions)
+        elements.push_back(w_.splat(point.get(reduction.operand), layout_.lanes));
+    };
+    add_elements(first);
+    for (const Evaluator& row : std::span(rows).subspan(1)) {
+      Evaluator point = row.at(fusion_.columns, column);
+      for (const TermId term : shared_terms_) point.set(term, first.get(term));
+      add_elements(point);
+    }
     return elements;
   }
 
@@ -158,6 +195,9 @@ class SharedRows {
   const SharedRowsLayout& layout_;
   std::vector<int> outer_;
   std::vector<int> inner_;
+  std::vector<TermId> shared_terms_;
+  /// Those of the sweep, for each of the rows that go together.
+  std::vector<Reduction> reductions_;
   std::vector<MemoryId> buffers_;
   std::vector<NeighbourStack> stacks_;
 };
@@ -178,15 +218,24 @@ std::optional<Access> largest_operand(const Fusion& fusion, Planner& p) {
   });
 }
 
-/// The operations for each element of a row.
-int element_cost(const Fusion& fusion) {
-  const std::vector<bool> varies = varying_terms(fusion, fusion.columns);
+/// The operations that `element_terms` take.
+int element_cost(const Fusion& fusion, std::span<const int> loops = {}) {
   int cost = 0;
-  for (TermId id = 0; id < std::ssize(varies); ++id) {
+  for (const TermId id : element_terms(fusion, loops)) {
     const Term& term = fusion.terms[id];
-    if (varies[id]) cost += term.kind == Term::Kind::Elementwise ? info(term.op).cost : 1;
+    cost += term.kind == Term::Kind::Elementwise ? info(term.op).cost : 1;
   }
   return cost;
+}
+
+int choose_rows_together(const Fusion& fusion, const SharedRowsLayout& layout, Planner& p) {
+  // More than a load and a cast for each reduction.
+  constexpr int kLeastSharedCost = 3;
+  std::vector<int> sharing = fusion.rows;
+  std::erase_if(sharing, [&](int loop) { return layout.largest.index.uses(loop); });
+  const auto has = [&](int rows) { return rows == 1 || p.assumptions().at_most(rows, count_of(fusion, sharing)); };
+  const bool pays = element_cost(fusion, sharing) >= kLeastSharedCost * std::ssize(layout.stages.front().reductions);
+  return p.choose("together", pays && has(2) ? (has(3) ? 4 : 2) : 1, {1, 2, 4}, [&](int rows) { return has(rows / 2 + 1); });
 }
 
 /// Whether the elements are visited once, only to be summed or multiplied as floats.
@@ -232,6 +281,7 @@ Emitter cpu_shared_rows(Fusion fusion, Planner& p) {
   layout.lanes =
       p.choose("lanes", is_long && tail % (2 * one) == 0 ? 2 * one : one,
                powers_of_two(kFewestLanes, kMostCpuLanes), [&](int lanes) { return tail % lanes == 0; });
+  layout.together = choose_rows_together(fusion, layout, p);
   layout.prefetch_bytes = p.choose("prefetch_bytes", kPrefetchBytes, {0, 1024, 8192});
   return [fusion = std::move(fusion), layout = std::move(layout)](Writer& w) {
     return SharedRows(w, fusion, layout).run();

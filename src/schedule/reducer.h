@@ -10,18 +10,13 @@
 /// tile.
 namespace samebits::schedule {
 
-/// Whether the order in which a reduction combines its elements decides the bits.
-inline bool is_ordered(Op op, DType dtype) {
-  return is_float(dtype) && op != Op::Minimum && op != Op::Maximum;
-}
-
 /// One reduction's operator. Partial results may be held in another form than the elements: `enter` and
 /// `leave` convert.
 class Reducer {
  public:
   Reducer(Writer& writer, Op op, DType dtype);
 
-  [[nodiscard]] bool is_ordered() const { return schedule::is_ordered(op_, element_); }
+  [[nodiscard]] bool is_ordered() const { return samebits::is_ordered(op_, element_); }
   /// Whether taking an element twice is harmless.
   [[nodiscard]] bool is_idempotent() const { return op_ == Op::Minimum || op_ == Op::Maximum; }
   /// The dtype of partial results.

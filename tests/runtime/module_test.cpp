@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <array>
+
 #include "core/targets.h"
 #include "runtime/modules.h"
 #include "samebits/samebits.hpp"
@@ -90,6 +93,37 @@ TEST(Arena, AChainOfTemporariesTakesTurnsInTwoSlots) {
   EXPECT_EQ(module.kernels.size(), 2);
   EXPECT_EQ(module.arena.size(), 2 + module.results.size());
   EXPECT_TRUE(test::same_bits(run_on(load(module), {x}), body(x)));
+}
+
+/// The most slots that are allocated at once.
+std::ptrdiff_t most_live_slots(const Module& module) {
+  std::ptrdiff_t most = 0;
+  for (int launch = 0; launch < std::ssize(module.launches); ++launch) {
+    const auto is_live = [&](const Module::Slot& slot) {
+      return slot.first_launch <= launch && launch <= slot.last_launch;
+    };
+    most = std::max(most, std::ranges::count_if(module.arena, is_live));
+  }
+  return most;
+}
+
+TEST(Arena, ALongSumOfTemporariesKeepsFewAlive) {
+  using Term = Array (*)(const Array&);
+  const std::array<Term, 3> terms{
+      [](const Array& x) { return cumulative_sum(x, 1); },
+      [](const Array& x) { return tanh(matrix_transpose(cumulative_sum(x, 0))); },
+      [](const Array& x) { return slice_update(x, {Dim(0)}, 1); },
+  };
+  const Array x = seeded({256, 256}, 1);
+  for (const Term term : terms) {
+    const auto body = [&](const Array& first) {
+      Array total = first;
+      for (int i = 2; i < 30; ++i) total = total + term(first * i);
+      return total;
+    };
+    // Eager execution holds the total, the product, the term and the next total.
+    for (const bool shapeless : {false, true}) EXPECT_LE(most_live_slots(module_of(body, {.shapeless = shapeless}, x)), 5);
+  }
 }
 
 TEST(Arena, ASlotGrowsToItsLargestTemporary) {

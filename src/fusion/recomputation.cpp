@@ -1,0 +1,94 @@
+#include "fusion/recomputation.h"
+
+#include <algorithm>
+
+#include "core/integers.h"
+#include "symbolic/estimate.h"
+
+namespace samebits::fusion {
+
+using graph::NodeId;
+using symbolic::estimate;
+
+Recomputation::Recomputation(PlanBuilder& plan, const Target& target)
+    : plan_(plan),
+      is_gpu_(target.is_gpu()),
+      prices_(is_gpu_ ? Prices{.free = 24, .trip = 64, .launch = 1 << 25}
+                      : Prices{.free = kCheap, .trip = 16, .launch = 1 << 18}) {}
+
+bool Recomputation::outweighs_storing(NodeId id) {
+  const graph::Node& node = plan_.graph()[id];
+  const NodeFacts& facts = plan_.facts(id);
+  const std::vector<Use>& uses = plan_.needs(id).uses;
+  const auto is_gathered = [&](const Use& use) { return plan_.fusion(use.step).is_gathered(use.index); };
+  // Once it is stored, a gather reads one array where it would have read them all.
+  const int extra_gathers = std::ranges::any_of(uses, is_gathered) ? std::max(facts.full_loads - 1, 0) : 0;
+  const int cost = facts.own_cost + extra_gathers * kScatteredLoadCost;
+  if (cost <= prices_.free) return false;
+
+  Expr points = 0;
+  bool may_repeat = uses.size() > 1;
+  for (const Use& use : uses) {
+    const FusionBuilder& fusion = plan_.fusion(use.step);
+    // What follows from a row's reduction belongs with it, and the operands of products have their own rule.
+    if (facts.row_length && fusion.fits_reduction(use.index, node.shape, *facts.row_length)) continue;
+    if (fusion.repeats_across_rows(use.index) || is_hoisted(use, cost)) continue;
+    points = points + fusion.points();
+    may_repeat |= use.mask != kNoTerm || fusion.may_revisit(use.index);
+  }
+  return may_repeat && outweighs_storing(symbolic::product(node.shape), points, cost);
+}
+
+bool Recomputation::outweighs_storing(NodeId id, const Expr& points) {
+  return outweighs_storing(symbolic::product(plan_.graph()[id].shape), points, plan_.facts(id).own_cost);
+}
+
+bool Recomputation::outweighs_storing(const Expr& elements, const Expr& points, int cost) {
+  if (cost <= prices_.free || elements == 0 || points == 0) return false;
+  // Rounded, so that nodes of one shape share a guard.
+  const int price = power_of_two_below(cost - prices_.free);
+  const auto gain = [&] { return (estimate(points) - estimate(elements)) * price - estimate(elements) * prices_.trip; };
+  if (elements.constant() && points.constant()) return gain() >= prices_.launch;
+  // A plain broadcast needs no guard: if its sizes turn out small, storing wastes no more than a launch.
+  if (points / elements * elements == points) return gain() > 0;
+  // Where the two sizes are unrelated, as a table's and its indices' are, either mistake has no bound.
+  return plan_.assumptions().at_most(elements * prices_.trip + prices_.launch, (points - elements) * price);
+}
+
+/// Whether the value stays the same over so many points that working it out once for them costs nothing.
+bool Recomputation::is_hoisted(const Use& use, int cost) {
+  // A GPU's thread takes about this many points.
+  constexpr int kPointsOfThread = 8;
+  // A CPU works the value out as a scalar, which takes as long as this many elements of vectors do. It does
+  // so again for each piece of a long row.
+  constexpr int kScalarSlowdown = 64;
+  constexpr int kPointsOfPiece = 4096;
+
+  const FusionBuilder& fusion = plan_.fusion(use.step);
+  const Expr run = fusion.invariant_run(use.index);
+  if (run == 1) return false;
+  if (fusion.has_matmul()) return true;  // the epilogue, which is little beside the products
+  if (is_gpu_) return cost <= kPointsOfThread * prices_.free;
+  const int shortest = power_of_two_below(cost) * kScalarSlowdown / prices_.free;
+  if (shortest > kPointsOfPiece) return false;
+  // Neither a few instructions nor a lone scalar are worth a guard.
+  const bool is_minor = cost < 4 * kCheap || std::ranges::none_of(use.index, &Expr::has_variables);
+  return (is_minor && !run.constant()) || plan_.assumptions().at_most(shortest, run);
+}
+
+bool Recomputation::suits_matmul(NodeId id, const Use& use) {
+  constexpr int kMostCost = 12;
+  // The schedules work an element of the larger operand out once for up to this many rows of the smaller.
+  constexpr int kMostSharingRows = 64;
+  constexpr int kFewestOwnRows = 128;
+
+  const FusionBuilder& fusion = plan_.fusion(use.step);
+  const NodeFacts& facts = plan_.facts(id);
+  if (!fusion.has_matmul() || facts.own_cost > kMostCost || facts.full_loads > 1 || facts.temporaries > 0)
+    return false;
+  const auto [own, sharing] = fusion.split_rows(use.index);
+  return plan_.assumptions().at_most(sharing, kMostSharingRows) &&
+         plan_.assumptions().at_most(kFewestOwnRows, own);
+}
+
+}  // namespace samebits::fusion

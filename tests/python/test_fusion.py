@@ -1,0 +1,139 @@
+"""What fusion stores and what it works out again, as `explain` tells it. The bits are always eager's."""
+
+import numpy as np
+import pytest
+from support import assert_same_bits, normal
+
+import samebits as sb
+
+either_mode = pytest.mark.parametrize("shapeless", [False, True], ids=["static", "shapeless"])
+
+
+def floats(*shape):
+    return sb.asarray(normal(*shape))
+
+
+def indices(count, extent):
+    return sb.asarray(np.random.default_rng(0).integers(0, extent, count, np.int32))
+
+
+def costly(x):
+    """No one of these is costly enough to be stored for its own sake."""
+    return sb.erf(sb.exp(sb.tanh(x)))
+
+
+def kernels(function, *arguments):
+    """What each kernel fuses."""
+    return [line for line in function.explain(*arguments).splitlines() if "fuses:" in line]
+
+
+REPEATED = {
+    "row": (lambda a, x: costly(a) + x, (300,)),
+    "column": (lambda a, x: costly(a) + x, (200, 1)),
+    "one row of many": (lambda a, x: costly(a)[7] + x, (200, 300)),
+    "tile": (lambda a, x: sb.tile(costly(a), (1, 10)) + x, (200, 30)),
+    "repeat": (lambda a, x: sb.repeat(costly(a), 20, axis=0) + x, (10, 300)),
+    "pad": (lambda a, x: sb.pad(costly(a), [(0, 190), (0, 0)]) + x, (10, 300)),
+    "concat": (lambda a, x: sb.concat([costly(a), -costly(a * 2)], axis=1) + x, (200, 150)),
+    "stencil": (lambda a, x: costly(a)[1:] - costly(a)[:-1] + x, (201, 300)),
+    "reduced": (lambda a, x: sb.sum(costly(a) + x, axis=0), (200, 1)),
+}
+
+
+@either_mode
+@pytest.mark.parametrize("name", REPEATED)
+def test_a_costly_value_is_not_worked_out_again_and_again(name, shapeless):
+    function, shape = REPEATED[name]
+    compiled, arguments = sb.compile(function, shapeless=shapeless), (floats(*shape), floats(200, 300))
+    *earlier, last = kernels(compiled, *arguments)
+    assert "tanh" not in last
+    assert any("tanh" in kernel for kernel in earlier)
+    assert_same_bits(compiled(*arguments), function(*arguments))
+
+
+def test_only_the_row_that_is_broadcast_is_stored():
+    text = sb.compile(REPEATED["one row of many"][0]).explain(floats(200, 300), floats(200, 300))
+    assert "writes float32[1, 300] from slice" in text
+
+
+def test_the_unequal_parts_of_a_costly_concat_go_straight_to_their_places():
+    join = sb.compile(lambda a, x: sb.concat([costly(a), x]))
+    assert join.explain(floats(10, 300), floats(200, 300)).count("it is part of a concat") == 2
+
+
+@either_mode
+def test_a_table_is_stored_only_if_it_is_smaller_than_its_lookups(shapeless):
+    look_up = sb.compile(lambda table, at: costly(table)[at], shapeless=shapeless)
+    for entries, lookups, count in [(100, 50_000, 2), (50_000, 100, 1), (100, 200, 1)]:
+        table, at = floats(entries), indices(lookups, entries)
+        assert look_up.kernel_count(table, at) == count
+        assert_same_bits(look_up(table, at), costly(table)[at])
+
+
+@either_mode
+def test_what_is_cheap_or_belongs_to_a_row_stays_fused(shapeless):
+    def count(function, *arguments):
+        return sb.compile(function, shapeless=shapeless).kernel_count(*arguments)
+
+    x = floats(200, 300)
+    assert count(lambda a, x: (a + 1) * x, floats(300), x) == 1
+    assert count(lambda x: x * costly(sb.mean(x, axis=1, keepdims=True)), x) == 1
+    assert count(lambda a, x: sb.tanh(a) * x, floats(20, 1), floats(20, 4096)) == 1
+    assert count(lambda x: sb.pad(sb.tanh(x), 1), x) == 1
+
+
+def test_a_broadcast_of_unknown_size_adds_no_program():
+    def prepared(function):
+        compiled = sb.compile(function, shapeless=True)
+        compiled.prepare(floats(64), sb.Varying(floats(2, 64), {0: sb.Bounds(2, 10_000)}))
+        return compiled.stats().compiles
+
+    # Each has one kernel for the row, if it stores that, and otherwise the same.
+    assert prepared(lambda a, x: costly(a) + x) <= prepared(lambda a, x: a + x) + 1
+
+
+@either_mode
+@pytest.mark.parametrize("rows", [2, 3, 5, 16])
+def test_a_product_of_few_rows_scales_its_weights_as_it_goes(rows, shapeless):
+    def product(x, weights, scales):
+        return x @ (weights * scales).mT
+
+    arguments = floats(rows, 1152), (floats(128, 1152) * 9).astype(sb.int8), floats(128, 1).astype(sb.float16)
+    compiled = sb.compile(product, shapeless=shapeless)
+    assert compiled.kernel_count(*arguments) == 1
+    assert_same_bits(compiled(*arguments), product(*arguments))
+
+
+def awkward_values():
+    """Zeros of both signs tie for the greatest, and one matrix has a NaN."""
+    values = -np.abs(normal(3, 130, 100))
+    values[:, 5, 70], values[:, 90, 3], values[1, 60, 60] = 0.0, -0.0, np.nan
+    return values
+
+
+VIEWS = {
+    "transposed": lambda x: x.mT,
+    "permuted": lambda x: sb.permute_dims(x, (2, 0, 1)),
+    "sliced": lambda x: x[:, ::-1, 1:].mT,
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_reductions_that_follow_memory_keep_their_bits(name, device):
+    def reduced(x):
+        whole = (x * 1000).astype(sb.int32)
+        return sb.max(x, axis=(1, 2)), sb.max(x[::2]), sb.argmax(x[::2]), sb.sum(whole, dtype=sb.int32), sb.sum(x[::2])
+
+    view, x = VIEWS[name], sb.asarray(awkward_values(), device=device)
+    expected = reduced(view(x.to_device("reference")))
+    for results in (sb.compile(lambda x: reduced(view(x)))(x), sb.compile(reduced, shapeless=True)(view(x))):
+        for result, wanted in zip(results, expected, strict=True):
+            assert_same_bits(result.to_device("cpu"), wanted)
+
+
+@pytest.mark.parametrize("reduce", [sb.max, sb.min, sb.any, sb.argmax, sb.count_nonzero])
+def test_a_reduction_whose_order_is_free_reads_a_transposed_array_along_memory(reduce):
+    x, cpu = floats(300, 200), "llvm:x86_64-unknown-linux-gnu"
+    assert "gather" in sb.compile(sb.sum).source(cpu, x.T) or sb.compile(sb.sum).kernel_count(x.T) > 1
+    assert "gather" not in sb.compile(lambda x: reduce(x.T)).source(cpu, x)
+    assert "gather" not in sb.compile(reduce, shapeless=True).source(cpu, x.T)
