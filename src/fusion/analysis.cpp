@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "core/integers.h"
+#include "symbolic/estimate.h"
 
 namespace samebits::fusion {
 namespace {
@@ -61,25 +65,90 @@ std::vector<graph::NodeId> distinct_inputs(const graph::Node& node) {
   return inputs;
 }
 
+bool is_fusable_map(const graph::Node& node) { return node.role() == Role::Computed || node.role() == Role::View; }
+
+void add_users(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  for (const graph::Node& node : graph.nodes) {
+    for (const graph::NodeId input : distinct_inputs(node)) ++facts[input].users;
+  }
+}
+
 void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  const auto elements = [&](graph::NodeId id) { return symbolic::estimate(symbolic::product(graph[id].shape)); };
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     int& cost = facts[id].own_cost;
-    if ((node.role() != Role::Computed && node.role() != Role::View) || node.is<graph::Broadcast>()) {
+    if (!is_fusable_map(node) || node.is<graph::Broadcast>()) {
       cost = std::min(facts[id].recompute_cost, 1);
       continue;
     }
     const auto* gather = node.as<graph::Gather>();
-    cost = cost_of(node) + (gather != nullptr && gather->axis + 1 == std::ssize(node.shape) ? kScatteredLoadCost : 0);
-    for (const graph::NodeId input : distinct_inputs(node)) cost = std::min(cost + facts[input].own_cost, kCostCap);
+    cost = cost_of(node);
+    if (gather != nullptr && gather->axis + 1 == std::ssize(node.shape)) cost += kScatteredLoadCost;
+    for (const graph::NodeId input : distinct_inputs(node)) {
+      const bool is_small = node.is<graph::Gather, graph::Concat>() && 4 * elements(input) < elements(id);
+      const int share = static_cast<int>(divide_up(facts[input].own_cost, facts[input].users));
+      cost = std::min(cost + (is_small ? std::min(share, 1) : share), kCostCap);
+    }
+  }
+}
+
+/// A function's instructions each wait for the one before. A processor hides that by starting on the next
+/// vector, but it only looks so far ahead.
+void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  constexpr int kLongestChain = 120;
+  constexpr int kShortestChain = 45;
+  std::vector<int> chain(facts.size());
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    if (!is_fusable_map(node) || node.is<graph::Broadcast>()) continue;
+    const auto* elementwise = node.as<graph::Elementwise>();
+    const bool is_function = elementwise != nullptr && info(elementwise->op).op_class == OpClass::Function;
+    const int own = is_function ? cost_of(node) : 0;
+    for (const graph::NodeId input : node.inputs) {
+      facts[input].ends_chain |= is_function && chain[input] >= kShortestChain && chain[input] + own > kLongestChain;
+      chain[id] = std::max(chain[id], own + (facts[input].ends_chain ? 0 : chain[input]));
+    }
+  }
+}
+
+/// What the node itself does to the walk of an input.
+Walk walk_of(const graph::Node& node, const graph::Node& input) {
+  if (node.is<graph::Elementwise, graph::Reshape>() || symbolic::product(input.shape) == 1) return Walk::Flat;
+  if (const auto* permute = node.as<graph::Permute>()) {
+    const std::size_t last = innermost_axis(node.shape).value_or(0);
+    return std::cmp_equal(permute->axes[last], innermost_axis(input.shape).value_or(0)) ? Walk::ByRows : Walk::Scattered;
+  }
+  // Whole rows of the outermost axis lie end to end.
+  const auto* slice = node.as<graph::Slice>();
+  const bool is_unit = slice != nullptr && std::ranges::all_of(slice->window.steps, [](auto step) { return step == 1; });
+  const auto first = std::ranges::find_if(input.shape, [](const Expr& size) { return size != 1; }) - input.shape.begin();
+  const bool keeps_rows = (is_unit || node.is<graph::Concat>()) &&
+      std::ranges::equal(std::span(node.shape).subspan(first + 1), std::span(input.shape).subspan(first + 1));
+  return keeps_rows ? Walk::Flat : Walk::ByRows;
+}
+
+void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    NodeFacts& known = facts[id];
+    if (node.is<graph::Product>()) known.walk = Walk::Scattered;
+    if (!is_fusable_map(node)) continue;
+    known.selects = node.is<graph::Concat, graph::Gather>();
+    for (const graph::NodeId input : node.inputs) {
+      // A broadcast's input is small, and a reshape that makes new rows has its input stored if need be.
+      const bool starts_anew = node.is<graph::Broadcast>() ||
+          (node.is<graph::Reshape>() && (node.shape.empty() || graph[input].shape.empty() || node.shape.back() != graph[input].shape.back()));
+      known.walk = std::max({known.walk, walk_of(node, graph[input]), starts_anew ? Walk::Flat : facts[input].walk});
+      known.selects |= facts[input].selects && !node.is<graph::Broadcast>();
+      if (!node.is<graph::Elementwise>()) continue;
+      const bool spreads_row = graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
+      known.follows_row |= spreads_row || facts[input].follows_row;
+    }
   }
 }
 
 void add_temporaries(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
-  std::vector<int> users(facts.size());
-  for (const graph::Node& node : graph.nodes) {
-    for (const graph::NodeId input : distinct_inputs(node)) ++users[input];
-  }
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     int& count = facts[id].temporaries;
@@ -89,9 +158,10 @@ void add_temporaries(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
       continue;
     }
     for (const graph::NodeId input : distinct_inputs(node)) {
+      const NodeFacts& from = facts[input];
       // A node with several users is stored itself, unless it is next to nothing.
-      const bool is_stored = facts[input].temporaries > 0 || facts[input].own_cost > kScatteredLoadCost;
-      const int more = users[input] > 1 ? static_cast<int>(is_stored) : facts[input].temporaries;
+      const bool is_stored = from.ends_chain || (from.users > 1 && (from.temporaries > 0 || from.own_cost > kScatteredLoadCost));
+      const int more = is_stored ? 1 : from.temporaries;
       count = node.is<graph::Concat>() ? std::max(count, more) : std::min(count + more, kCostCap);
     }
     if (node.is<graph::Reduce>()) count = std::max(count, 1);
@@ -131,6 +201,13 @@ void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std:
 
 }  // namespace
 
+std::optional<std::size_t> innermost_axis(const Exprs& shape) {
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] != 1) return axis;
+  }
+  return std::nullopt;
+}
+
 bool can_share_tiles(const graph::Node& a, const graph::Node& b) {
   using enum graph::QuantizedProduct::Position;
   if (a.operation != b.operation || a.shape != b.shape || a.inputs.size() != b.inputs.size()) return false;
@@ -143,7 +220,10 @@ std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention
   std::vector<NodeFacts> facts(graph.nodes.size());
   add_products(graph, facts);
   add_costs(graph, facts);
+  add_users(graph, facts);
   add_own_costs(graph, facts);
+  add_chain_ends(graph, facts);
+  add_walks(graph, facts);
   add_temporaries(graph, facts);
   add_donors(graph, layouts, facts);
   return facts;

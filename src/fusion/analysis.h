@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -10,17 +11,32 @@ namespace samebits::fusion {
 /// The cost of a load whose lanes are not side by side in memory.
 inline constexpr int kScatteredLoadCost = 24;
 
+/// How the loads that work a node out move through memory, as its index runs in row-major order.
+enum class Walk : std::uint8_t {
+  Flat,       ///< straight on, from one row into the next
+  ByRows,     ///< straight along each row, or not at all
+  Scattered,  ///< in some other way
+};
+
 /// What a node's ancestors and users say about it. Fusion runs backwards, so it learns these beforehand.
 struct NodeFacts {
   /// The instructions and loads that working out one element from memory takes, up to a cap.
   int recompute_cost = 0;
   /// How many of those loads are of arrays as large as the node, up to the same cap.
   int full_loads = 0;
-  /// The part of that work that storing the node would save repeating. What lies behind a broadcast counts as
-  /// a load, since it is stored itself if it is costly.
+  /// The part of that work that storing the node would save repeating. A much smaller input counts as a load,
+  /// since it is stored itself if it is costly, and an input's users bear equal shares of its cost.
   int own_cost = 0;
   /// How many temporaries, none smaller than the node, are likely to be loaded for it.
   int temporaries = 0;
+  int users = 0;
+  Walk walk = Walk::Flat;
+  /// Whether a concat or a gather lies between the node and its loads.
+  bool selects = false;
+  /// Whether it applies a row's reduction to each element of the row, as a softmax does.
+  bool follows_row = false;
+  /// Whether it ends a chain of functions that one of its users would make too long.
+  bool ends_chain = false;
   /// If the node holds one value for each row of a reduction, the length of those rows.
   std::optional<Expr> row_length{};
   /// The latest quantised product of which the node is an elementwise function, or which it is.
@@ -36,6 +52,9 @@ struct NodeFacts {
   /// from a view of the node counts too, since the view would otherwise be copied whole for it.
   std::vector<graph::NodeId> earlier_readers{};
 };
+
+/// The last axis whose size is not 1.
+std::optional<std::size_t> innermost_axis(const Exprs& shape);
 
 /// Whether two quantised products differ only in the values of their weights.
 bool can_share_tiles(const graph::Node& a, const graph::Node& b);

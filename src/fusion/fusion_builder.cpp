@@ -45,6 +45,21 @@ Expr FusionBuilder::column() const {
   return symbolic::flatten(index_of(fusion_.columns), fusion_.extents(fusion_.columns));
 }
 
+std::optional<Expr> FusionBuilder::innermost_loop() const {
+  const std::vector<int>& loops = has_columns() ? fusion_.columns : fusion_.rows;
+  return loops.empty() ? std::nullopt : std::optional(index_of(loops).back());
+}
+
+std::optional<Expr> FusionBuilder::stored_loop() const {
+  if (!has_columns()) return innermost_loop();
+  const int column = fusion_.columns.back();
+  if (std::ranges::none_of(fusion_.stores, [&](const Store& store) { return store.index.uses(column); }))
+    return std::nullopt;
+  // The loops were made in the order of the stores' axes.
+  const int last = std::max(column, fusion_.rows.empty() ? column : fusion_.rows.back());
+  return Expr::variable(last, fusion_.variables[last].extent);
+}
+
 std::vector<int> FusionBuilder::loops_outside(std::span<const int> used) const {
   std::vector<int> rest;
   std::ranges::set_difference(fusion_.rows, used, std::back_inserter(rest));

@@ -43,6 +43,10 @@ class FusionBuilder {
   bool accept_store(const Exprs& index, const Exprs& shape, const std::optional<Expr>& row_length);
   /// The position in the row.
   [[nodiscard]] Expr column() const;
+  /// The variable of the last column, or else of the last row.
+  [[nodiscard]] std::optional<Expr> innermost_loop() const;
+  /// The variable along which a map's stores run, or the stores that a reduction makes for each element.
+  [[nodiscard]] std::optional<Expr> stored_loop() const;
 
   // How often a value at `index` would be worked out.
   /// The points that the loops visit.
@@ -61,6 +65,7 @@ class FusionBuilder {
   [[nodiscard]] Expr outer_repeats(const Exprs& index) const;
 
   [[nodiscard]] bool has_columns() const { return !fusion_.columns.empty(); }
+  [[nodiscard]] bool is_scatter() const { return fusion_.scatter.has_value(); }
   void note_matmul() { has_matmul_ = true; }
   [[nodiscard]] bool has_matmul() const { return has_matmul_; }
 

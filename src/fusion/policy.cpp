@@ -4,6 +4,7 @@
 
 #include "core/dtypes.h"
 #include "fusion/products.h"
+#include "fusion/vectors.h"
 #include "symbolic/estimate.h"
 
 namespace samebits::fusion {
@@ -35,7 +36,11 @@ double estimated_bytes(const Node& node) {
 }  // namespace
 
 Policy::Policy(PlanBuilder& plan, const Target& target)
-    : plan_(plan), recomputation_(plan, target) {}
+    : plan_(plan), recomputation_(plan, target), is_cpu_(!target.is_gpu()) {
+  for (const Node& node : plan.graph().nodes) {
+    if (node.role() != Role::View && !node.is<graph::Input>()) largest_bytes_ = std::max(largest_bytes_, estimated_bytes(node));
+  }
+}
 
 bool Policy::is_cheap(NodeId id) const {
   const Node& node = plan_.graph()[id];
@@ -51,7 +56,8 @@ const char* Policy::obstacle(NodeId id) {
   }
   // Of the views, only a slice can be smaller than what it views, and so the better one to store.
   const Node& node = plan_.graph()[id];
-  if ((node.role() == Role::Computed || node.is<graph::Slice>()) && recomputation_.outweighs_storing(id)) {
+  const bool is_sole_slice = node.is<graph::Slice>() && plan_.facts(node.inputs[0]).users == 1;
+  if ((node.role() == Role::Computed || is_sole_slice) && recomputation_.outweighs_storing(id)) {
     return "working it out wherever it is needed would cost more";
   }
   return nullptr;
@@ -80,6 +86,7 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
     return "the kernel that needs it is at its limit of size or of buffers";
   }
   if (prolongs_temporaries(id, use)) return "too many temporaries would wait for the kernel that needs it";
+  if (const char* reason = is_cpu_ ? vector_obstacle(plan_, id, use) : nullptr) return reason;
   if (node.role() == Role::Anchor) return product_obstacle(plan_, id, use);
   // One array goes through memory, in place of the two products.
   if (facts.joins_products && plan_.fusion(use.step).has_columns()) {
@@ -102,13 +109,15 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
 // Once two wait, storing a node that reads two more lets those go before the first two are made.
 bool Policy::prolongs_temporaries(NodeId id, const Use& use) {
   constexpr int kMostWaiting = 2;
+  // A temporary counts if it is large, both in itself and beside the largest array.
+  constexpr int kLeastShare = 16;
   constexpr double kFewestBytes = 1 << 18;
   const graph::Graph& graph = plan_.graph();
   if (graph[id].role() == Role::View || plan_.facts(id).temporaries < kMostWaiting) return false;
   const auto is_large = [&](NodeId temporary) {
     const double bytes = estimated_bytes(graph[temporary]);
     const bool is_symbolic = !symbolic::product(graph[temporary].shape).constant();
-    return (is_symbolic || bytes >= kFewestBytes) && 2 * bytes >= estimated_bytes(graph[id]);
+    return (is_symbolic || bytes >= kFewestBytes) && kLeastShare * bytes >= largest_bytes_ && 2 * bytes >= estimated_bytes(graph[id]);
   };
   return std::ranges::count_if(plan_.fusion(use.step).kept_alive(), is_large) >= kMostWaiting;
 }
@@ -123,7 +132,7 @@ const Use* Policy::find_producer(NodeId id) {
   const bool can_produce =
       first.mask == kNoTerm && std::ranges::count(needs.uses, first.step, &Use::step) == 1 &&
       std::ranges::none_of(needs.writes, is_late) && plan_.has_room(first.step, id, 0, stores) &&
-      obstacle(id, first, false) == nullptr &&
+      obstacle(id, first, false) == nullptr && !(is_cpu_ && scatters_stores(plan_, id, first)) &&
       plan_.fusion(first.step).accept_store(first.index, plan_.graph()[id].shape, plan_.facts(id).row_length);
   return can_produce ? &first : nullptr;
 }

@@ -27,6 +27,9 @@ class Policy {
 
   PlanBuilder& plan_;
   Recomputation recomputation_;
+  bool is_cpu_;
+  /// An estimate of the bytes of the largest array that the graph works out.
+  double largest_bytes_ = 0;
 };
 
 }  // namespace samebits::fusion

@@ -20,11 +20,12 @@ bool Recomputation::outweighs_storing(NodeId id) {
   const graph::Node& node = plan_.graph()[id];
   const NodeFacts& facts = plan_.facts(id);
   const std::vector<Use>& uses = plan_.needs(id).uses;
-  const auto is_gathered = [&](const Use& use) { return plan_.fusion(use.step).is_gathered(use.index); };
+  const std::optional<std::size_t> last = innermost_axis(node.shape);
+  const auto gathers_lanes = [&](const Use& use) { return last && plan_.fusion(use.step).is_gathered({use.index[*last]}); };
   // Once it is stored, a gather reads one array where it would have read them all.
-  const int extra_gathers = std::ranges::any_of(uses, is_gathered) ? std::max(facts.full_loads - 1, 0) : 0;
-  const int cost = facts.own_cost + extra_gathers * kScatteredLoadCost;
-  if (cost <= prices_.free) return false;
+  const int gathering_cost = std::ranges::any_of(uses, gathers_lanes) ? std::max(facts.full_loads - 1, 0) * kScatteredLoadCost : 0;
+  const int cost = facts.own_cost;
+  if (cost + gathering_cost <= prices_.free) return false;
 
   Expr points = 0;
   bool may_repeat = uses.size() > 1;
@@ -36,41 +37,47 @@ bool Recomputation::outweighs_storing(NodeId id) {
     points = points + fusion.points();
     may_repeat |= use.mask != kNoTerm || fusion.may_revisit(use.index);
   }
-  return may_repeat && outweighs_storing(symbolic::product(node.shape), points, cost);
+  return may_repeat && outweighs_storing(symbolic::product(node.shape), points, cost, gathering_cost);
 }
 
 bool Recomputation::outweighs_storing(NodeId id, const Expr& points) {
-  return outweighs_storing(symbolic::product(plan_.graph()[id].shape), points, plan_.facts(id).own_cost);
+  return outweighs_storing(symbolic::product(plan_.graph()[id].shape), points, plan_.facts(id).own_cost, 0);
 }
 
-bool Recomputation::outweighs_storing(const Expr& elements, const Expr& points, int cost) {
-  if (cost <= prices_.free || elements == 0 || points == 0) return false;
-  // Rounded, so that nodes of one shape share a guard.
-  const int price = power_of_two_below(cost - prices_.free);
-  const auto gain = [&] { return (estimate(points) - estimate(elements)) * price - estimate(elements) * prices_.trip; };
-  if (elements.constant() && points.constant()) return gain() >= prices_.launch;
-  // A plain broadcast needs no guard: if its sizes turn out small, storing wastes no more than a launch.
-  if (points / elements * elements == points) return gain() > 0;
-  // Where the two sizes are unrelated, as a table's and its indices' are, either mistake has no bound.
-  return plan_.assumptions().at_most(elements * prices_.trip + prices_.launch, (points - elements) * price);
+bool Recomputation::outweighs_storing(const Expr& elements, const Expr& points, int cost, int gathering_cost) {
+  // Without a guard, only this much waste at each point is worth a kernel that may turn out to be tiny.
+  constexpr int kLeastUnguardedWaste = 24;
+  if (cost + gathering_cost <= prices_.free || elements == 0 || points == 0) return false;
+  const int price = std::max(cost - prices_.free, 0);
+  const double waste = estimate(points) * (price + gathering_cost) - estimate(elements) * price;
+  const double gain = waste - estimate(elements) * prices_.trip;
+  if (elements.constant() && points.constant()) return gain >= prices_.launch;
+  // Of a plain broadcast, the sizes only decide how much is gained.
+  if (points / elements * elements == points) return gain > 0 && waste >= estimate(points) * kLeastUnguardedWaste;
+  // Where the two sizes are unrelated, as a table's and its indices' are, either mistake has no bound. The
+  // prices are rounded, so that nodes of one shape share a guard.
+  const int rounded = power_of_two_below(price);
+  return plan_.assumptions().at_most(elements * (rounded + prices_.trip) + prices_.launch,
+                                     points * (rounded + power_of_two_below(gathering_cost)));
 }
 
 /// Whether the value stays the same over so many points that working it out once for them costs nothing.
 bool Recomputation::is_hoisted(const Use& use, int cost) {
-  // A GPU's thread takes about this many points.
+  // In a map, a GPU's thread takes about this many points.
   constexpr int kPointsOfThread = 8;
   // A CPU works the value out as a scalar, which takes as long as this many elements of vectors do. It does
-  // so again for each piece of a long row.
+  // so again for each piece of a map's long row. A GPU's many threads repeat a reduced row's value about as much.
   constexpr int kScalarSlowdown = 64;
   constexpr int kPointsOfPiece = 4096;
 
   const FusionBuilder& fusion = plan_.fusion(use.step);
   const Expr run = fusion.invariant_run(use.index);
   if (run == 1) return false;
-  if (fusion.has_matmul()) return true;  // the epilogue, which is little beside the products
-  if (is_gpu_) return cost <= kPointsOfThread * prices_.free;
-  const int shortest = power_of_two_below(cost) * kScalarSlowdown / prices_.free;
-  if (shortest > kPointsOfPiece) return false;
+  // An epilogue is little beside its products, and so is a key beside its row of updates.
+  if (fusion.has_matmul() || fusion.is_scatter()) return true;
+  if (is_gpu_ && !fusion.has_columns()) return cost <= kPointsOfThread * prices_.free;
+  const int shortest = power_of_two_below(cost) * kScalarSlowdown / kCheap;
+  if (!fusion.has_columns() && shortest > kPointsOfPiece) return false;
   // Neither a few instructions nor a lone scalar are worth a guard.
   const bool is_minor = cost < 4 * kCheap || std::ranges::none_of(use.index, &Expr::has_variables);
   return (is_minor && !run.constant()) || plan_.assumptions().at_most(shortest, run);
@@ -84,7 +91,7 @@ bool Recomputation::suits_matmul(NodeId id, const Use& use) {
 
   const FusionBuilder& fusion = plan_.fusion(use.step);
   const NodeFacts& facts = plan_.facts(id);
-  if (!fusion.has_matmul() || facts.own_cost > kMostCost || facts.full_loads > 1 || facts.temporaries > 0)
+  if (!fusion.has_matmul() || facts.own_cost > kMostCost || facts.full_loads > 1 || facts.temporaries > 0 || facts.selects)
     return false;
   const auto [own, sharing] = fusion.split_rows(use.index);
   return plan_.assumptions().at_most(sharing, kMostSharingRows) &&

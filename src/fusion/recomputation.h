@@ -34,7 +34,8 @@ class Recomputation {
     int launch = 0;
   };
 
-  bool outweighs_storing(const Expr& elements, const Expr& points, int cost);
+  /// `gathering_cost` is paid at each point, but not by the kernel that would store the node.
+  bool outweighs_storing(const Expr& elements, const Expr& points, int cost, int gathering_cost);
   bool is_hoisted(const Use& use, int cost);
 
   PlanBuilder& plan_;

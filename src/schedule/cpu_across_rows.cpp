@@ -190,8 +190,9 @@ Emitter cpu_across_rows(Fusion fusion, Planner& p) {
   const bool is_cheap = cost <= kMostCostForWidestLeaf;
   const int one = register_lanes(fusion, p.target());
   // The columns of a wide leaf can evict each other from the cache, so it takes whole lines at once.
-  const int widest = is_cheap ? std::min(4 * one, kMostCpuLanes) : one;
   const Expr rows = fusion.variables[fusion.rows.back()].extent;
+  int widest = is_cheap ? std::min(4 * one, kMostCpuLanes) : one;
+  if (!is_cheap && is_worth_specialising(fusion, p)) widest = cpu_lanes(fusion, rows, p);
 
   AcrossRowsLayout layout;
   layout.lanes = choose_cpu_lanes(rows, cpu_lanes_within(fusion, rows, widest, p), p);

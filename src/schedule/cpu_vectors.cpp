@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace samebits::schedule {
+namespace {
+
+/// Each instruction of a function waits for the one before, however long the body is.
+bool is_mostly_functions(const Fusion& fusion) {
+  int cost = 0;
+  for (const Term& term : fusion.terms) {
+    if (term.kind == Term::Kind::Elementwise && info(term.op).op_class == OpClass::Function) cost += info(term.op).cost;
+  }
+  return 3 * cost >= 2 * cost_of(fusion);
+}
+
+}  // namespace
 
 int register_lanes(const Fusion& fusion, const Target& target) {
   const bool has_doubles = std::ranges::count(fusion.terms, DType::Float64, &Term::dtype) != 0;
@@ -25,6 +37,7 @@ int cpu_lanes(const Fusion& fusion, const Expr& count, Planner& p) {
   const int cost = cost_of(fusion);
   int registers = cost > kMostCostForFourRegisters ? 2 : 4;
   if (cost > std::min(p.target().unroll_budget, kMostCostForTwoRegisters)) registers = 1;
+  if (registers == 2 && is_mostly_functions(fusion) && is_worth_specialising(fusion, p)) registers = 4;
   // A map of simple operations needs few lanes too, since the CPU overlaps its iterations.
   const auto has_long_latency = [](const Term& term) {
     return term.kind == Term::Kind::Reduce ||

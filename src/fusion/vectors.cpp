@@ -1,0 +1,80 @@
+#include "fusion/vectors.h"
+
+#include <algorithm>
+
+#include "symbolic/estimate.h"
+
+namespace samebits::fusion {
+namespace {
+
+using graph::Node;
+using graph::NodeId;
+using symbolic::estimate;
+
+/// The lanes of a vector, which are also the side of the smallest tile that a schedule transposes.
+constexpr int kLanes = 16;
+
+/// Whether the node is large, and the fusion needs most of it. It asks about sizes, so it is asked last.
+bool is_worth_storing(PlanBuilder& plan, NodeId id, const FusionBuilder& fusion) {
+  constexpr int kFewestElements = 1 << 17;
+  const Expr elements = symbolic::product(plan.graph()[id].shape);
+  // A reduction of what broadcasts alone make, such as all pairs, needs far less memory than that would.
+  if (fusion.has_columns() && plan.facts(id).full_loads == 0) return false;
+  return 2 * estimate(fusion.points()) >= estimate(elements) &&
+         plan.assumptions().at_most(kFewestElements, elements);
+}
+
+/// Whether the lanes run along some other axis than the last, where a transposed tile would serve them.
+bool crosses(const FusionBuilder& fusion, const Exprs& index, const Exprs& shape) {
+  const std::optional<Expr> lane = fusion.stored_loop();
+  const std::optional<std::size_t> last = innermost_axis(shape);
+  if (!lane || !last || fusion.is_gathered(index)) return false;
+  const auto has_lane = [loop = lane->as_atom()->id](const Expr& e) { return e.uses(loop); };
+  return !has_lane(index[*last]) && std::ranges::any_of(index, has_lane) &&
+         std::min(estimate(shape[*last]), estimate(lane->as_atom()->extent)) >= kLanes;
+}
+
+/// Whether the lanes run on from the end of one of the node's rows into the next, as after a reshape.
+bool wraps(const FusionBuilder& fusion, const Exprs& index, const Exprs& shape) {
+  const std::optional<Expr> lane = fusion.innermost_loop();
+  const std::optional<std::size_t> last = innermost_axis(shape);
+  if (!lane || !last || fusion.is_gathered(index)) return false;
+  const auto is_lane = [&](const symbolic::Monomial& term) { return to_expr(term) == *lane; };
+  return std::ranges::any_of(index[*last].monomials(), is_lane) && !index[*last].stride_in(lane->as_atom()->id);
+}
+
+const char* layout_obstacle(const graph::Graph& graph, const Node& node, const NodeFacts& facts,
+                            const FusionBuilder& fusion, const Use& use) {
+  // Only plain loads go through transposed tiles.
+  if ((node.is<graph::Concat, graph::Gather>() || facts.follows_row) && crosses(fusion, use.index, node.shape))
+    return "the kernel that needs it would run across its rows";
+  if (node.is<graph::Permute>()) {
+    const bool is_plain = use.mask == kNoTerm && std::ranges::all_of(use.index, [](const Expr& e) {
+                            return !e.has_variables() || e.depth() == 0;
+                          });
+    if (!is_plain && crosses(fusion, source_index(graph, node, use.index), graph[node.inputs[0]].shape))
+      return "the kernel that needs it could not transpose it in tiles";
+    if (fusion.has_columns()) return nullptr;  // a reduction may lay its lanes along any loop
+  }
+  if (facts.walk == Walk::Flat || node.is<graph::Reshape>() || !wraps(fusion, use.index, node.shape))
+    return nullptr;
+  const bool has_whole_vectors = facts.walk == Walk::ByRows && node.shape[innermost_axis(node.shape).value()].is_multiple_of(kLanes);
+  return has_whole_vectors ? nullptr : "the kernel that needs it would run over the ends of its rows";
+}
+
+}  // namespace
+
+const char* vector_obstacle(PlanBuilder& plan, NodeId id, const Use& use) {
+  const FusionBuilder& fusion = plan.fusion(use.step);
+  const NodeFacts& facts = plan.facts(id);
+  const char* reason = facts.ends_chain ? "a longer chain of functions would leave the processor waiting"
+                                        : layout_obstacle(plan.graph(), plan.graph()[id], facts, fusion, use);
+  return reason != nullptr && is_worth_storing(plan, id, fusion) ? reason : nullptr;
+}
+
+bool scatters_stores(PlanBuilder& plan, NodeId id, const Use& use) {
+  const FusionBuilder& fusion = plan.fusion(use.step);
+  return crosses(fusion, use.index, plan.graph()[id].shape) && is_worth_storing(plan, id, fusion);
+}
+
+}  // namespace samebits::fusion
