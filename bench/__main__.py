@@ -43,7 +43,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", type=names, default=list(PEERS), metavar="torch,jax,mlx|none")
     parser.add_argument("--rows", type=int, help=f"the size of the workloads (default: {DEFAULT_ROWS})")
     parser.add_argument("--rounds", type=int, help="samples of each time (default: 7 on the CPU, 3 on CUDA)")
-    parser.add_argument("--seeds", type=seeds, default=Run.seeds, metavar="[FIRST:]END", help="of the graphs (default: 1000)")
+    parser.add_argument(
+        "--seeds", type=seeds, default=Run.seeds, metavar="[FIRST:]END", help="of the graphs (default: 1000)"
+    )
     parser.add_argument("--wall-clock", action="store_true", help="on CUDA, where CUPTI is not available")
     parser.add_argument(
         "--out", type=Path, default=Path("build/bench"), help="the folder for JSON and charts"

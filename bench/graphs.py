@@ -93,4 +93,6 @@ def graphs(run: "Run") -> None:
     for row in listed:
         table.add(row)
     table.add({"name": "median of all", **{c: statistics.median(row[c] for row in rows) for c in columns}})
-    table.add({"name": "graphs over the target", **{c: sum(row[c] > TARGETS[c] for row in rows) for c in columns}})
+    table.add(
+        {"name": "graphs over the target", **{c: sum(row[c] > TARGETS[c] for row in rows) for c in columns}}
+    )

@@ -149,7 +149,9 @@ class _Generator:
         part = self.random.choice([":1", "::2", "::-1", f"{shape[axis] // 2}:"])
         merged = (math.prod(shape[:-1]), shape[-1]) if len(shape) > 2 else (1, math.prod(shape))
         moved = f"sb.moveaxis({{}}, {axis}, -1)"
-        self.add(self.random.choice(["{}.mT", moved, f"{{}}[{':, ' * axis}{part}]", f"{{}}.reshape({merged})"]), x)
+        self.add(
+            self.random.choice(["{}.mT", moved, f"{{}}[{':, ' * axis}{part}]", f"{{}}.reshape({merged})"]), x
+        )
 
     def join(self, x: str) -> None:
         shape, axis = self.shape(x), self.axis(x)

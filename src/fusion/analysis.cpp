@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <utility>
 
 #include "core/integers.h"
@@ -65,7 +66,9 @@ std::vector<graph::NodeId> distinct_inputs(const graph::Node& node) {
   return inputs;
 }
 
-bool is_fusable_map(const graph::Node& node) { return node.role() == Role::Computed || node.role() == Role::View; }
+bool is_fusable_map(const graph::Node& node) {
+  return node.role() == Role::Computed || node.role() == Role::View;
+}
 
 void add_users(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   for (const graph::Node& node : graph.nodes) {
@@ -74,7 +77,9 @@ void add_users(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
 }
 
 void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
-  const auto elements = [&](graph::NodeId id) { return symbolic::estimate(symbolic::product(graph[id].shape)); };
+  const auto elements = [&](graph::NodeId id) {
+    return symbolic::estimate(symbolic::product(graph[id].shape));
+  };
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     int& cost = facts[id].own_cost;
@@ -96,8 +101,8 @@ void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
 /// A function's instructions each wait for the one before. A processor hides that by starting on the next
 /// vector, but it only looks so far ahead.
 void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
-  constexpr int kLongestChain = 120;
-  constexpr int kShortestChain = 45;
+  constexpr int kLongestChain = 90;
+  constexpr int kShortestChain = 30;
   std::vector<int> chain(facts.size());
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
@@ -106,7 +111,8 @@ void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     const bool is_function = elementwise != nullptr && info(elementwise->op).op_class == OpClass::Function;
     const int own = is_function ? cost_of(node) : 0;
     for (const graph::NodeId input : node.inputs) {
-      facts[input].ends_chain |= is_function && chain[input] >= kShortestChain && chain[input] + own > kLongestChain;
+      facts[input].ends_chain |=
+          is_function && chain[input] >= kShortestChain && chain[input] + own > kLongestChain;
       chain[id] = std::max(chain[id], own + (facts[input].ends_chain ? 0 : chain[input]));
     }
   }
@@ -117,13 +123,21 @@ Walk walk_of(const graph::Node& node, const graph::Node& input) {
   if (node.is<graph::Elementwise, graph::Reshape>() || symbolic::product(input.shape) == 1) return Walk::Flat;
   if (const auto* permute = node.as<graph::Permute>()) {
     const std::size_t last = innermost_axis(node.shape).value_or(0);
-    return std::cmp_equal(permute->axes[last], innermost_axis(input.shape).value_or(0)) ? Walk::ByRows : Walk::Scattered;
+    return std::cmp_equal(permute->axes[last], innermost_axis(input.shape).value_or(0)) ? Walk::ByRows
+                                                                                        : Walk::Transposed;
+  }
+  const auto* slice = node.as<graph::Slice>();
+  if (const auto last = innermost_axis(node.shape); slice != nullptr && last) {
+    if (last != innermost_axis(input.shape) || std::abs(slice->window.steps[*last]) != 1)
+      return Walk::Scattered;
   }
   // Whole rows of the outermost axis lie end to end.
-  const auto* slice = node.as<graph::Slice>();
-  const bool is_unit = slice != nullptr && std::ranges::all_of(slice->window.steps, [](auto step) { return step == 1; });
-  const auto first = std::ranges::find_if(input.shape, [](const Expr& size) { return size != 1; }) - input.shape.begin();
-  const bool keeps_rows = (is_unit || node.is<graph::Concat>()) &&
+  const bool is_unit =
+      slice != nullptr && std::ranges::all_of(slice->window.steps, [](auto step) { return step == 1; });
+  const auto first =
+      std::ranges::find_if(input.shape, [](const Expr& size) { return size != 1; }) - input.shape.begin();
+  const bool keeps_rows =
+      (is_unit || node.is<graph::Concat>()) &&
       std::ranges::equal(std::span(node.shape).subspan(first + 1), std::span(input.shape).subspan(first + 1));
   return keeps_rows ? Walk::Flat : Walk::ByRows;
 }
@@ -133,16 +147,22 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     const graph::Node& node = graph[id];
     NodeFacts& known = facts[id];
     if (node.is<graph::Product>()) known.walk = Walk::Scattered;
+    if (node.is<graph::Reduce>()) known.reduces_across = facts[node.inputs[0]].walk == Walk::Transposed;
     if (!is_fusable_map(node)) continue;
     known.selects = node.is<graph::Concat, graph::Gather>();
     for (const graph::NodeId input : node.inputs) {
       // A broadcast's input is small, and a reshape that makes new rows has its input stored if need be.
-      const bool starts_anew = node.is<graph::Broadcast>() ||
-          (node.is<graph::Reshape>() && (node.shape.empty() || graph[input].shape.empty() || node.shape.back() != graph[input].shape.back()));
-      known.walk = std::max({known.walk, walk_of(node, graph[input]), starts_anew ? Walk::Flat : facts[input].walk});
+      const bool starts_anew =
+          node.is<graph::Broadcast>() ||
+          (node.is<graph::Reshape>() && (node.shape.empty() || graph[input].shape.empty() ||
+                                         node.shape.back() != graph[input].shape.back()));
+      known.walk =
+          std::max({known.walk, walk_of(node, graph[input]), starts_anew ? Walk::Flat : facts[input].walk});
       known.selects |= facts[input].selects && !node.is<graph::Broadcast>();
+      known.reduces_across |= known.row_length && facts[input].reduces_across;
       if (!node.is<graph::Elementwise>()) continue;
-      const bool spreads_row = graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
+      const bool spreads_row =
+          graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
       known.follows_row |= spreads_row || facts[input].follows_row;
     }
   }
@@ -160,7 +180,8 @@ void add_temporaries(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     for (const graph::NodeId input : distinct_inputs(node)) {
       const NodeFacts& from = facts[input];
       // A node with several users is stored itself, unless it is next to nothing.
-      const bool is_stored = from.ends_chain || (from.users > 1 && (from.temporaries > 0 || from.own_cost > kScatteredLoadCost));
+      const bool is_stored =
+          from.ends_chain || (from.users > 1 && (from.temporaries > 0 || from.own_cost > kScatteredLoadCost));
       const int more = is_stored ? 1 : from.temporaries;
       count = node.is<graph::Concat>() ? std::max(count, more) : std::min(count + more, kCostCap);
     }

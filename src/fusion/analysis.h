@@ -15,7 +15,8 @@ inline constexpr int kScatteredLoadCost = 24;
 enum class Walk : std::uint8_t {
   Flat,       ///< straight on, from one row into the next
   ByRows,     ///< straight along each row, or not at all
-  Scattered,  ///< in some other way
+  Scattered,  ///< with a stride
+  Transposed,  ///< across the rows of an array
 };
 
 /// What a node's ancestors and users say about it. Fusion runs backwards, so it learns these beforehand.
@@ -35,6 +36,8 @@ struct NodeFacts {
   bool selects = false;
   /// Whether it applies a row's reduction to each element of the row, as a softmax does.
   bool follows_row = false;
+  /// With `row_length`, whether the reduction seems to run across memory, as a sum down columns does.
+  bool reduces_across = false;
   /// Whether it ends a chain of functions that one of its users would make too long.
   bool ends_chain = false;
   /// If the node holds one value for each row of a reduction, the length of those rows.

@@ -71,7 +71,6 @@ class Expansion {
   void operator()(const graph::Product& product) {
     Exprs a = product.a.source_index(use_.index, {graph_, node_});
     Exprs b = product.b.source_index(use_.index, {graph_, node_});
-    fusion_.note_matmul();
     a.push_back(fusion_.column());
     b.push_back(fusion_.column());
     if (node_.inputs.size() > 2) b.insert(b.begin(), checked_index(2, shape_of(1).front()));

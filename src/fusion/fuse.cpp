@@ -99,8 +99,8 @@ void place(PlanBuilder& plan, Policy& policy, NodeId id) {
 
 }  // namespace
 
-Plan fuse(const graph::Graph& graph, const LayoutConvention& layouts,
-          symbolic::Assumptions& assumptions, const Target& target) {
+Plan fuse(const graph::Graph& graph, const LayoutConvention& layouts, symbolic::Assumptions& assumptions,
+          const Target& target) {
   PlanBuilder plan(graph, layouts, assumptions, target.max_buffers);
   Policy policy(plan, target);
   for (NodeId id = graph.size() - 1; id >= 0; --id) {

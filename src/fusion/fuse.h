@@ -9,7 +9,7 @@
 namespace samebits::fusion {
 
 /// Decides which nodes share a kernel, in time linear in the size of the graph, which has no dead nodes.
-Plan fuse(const graph::Graph& graph, const LayoutConvention& layouts,
-          symbolic::Assumptions& assumptions, const Target& target);
+Plan fuse(const graph::Graph& graph, const LayoutConvention& layouts, symbolic::Assumptions& assumptions,
+          const Target& target);
 
 }  // namespace samebits::fusion

@@ -52,12 +52,13 @@ std::optional<Expr> FusionBuilder::innermost_loop() const {
 
 std::optional<Expr> FusionBuilder::stored_loop() const {
   if (!has_columns()) return innermost_loop();
-  const int column = fusion_.columns.back();
-  if (std::ranges::none_of(fusion_.stores, [&](const Store& store) { return store.index.uses(column); }))
-    return std::nullopt;
-  // The loops were made in the order of the stores' axes.
-  const int last = std::max(column, fusion_.rows.empty() ? column : fusion_.rows.back());
-  return Expr::variable(last, fusion_.variables[last].extent);
+  for (const Store& store : fusion_.stores) {
+    if (!store.index.uses(fusion_.columns.back())) continue;
+    for (const int loop : store.index.variables()) {
+      if (store.index.stride_in(loop) == Expr(1)) return Expr::variable(loop, fusion_.variables[loop].extent);
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<int> FusionBuilder::loops_outside(std::span<const int> used) const {

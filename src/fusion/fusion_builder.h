@@ -25,6 +25,15 @@ struct ProductLoops {
   std::vector<int> w;
 };
 
+/// What the nodes that a fusion has taken so far say about its schedule.
+struct Contents {
+  bool has_matmul = false;
+  /// The reductions that seem to run across memory, so that a vector's lanes will be different rows.
+  int reductions_across = 0;
+  /// Whether its loops seem to run as one.
+  bool is_flat = true;
+};
+
 /// Grows a fusion backwards, from its stores to its loads.
 class FusionBuilder {
  public:
@@ -66,8 +75,8 @@ class FusionBuilder {
 
   [[nodiscard]] bool has_columns() const { return !fusion_.columns.empty(); }
   [[nodiscard]] bool is_scatter() const { return fusion_.scatter.has_value(); }
-  void note_matmul() { has_matmul_ = true; }
-  [[nodiscard]] bool has_matmul() const { return has_matmul_; }
+  Contents& contents() { return contents_; }
+  [[nodiscard]] const Contents& contents() const { return contents_; }
 
   /// The division of the loops with which `index` visits each element of a product of this shape once. None
   /// if there is no such division, or if an earlier product needs another.
@@ -122,7 +131,7 @@ class FusionBuilder {
   std::vector<graph::NodeId> product_nodes_;
   std::vector<graph::NodeId> kept_alive_;
   int cost_ = 0;
-  bool has_matmul_ = false;
+  Contents contents_;
 };
 
 }  // namespace samebits::fusion

@@ -158,6 +158,10 @@ void PlanBuilder::fuse(NodeId id, const Use& use) {
   const Node& node = graph_[id];
   FusionBuilder& builder = fusion(use.step);
   builder.spend(cost_of(node));
+  Contents& contents = builder.contents();
+  contents.has_matmul |= node.is<graph::Product>();
+  if (node.is<graph::Reduce>() && facts_[id].reduces_across) ++contents.reductions_across;
+  contents.is_flat &= facts_[id].walk == Walk::Flat;
   if (node.role() != Role::View && !node.is<graph::Constant, graph::Parameter>())
     note_operation(use.step, id);
   if (node.role() == Role::Anchor) return fuse_product(*this, id, use);

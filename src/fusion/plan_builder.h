@@ -44,8 +44,8 @@ class PlanBuilder {
   static constexpr int kMaxStoresPerElement = 2;
 
   /// Starts with the caller's buffers, and a write for each output that is not in one of them already.
-  PlanBuilder(const graph::Graph& graph, const LayoutConvention& layouts,
-              symbolic::Assumptions& assumptions, int max_buffers);
+  PlanBuilder(const graph::Graph& graph, const LayoutConvention& layouts, symbolic::Assumptions& assumptions,
+              int max_buffers);
 
   [[nodiscard]] const graph::Graph& graph() const { return graph_; }
   [[nodiscard]] symbolic::Assumptions& assumptions() const { return assumptions_; }

@@ -38,7 +38,8 @@ double estimated_bytes(const Node& node) {
 Policy::Policy(PlanBuilder& plan, const Target& target)
     : plan_(plan), recomputation_(plan, target), is_cpu_(!target.is_gpu()) {
   for (const Node& node : plan.graph().nodes) {
-    if (node.role() != Role::View && !node.is<graph::Input>()) largest_bytes_ = std::max(largest_bytes_, estimated_bytes(node));
+    if (node.role() != Role::View && !node.is<graph::Input>())
+      largest_bytes_ = std::max(largest_bytes_, estimated_bytes(node));
   }
 }
 
@@ -69,8 +70,8 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   const Needs& needs = plan_.needs(id);
   const NodeFacts& facts = plan_.facts(id);
   const bool reduces = node.role() == Role::Reduction;
-  const bool is_free =
-      !takes_a_row(node, facts) && facts.full_loads <= 1 && facts.recompute_cost <= recomputation_.free_cost();
+  const bool is_free = !takes_a_row(node, facts) && facts.full_loads <= 1 &&
+                       facts.recompute_cost <= recomputation_.free_cost();
 
   if (use.step < needs.deadline) return "it reads an array that is then updated in place";
   if (needs.uses.size() > (node.role() == Role::View ? kMaxCopiesOfView : kMaxCopiesOfComputation)) {
@@ -95,7 +96,8 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
   if (reduces && (use.mask != kNoTerm || !plan_.accept_reduction(id, use.step, use.index))) {
     return "its rows are not those of the kernel that needs it";
   }
-  if (!is_cheap(id) && plan_.fusion(use.step).repeats_across_rows(use.index) && !recomputation_.suits_matmul(id, use)) {
+  if (!is_cheap(id) && plan_.fusion(use.step).repeats_across_rows(use.index) &&
+      !recomputation_.suits_matmul(id, use)) {
     return "every row of a reduction needs it";
   }
   if (node.is<graph::Elementwise>() && is_float(node.dtype) && cost_of(node) >= kCostlyFunction) {
@@ -117,7 +119,8 @@ bool Policy::prolongs_temporaries(NodeId id, const Use& use) {
   const auto is_large = [&](NodeId temporary) {
     const double bytes = estimated_bytes(graph[temporary]);
     const bool is_symbolic = !symbolic::product(graph[temporary].shape).constant();
-    return (is_symbolic || bytes >= kFewestBytes) && kLeastShare * bytes >= largest_bytes_ && 2 * bytes >= estimated_bytes(graph[id]);
+    return (is_symbolic || bytes >= kFewestBytes) && kLeastShare * bytes >= largest_bytes_ &&
+           2 * bytes >= estimated_bytes(graph[id]);
   };
   return std::ranges::count_if(plan_.fusion(use.step).kept_alive(), is_large) >= kMostWaiting;
 }

@@ -11,6 +11,8 @@ class Recomputation {
  public:
   /// Up to this cost, working a value out again is cheaper than a trip through memory.
   static constexpr int kCheap = 4;
+  /// The most that an operand may cost for `suits_matmul`.
+  static constexpr int kMostCostInMatmul = 12;
 
   Recomputation(PlanBuilder& plan, const Target& target);
 

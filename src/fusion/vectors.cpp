@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/recomputation.h"
 #include "symbolic/estimate.h"
 
 namespace samebits::fusion {
@@ -17,11 +18,12 @@ constexpr int kLanes = 16;
 /// Whether the node is large, and the fusion needs most of it. It asks about sizes, so it is asked last.
 bool is_worth_storing(PlanBuilder& plan, NodeId id, const FusionBuilder& fusion) {
   constexpr int kFewestElements = 1 << 17;
+  constexpr int kFewestOfChain = 1 << 14;
   const Expr elements = symbolic::product(plan.graph()[id].shape);
   // A reduction of what broadcasts alone make, such as all pairs, needs far less memory than that would.
   if (fusion.has_columns() && plan.facts(id).full_loads == 0) return false;
   return 2 * estimate(fusion.points()) >= estimate(elements) &&
-         plan.assumptions().at_most(kFewestElements, elements);
+         plan.assumptions().at_most(plan.facts(id).ends_chain ? kFewestOfChain : kFewestElements, elements);
 }
 
 /// Whether the lanes run along some other axis than the last, where a transposed tile would serve them.
@@ -40,13 +42,48 @@ bool wraps(const FusionBuilder& fusion, const Exprs& index, const Exprs& shape) 
   const std::optional<std::size_t> last = innermost_axis(shape);
   if (!lane || !last || fusion.is_gathered(index)) return false;
   const auto is_lane = [&](const symbolic::Monomial& term) { return to_expr(term) == *lane; };
-  return std::ranges::any_of(index[*last].monomials(), is_lane) && !index[*last].stride_in(lane->as_atom()->id);
+  return std::ranges::any_of(index[*last].monomials(), is_lane) &&
+         !index[*last].stride_in(lane->as_atom()->id);
 }
 
-const char* layout_obstacle(const graph::Graph& graph, const Node& node, const NodeFacts& facts,
-                            const FusionBuilder& fusion, const Use& use) {
+/// Whether a map's rows are too short for the wide vectors that a costly node could have on its own.
+bool starves(const FusionBuilder& fusion, const NodeFacts& facts) {
+  constexpr int kLeastCost = 45;
+  const std::optional<Expr> lane = fusion.innermost_loop();
+  return facts.walk == Walk::Flat && facts.own_cost >= kLeastCost && !fusion.has_columns() &&
+         !fusion.is_scatter() && !fusion.contents().is_flat && lane &&
+         estimate(lane->as_atom()->extent) < kLanes;
+}
+
+/// Whether the view turns a product's operand, which would be stored in any case, to lie along its columns.
+bool turns_operand(const PlanBuilder& plan, const Node& permute, const FusionBuilder& fusion,
+                   const Use& use) {
+  const NodeFacts& source = plan.facts(permute.inputs[0]);
+  return permute.as<graph::Permute>()->axes.back() + 1 != std::ssize(permute.shape) && source.users == 1 &&
+         plan.graph()[permute.inputs[0]].role() == graph::Role::Computed &&
+         source.own_cost > Recomputation::kMostCostInMatmul && use.index.back() == fusion.column() &&
+         fusion.repeats_across_rows(use.index);
+}
+
+/// Whether one loop runs over both the rows and the columns of a large product, which then has no tiles.
+bool mixes_sides(const graph::Graph& graph, const Node& product, const Exprs& index) {
+  constexpr std::int64_t kLeastWork = 1 << 19;
+  const Expr work = symbolic::product(product.shape) * graph[product.inputs[0]].shape.back();
+  if (index.empty() || work.constant().value_or(0) < kLeastWork) return false;
+  return std::ranges::any_of(index.back().variables(), [&](int loop) {
+    return std::any_of(index.begin(), index.end() - 1, [&](const Expr& other) { return other.uses(loop); });
+  });
+}
+
+const char* layout_obstacle(const PlanBuilder& plan, NodeId id, const FusionBuilder& fusion, const Use& use) {
+  const graph::Graph& graph = plan.graph();
+  const Node& node = graph[id];
+  const NodeFacts& facts = plan.facts(id);
+  if (node.is<graph::Elementwise>() && starves(fusion, facts))
+    return "the kernel that needs it has rows too short for it";
   // Only plain loads go through transposed tiles.
-  if ((node.is<graph::Concat, graph::Gather>() || facts.follows_row) && crosses(fusion, use.index, node.shape))
+  if ((node.is<graph::Concat, graph::Gather>() || facts.follows_row) &&
+      crosses(fusion, use.index, node.shape))
     return "the kernel that needs it would run across its rows";
   if (node.is<graph::Permute>()) {
     const bool is_plain = use.mask == kNoTerm && std::ranges::all_of(use.index, [](const Expr& e) {
@@ -54,11 +91,13 @@ const char* layout_obstacle(const graph::Graph& graph, const Node& node, const N
                           });
     if (!is_plain && crosses(fusion, source_index(graph, node, use.index), graph[node.inputs[0]].shape))
       return "the kernel that needs it could not transpose it in tiles";
+    if (turns_operand(plan, node, fusion, use)) return "every row of a reduction needs it";
     if (fusion.has_columns()) return nullptr;  // a reduction may lay its lanes along any loop
   }
   if (facts.walk == Walk::Flat || node.is<graph::Reshape>() || !wraps(fusion, use.index, node.shape))
     return nullptr;
-  const bool has_whole_vectors = facts.walk == Walk::ByRows && node.shape[innermost_axis(node.shape).value()].is_multiple_of(kLanes);
+  const bool has_whole_vectors =
+      facts.walk == Walk::ByRows && node.shape[innermost_axis(node.shape).value()].is_multiple_of(kLanes);
   return has_whole_vectors ? nullptr : "the kernel that needs it would run over the ends of its rows";
 }
 
@@ -67,8 +106,11 @@ const char* layout_obstacle(const graph::Graph& graph, const Node& node, const N
 const char* vector_obstacle(PlanBuilder& plan, NodeId id, const Use& use) {
   const FusionBuilder& fusion = plan.fusion(use.step);
   const NodeFacts& facts = plan.facts(id);
+  if (const Node& node = plan.graph()[id];
+      node.is<graph::Product>() && mixes_sides(plan.graph(), node, use.index))
+    return "the kernel that needs it runs over its rows and columns as one";
   const char* reason = facts.ends_chain ? "a longer chain of functions would leave the processor waiting"
-                                        : layout_obstacle(plan.graph(), plan.graph()[id], facts, fusion, use);
+                                        : layout_obstacle(plan, id, fusion, use);
   return reason != nullptr && is_worth_storing(plan, id, fusion) ? reason : nullptr;
 }
 

@@ -33,17 +33,6 @@ struct SharedRowsLayout {
   [[nodiscard]] Expr tiles() const { return whole_tiles + (tail != 0 ? 1 : 0); }
 };
 
-/// The terms that are worked out for each element of a row, but for those that vary with one of these loops.
-std::vector<TermId> element_terms(const Fusion& fusion, std::span<const int> loops) {
-  const std::vector<bool> varies = varying_terms(fusion, fusion.columns);
-  const std::vector<bool> is_left_out = varying_terms(fusion, loops);
-  std::vector<TermId> terms;
-  for (TermId id = 0; id < std::ssize(varies); ++id) {
-    if (varies[id] && !is_left_out[id]) terms.push_back(id);
-  }
-  return terms;
-}
-
 class SharedRows {
  public:
   SharedRows(Writer& w, const Fusion& fusion, const SharedRowsLayout& layout)
@@ -94,7 +83,8 @@ class SharedRows {
     const Partials totals = layout_.tiles() == 1
                                 ? reduce_tile(rows, 0, layout_.tail != 0 ? layout_.tail : kTile)
                                 : reduce_tiles(rows);
-    for (std::size_t i = 0; i < totals.size(); ++i) rows[i / sweep().reductions.size()].set(reductions_[i].term, totals[i]);
+    for (std::size_t i = 0; i < totals.size(); ++i)
+      rows[i / sweep().reductions.size()].set(reductions_[i].term, totals[i]);
     for (Evaluator& row : rows) layout_.stages.back().once.run(row);
   }
 
@@ -142,8 +132,7 @@ class SharedRows {
       std::vector<Value> parts;
       for (int column = 0; column < spacing; column += layout_.lanes)
         parts.push_back(w_.load(buffers_[i], w_.index(column), layout_.lanes));
-      totals.push_back(
-          reductions_[i].reducer(w_).lanes(reductions_[i].reducer(w_).halves(std::move(parts))));
+      totals.push_back(reductions_[i].reducer(w_).lanes(reductions_[i].reducer(w_).halves(std::move(parts))));
     }
     return totals;
   }
@@ -218,24 +207,18 @@ std::optional<Access> largest_operand(const Fusion& fusion, Planner& p) {
   });
 }
 
-/// The operations that `element_terms` take.
-int element_cost(const Fusion& fusion, std::span<const int> loops = {}) {
-  int cost = 0;
-  for (const TermId id : element_terms(fusion, loops)) {
-    const Term& term = fusion.terms[id];
-    cost += term.kind == Term::Kind::Elementwise ? info(term.op).cost : 1;
-  }
-  return cost;
-}
-
 int choose_rows_together(const Fusion& fusion, const SharedRowsLayout& layout, Planner& p) {
   // More than a load and a cast for each reduction.
   constexpr int kLeastSharedCost = 3;
   std::vector<int> sharing = fusion.rows;
   std::erase_if(sharing, [&](int loop) { return layout.largest.index.uses(loop); });
-  const auto has = [&](int rows) { return rows == 1 || p.assumptions().at_most(rows, count_of(fusion, sharing)); };
-  const bool pays = element_cost(fusion, sharing) >= kLeastSharedCost * std::ssize(layout.stages.front().reductions);
-  return p.choose("together", pays && has(2) ? (has(3) ? 4 : 2) : 1, {1, 2, 4}, [&](int rows) { return has(rows / 2 + 1); });
+  const auto has = [&](int rows) {
+    return rows == 1 || p.assumptions().at_most(rows, count_of(fusion, sharing));
+  };
+  const bool pays =
+      element_cost(fusion, sharing) >= kLeastSharedCost * std::ssize(layout.stages.front().reductions);
+  return p.choose("together", pays && has(2) ? (has(3) ? 4 : 2) : 1, {1, 2, 4},
+                  [&](int rows) { return has(rows / 2 + 1); });
 }
 
 /// Whether the elements are visited once, only to be summed or multiplied as floats.

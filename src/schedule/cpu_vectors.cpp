@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedule/stages.h"
+
 namespace samebits::schedule {
 namespace {
 
@@ -9,7 +11,8 @@ namespace {
 bool is_mostly_functions(const Fusion& fusion) {
   int cost = 0;
   for (const Term& term : fusion.terms) {
-    if (term.kind == Term::Kind::Elementwise && info(term.op).op_class == OpClass::Function) cost += info(term.op).cost;
+    if (term.kind == Term::Kind::Elementwise && info(term.op).op_class == OpClass::Function)
+      cost += info(term.op).cost;
   }
   return 3 * cost >= 2 * cost_of(fusion);
 }
@@ -34,7 +37,9 @@ int cpu_lanes(const Fusion& fusion, const Expr& count, Planner& p) {
   // A long body has parallelism enough of its own, and takes longer to compile the wider it is.
   constexpr int kMostCostForFourRegisters = 120;
   constexpr int kMostCostForTwoRegisters = 300;
-  const int cost = cost_of(fusion);
+  int cost = cost_of(fusion);
+  // What is done once for a row must not narrow the loop over its elements to a single register.
+  if (cost > kMostCostForTwoRegisters && !fusion.columns.empty()) cost = element_cost(fusion);
   int registers = cost > kMostCostForFourRegisters ? 2 : 4;
   if (cost > std::min(p.target().unroll_budget, kMostCostForTwoRegisters)) registers = 1;
   if (registers == 2 && is_mostly_functions(fusion) && is_worth_specialising(fusion, p)) registers = 4;

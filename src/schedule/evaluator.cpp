@@ -139,8 +139,19 @@ Value Evaluator::mask_of(const Term& term) const {
 }
 
 Value Evaluator::emit_load(const Term& term) {
-  const MemoryId memory = writer_->memory_of(term.buffer);
-  return load_at(*writer_, memory, locate(term.index), mask_of(term));
+  Writer& w = *writer_;
+  const MemoryId memory = w.memory_of(term.buffer);
+  const Expr address = locate(term.index);
+  const Value mask = mask_of(term);
+  const int lanes = w.lanes_of(address);
+  const bool may_be_far = term.mask != fusion::kNoTerm && lanes > 1 && !w.target().is_gpu();
+  const auto first = may_be_far ? consecutive(w, address, lanes) : std::nullopt;
+  if (!first) return load_at(w, memory, address, mask);
+  // A part of a concat may lie far from this point. A CPU takes hundreds of cycles over a masked load from a
+  // page that is not mapped, even if every lane is off.
+  const Value start = w.index(*first);
+  const Value is_used = w.type(mask).lanes > 1 ? w.any_lane(mask) : mask;
+  return w.load(memory, w.map(Op::Where, {is_used, start, w.integer(w.type(start), 0)}), lanes, mask);
 }
 
 Value Evaluator::emit_in_range(const Term& term) {

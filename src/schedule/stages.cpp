@@ -34,6 +34,25 @@ std::vector<bool> varying_terms(const Fusion& fusion, std::span<const int> loops
   return varies;
 }
 
+std::vector<TermId> element_terms(const Fusion& fusion, std::span<const int> loops) {
+  const std::vector<bool> varies = varying_terms(fusion, fusion.columns);
+  const std::vector<bool> is_left_out = varying_terms(fusion, loops);
+  std::vector<TermId> terms;
+  for (TermId id = 0; id < std::ssize(varies); ++id) {
+    if (varies[id] && !is_left_out[id]) terms.push_back(id);
+  }
+  return terms;
+}
+
+int element_cost(const Fusion& fusion, std::span<const int> loops) {
+  int cost = 0;
+  for (const TermId id : element_terms(fusion, loops)) {
+    const Term& term = fusion.terms[id];
+    cost += term.kind == Term::Kind::Elementwise ? info(term.op).cost : 1;
+  }
+  return cost;
+}
+
 std::vector<Stage> plan_stages(const Fusion& fusion, std::span<const int> columns) {
   const std::vector<bool> varies = varying_terms(fusion, columns);
   std::vector<Stage> stages(1);

@@ -44,6 +44,10 @@ struct Stage {
 
 /// Which terms change along these loops. A reduction does not.
 std::vector<bool> varying_terms(const Fusion& fusion, std::span<const int> loops);
+/// The terms that are worked out for each element of a row, but for those that vary with one of these loops.
+std::vector<TermId> element_terms(const Fusion& fusion, std::span<const int> loops);
+/// The operations that they take.
+int element_cost(const Fusion& fusion, std::span<const int> loops = {});
 
 /// Each term and store goes in the first stage that can do it. The last stage has no reduction.
 std::vector<Stage> plan_stages(const Fusion& fusion, std::span<const int> columns);

@@ -122,7 +122,13 @@ VIEWS = {
 def test_reductions_that_follow_memory_keep_their_bits(name, device):
     def reduced(x):
         whole = (x * 1000).astype(sb.int32)
-        return sb.max(x, axis=(1, 2)), sb.max(x[::2]), sb.argmax(x[::2]), sb.sum(whole, dtype=sb.int32), sb.sum(x[::2])
+        return (
+            sb.max(x, axis=(1, 2)),
+            sb.max(x[::2]),
+            sb.argmax(x[::2]),
+            sb.sum(whole, dtype=sb.int32),
+            sb.sum(x[::2]),
+        )
 
     view, x = VIEWS[name], sb.asarray(awkward_values(), device=device)
     expected = reduced(view(x.to_device("reference")))
@@ -133,7 +139,38 @@ def test_reductions_that_follow_memory_keep_their_bits(name, device):
 
 @pytest.mark.parametrize("reduce", [sb.max, sb.min, sb.any, sb.argmax, sb.count_nonzero])
 def test_a_reduction_whose_order_is_free_reads_a_transposed_array_along_memory(reduce):
-    x, cpu = floats(300, 200), "llvm:x86_64-unknown-linux-gnu"
-    assert "gather" in sb.compile(sb.sum).source(cpu, x.T) or sb.compile(sb.sum).kernel_count(x.T) > 1
-    assert "gather" not in sb.compile(lambda x: reduce(x.T)).source(cpu, x)
-    assert "gather" not in sb.compile(reduce, shapeless=True).source(cpu, x.T)
+    def loads_lane_by_lane(function, x):
+        return function.source("llvm:x86_64-unknown-linux-gnu", x).count("load float,") >= 8
+
+    x = floats(300, 200)
+    assert loads_lane_by_lane(sb.compile(sb.sum), x.T)  # whose order is fixed
+    assert not loads_lane_by_lane(sb.compile(lambda x: reduce(x.T)), x)
+    assert not loads_lane_by_lane(sb.compile(reduce, shapeless=True), x.T)
+
+
+def wide():
+    return floats(512, 320)
+
+
+CUT_FOR_VECTORS = {
+    "a longer chain of functions": (lambda x: sb.sin(costly(sb.sin(x))), wide),
+    "run over the ends of its rows": (lambda x: sb.sum(x[:, :-1] * x[:1, 1:]), wide),
+    "run across its rows": (lambda x: sb.roll(x, 3, axis=1).T + 1, wide),
+    "could not transpose it in tiles": (lambda x: sb.roll(x.T, 3, axis=1) + 1, wide),
+    "rows too short for it": (lambda x: sb.sin(x) + x[0], lambda: floats(30_000, 5)),
+    "rows and columns as one": (lambda x: (x @ x[:6].mT).reshape(-1) + sb.arange(6 * x.shape[0]), wide),
+}
+
+
+@pytest.mark.parametrize("reason", CUT_FOR_VECTORS)
+def test_a_large_fusion_is_cut_where_a_cpu_would_lose_its_vectors(reason):
+    function, make = CUT_FOR_VECTORS[reason]
+    compiled, x = sb.compile(function), make()
+    assert reason in compiled.explain(x)
+    assert reason not in compiled.explain(x[:20])
+    assert_same_bits(compiled(x), function(x))
+
+
+def test_a_reduction_of_all_pairs_is_never_stored():
+    total = sb.compile(lambda a: sb.sum(abs(a[:, None] - a)))
+    assert "[999, 999]" not in total.explain(floats(999))

@@ -122,7 +122,8 @@ TEST(Arena, ALongSumOfTemporariesKeepsFewAlive) {
       return total;
     };
     // Eager execution holds the total, the product, the term and the next total.
-    for (const bool shapeless : {false, true}) EXPECT_LE(most_live_slots(module_of(body, {.shapeless = shapeless}, x)), 5);
+    for (const bool shapeless : {false, true})
+      EXPECT_LE(most_live_slots(module_of(body, {.shapeless = shapeless}, x)), 5);
   }
 }
 

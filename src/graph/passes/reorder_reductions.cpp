@@ -43,7 +43,8 @@ class StrideFinder {
     const Exprs source = source_index(graph_, view, index);
     const Expr address = std::inner_product(source.begin(), source.end(), strides.begin(), Expr(0));
     Exprs result = symbolic::dense_strides(view.shape);
-    for (int axis = 0; axis < std::ssize(result); ++axis) result[axis] = address.stride_in(axis).value_or(result[axis]);
+    for (int axis = 0; axis < std::ssize(result); ++axis)
+      result[axis] = address.stride_in(axis).value_or(result[axis]);
     return result;
   }
 
@@ -76,7 +77,8 @@ bool lie_end_to_end(std::span<const int> axes, const Exprs& shape, const Exprs& 
 }
 
 /// Adds the nodes that should stand for the operand of a reduction, if there are better ones.
-std::optional<NodeId> reordered_operand(Graph& graph, const Node& reduction, std::span<const Exprs> input_strides,
+std::optional<NodeId> reordered_operand(Graph& graph, const Node& reduction,
+                                        std::span<const Exprs> input_strides,
                                         symbolic::Assumptions& assumptions) {
   // Less than this is in the cache in any order, and not worth a second kernel.
   constexpr int kFewestElements = 1 << 15;
@@ -90,12 +92,14 @@ std::optional<NodeId> reordered_operand(Graph& graph, const Node& reduction, std
   if (axes.size() < 2) return std::nullopt;
   const std::vector<Exprs> arrays = StrideFinder(graph, input_strides).strides_of(source);
   const auto is_one_run = [&] {
-    return std::ranges::all_of(arrays, [&](const Exprs& strides) { return lie_end_to_end(axes, shape, strides); });
+    return std::ranges::all_of(arrays,
+                               [&](const Exprs& strides) { return lie_end_to_end(axes, shape, strides); });
   };
   if (is_one_run() || assumptions.less(symbolic::product(shape), kFewestElements)) return std::nullopt;
 
   // The array that is broadcast the least decides.
-  const Exprs& strides = *std::ranges::min_element(arrays, {}, [](const Exprs& each) { return std::ranges::count(each, Expr(0)); });
+  const Exprs& strides = *std::ranges::min_element(
+      arrays, {}, [](const Exprs& each) { return std::ranges::count(each, Expr(0)); });
   const auto distance_along = [&](int axis) { return distance(strides[axis]); };
   std::ranges::stable_sort(axes, std::greater(), distance_along);
 

@@ -24,7 +24,9 @@ bool runs_across_memory(const Graph& graph, NodeId operand) {
 
 bool should_split(const Graph& graph, const Node& reduction, const Target& target,
                   symbolic::Assumptions& assumptions) {
-  const bool is_across = runs_across_memory(graph, reduction.inputs[0]);
+  // A CPU packs the operands of a product, whichever way they lie.
+  const bool is_packed = !target.is_gpu() && reduction.is<Product>();
+  const bool is_across = !is_packed && runs_across_memory(graph, reduction.inputs[0]);
   const std::int64_t longest_whole = is_across ? 32 * kTile : (target.is_gpu() ? 256 : 1024) * kTile;
   const std::int64_t enough_groups = target.is_gpu() ? target.processor_count : 8;
   const std::int64_t rows_to_a_group = is_across ? (target.is_gpu() ? 16 : 1024) : 1;
