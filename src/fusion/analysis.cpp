@@ -83,17 +83,18 @@ void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     int& cost = facts[id].own_cost;
+    int& loads = facts[id].loads;
     if (!is_fusable_map(node) || node.is<graph::Broadcast>()) {
       cost = std::min(facts[id].recompute_cost, 1);
+      loads = elements(node.is<graph::Broadcast>() ? node.inputs[0] : id) > 1 ? cost : 0;
       continue;
     }
-    const auto* gather = node.as<graph::Gather>();
-    cost = cost_of(node);
-    if (gather != nullptr && gather->axis + 1 == std::ssize(node.shape)) cost += kScatteredLoadCost;
+    cost = cost_of(node) + (gathers_by_lane(graph, node) ? kScatteredLoadCost : 0);
     for (const graph::NodeId input : distinct_inputs(node)) {
       const bool is_small = node.is<graph::Gather, graph::Concat>() && 4 * elements(input) < elements(id);
       const int share = static_cast<int>(divide_up(facts[input].own_cost, facts[input].users));
       cost = std::min(cost + (is_small ? std::min(share, 1) : share), kCostCap);
+      loads = std::min(loads + static_cast<int>(divide_up(facts[input].loads, facts[input].users)), kCostCap);
     }
   }
 }
@@ -118,28 +119,32 @@ void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
-/// What the node itself does to the walk of an input.
-Walk walk_of(const graph::Node& node, const graph::Node& input) {
-  if (node.is<graph::Elementwise, graph::Reshape>() || symbolic::product(input.shape) == 1) return Walk::Flat;
-  if (const auto* permute = node.as<graph::Permute>()) {
-    const std::size_t last = innermost_axis(node.shape).value_or(0);
-    return std::cmp_equal(permute->axes[last], innermost_axis(input.shape).value_or(0)) ? Walk::ByRows
-                                                                                        : Walk::Transposed;
-  }
+Walk walk_through_slice_or_concat(const graph::Node& node, const graph::Node& input) {
   const auto* slice = node.as<graph::Slice>();
   if (const auto last = innermost_axis(node.shape); slice != nullptr && last) {
-    if (last != innermost_axis(input.shape) || std::abs(slice->window.steps[*last]) != 1)
-      return Walk::Scattered;
+    if (last != innermost_axis(input.shape) || std::abs(slice->window.steps[*last]) != 1) return Walk::Scattered;
+    if (std::ranges::any_of(slice->window.steps, [](std::int64_t step) { return step != 1; })) return Walk::ByRows;
   }
   // Whole rows of the outermost axis lie end to end.
-  const bool is_unit =
-      slice != nullptr && std::ranges::all_of(slice->window.steps, [](auto step) { return step == 1; });
-  const auto first =
-      std::ranges::find_if(input.shape, [](const Expr& size) { return size != 1; }) - input.shape.begin();
-  const bool keeps_rows =
-      (is_unit || node.is<graph::Concat>()) &&
-      std::ranges::equal(std::span(node.shape).subspan(first + 1), std::span(input.shape).subspan(first + 1));
+  const auto outermost = std::ranges::find_if(input.shape, [](const Expr& size) { return size != 1; });
+  const bool keeps_rows = std::equal(outermost + 1, input.shape.end(), node.shape.end() - (input.shape.end() - outermost - 1));
   return keeps_rows ? Walk::Flat : Walk::ByRows;
+}
+
+/// The walk of the loads that come to the node through an input, whose own walk is `before`.
+Walk walk_through(const graph::Node& node, const graph::Node& input, Walk before) {
+  const std::optional<std::size_t> last = innermost_axis(node.shape);
+  const std::optional<std::size_t> input_last = innermost_axis(input.shape);
+  if (!last || !input_last) return Walk::Flat;
+  if (node.is<graph::Elementwise>()) return before;
+  // A reshape that makes new rows has its input stored if need be, and so has a broadcast.
+  if (node.is<graph::Reshape>()) return node.shape[*last] == input.shape[*input_last] ? before : Walk::Flat;
+  if (node.is<graph::Broadcast>()) return before == Walk::Transposed && last == input_last ? before : Walk::ByRows;
+  if (node.is<graph::Slice, graph::Concat>()) return std::max(before, walk_through_slice_or_concat(node, input));
+  const auto* permute = node.as<graph::Permute>();
+  if (permute == nullptr || std::cmp_equal(permute->axes[*last], *input_last)) return std::max(before, Walk::ByRows);
+  // A second transposition most often undoes the first.
+  return before == Walk::Transposed ? Walk::ByRows : Walk::Transposed;
 }
 
 void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
@@ -147,23 +152,26 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     const graph::Node& node = graph[id];
     NodeFacts& known = facts[id];
     if (node.is<graph::Product>()) known.walk = Walk::Scattered;
-    if (node.is<graph::Reduce>()) known.reduces_across = facts[node.inputs[0]].walk == Walk::Transposed;
+    if (node.is<graph::Reduce>()) {
+      // Looks past the padding and cutting of a long row.
+      graph::NodeId rows = node.inputs[0];
+      if (graph[rows].is<graph::Reshape>()) rows = graph[rows].inputs[0];
+      known.reduces_across = facts[rows].walk == Walk::Transposed;
+    }
     if (!is_fusable_map(node)) continue;
     known.selects = node.is<graph::Concat, graph::Gather>();
     for (const graph::NodeId input : node.inputs) {
-      // A broadcast's input is small, and a reshape that makes new rows has its input stored if need be.
-      const bool starts_anew =
-          node.is<graph::Broadcast>() ||
-          (node.is<graph::Reshape>() && (node.shape.empty() || graph[input].shape.empty() ||
-                                         node.shape.back() != graph[input].shape.back()));
-      known.walk =
-          std::max({known.walk, walk_of(node, graph[input]), starts_anew ? Walk::Flat : facts[input].walk});
-      known.selects |= facts[input].selects && !node.is<graph::Broadcast>();
-      known.reduces_across |= known.row_length && facts[input].reduces_across;
-      if (!node.is<graph::Elementwise>()) continue;
-      const bool spreads_row =
-          graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
-      known.follows_row |= spreads_row || facts[input].follows_row;
+      const NodeFacts& from = facts[input];
+      known.walk = std::max(known.walk, walk_through(node, graph[input], from.walk));
+      known.selects |= from.selects && !node.is<graph::Broadcast>();
+      known.reduces_across |= known.row_length && from.reduces_across;
+    }
+    if (!node.is<graph::Elementwise>()) continue;
+    for (const graph::NodeId input : node.inputs) {
+      const NodeFacts& from = facts[input];
+      const bool spreads_row = graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
+      known.follows_row |= spreads_row || from.follows_row;
+      known.mixes_walks |= known.walk == Walk::Transposed && from.walk != known.walk && from.full_loads > 0;
     }
   }
 }
@@ -221,6 +229,13 @@ void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std:
 }
 
 }  // namespace
+
+bool gathers_by_lane(const graph::Graph& graph, const graph::Node& node) {
+  const std::optional<std::size_t> last = innermost_axis(node.shape);
+  if (!node.is<graph::Gather>() || !last) return false;
+  const auto* broadcast = graph[node.inputs[1]].as<graph::Broadcast>();
+  return broadcast == nullptr || !broadcast->repeats[*last];
+}
 
 std::optional<std::size_t> innermost_axis(const Exprs& shape) {
   for (std::size_t axis = shape.size(); axis-- > 0;) {

@@ -28,10 +28,14 @@ struct NodeFacts {
   /// The part of that work that storing the node would save repeating. A much smaller input counts as a load,
   /// since it is stored itself if it is costly, and an input's users bear equal shares of its cost.
   int own_cost = 0;
+  /// The loads that go into `own_cost`, but for those of scalars.
+  int loads = 0;
   /// How many temporaries, none smaller than the node, are likely to be loaded for it.
   int temporaries = 0;
   int users = 0;
   Walk walk = Walk::Flat;
+  /// Whether some of its inputs are transposed and others are not.
+  bool mixes_walks = false;
   /// Whether a concat or a gather lies between the node and its loads.
   bool selects = false;
   /// Whether it applies a row's reduction to each element of the row, as a softmax does.
@@ -58,6 +62,9 @@ struct NodeFacts {
 
 /// The last axis whose size is not 1.
 std::optional<std::size_t> innermost_axis(const Exprs& shape);
+
+/// Whether the node is a gather whose indices differ along its innermost axis.
+bool gathers_by_lane(const graph::Graph& graph, const graph::Node& node);
 
 /// Whether two quantised products differ only in the values of their weights.
 bool can_share_tiles(const graph::Node& a, const graph::Node& b);

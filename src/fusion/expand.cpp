@@ -1,6 +1,7 @@
 #include "fusion/expand.h"
 
 #include "core/fail.h"
+#include "fusion/analysis.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::fusion {
@@ -112,7 +113,7 @@ class Expansion {
     });
     // The index is checked even if no value turns out to depend on it.
     fusion_.add_check(bound);
-    return fusion_.add_variable(bound, extent);
+    return fusion_.add_variable(bound, extent, gathers_by_lane(graph_, node_));
   }
 
   void pass_on(Exprs index) {

@@ -143,6 +143,10 @@ bool FusionBuilder::is_gathered(const Exprs& index) const {
                              [&](int variable) { return fusion_.variables[variable].source != kNoTerm; });
 }
 
+bool FusionBuilder::is_gathered_by_lane(const Exprs& index) const {
+  return std::ranges::any_of(variables_of(index), [&](int variable) { return std::ranges::binary_search(lane_variables_, variable); });
+}
+
 bool FusionBuilder::may_revisit(const Exprs& index) const {
   return is_gathered(index) || variables_of(index).size() < fusion_.rows.size() + fusion_.columns.size() ||
          std::ranges::any_of(index, [](const Expr& e) { return e.has_variables() && e.depth() > 0; });
@@ -210,7 +214,8 @@ TermId FusionBuilder::resolve(TermId id) const {
   return id;
 }
 
-Expr FusionBuilder::add_variable(TermId bound, const Expr& extent) {
+Expr FusionBuilder::add_variable(TermId bound, const Expr& extent, bool varies_by_lane) {
+  if (varies_by_lane) lane_variables_.push_back(static_cast<int>(fusion_.variables.size()));
   fusion_.variables.push_back({extent, bound});
   return Expr::variable(static_cast<int>(fusion_.variables.size()) - 1, extent);
 }

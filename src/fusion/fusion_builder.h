@@ -62,6 +62,8 @@ class FusionBuilder {
   [[nodiscard]] Expr points() const { return count(fusion_.rows) * count(fusion_.columns); }
   /// Whether the index depends on values in memory.
   [[nodiscard]] bool is_gathered(const Exprs& index) const;
+  /// The same, where those values differ from one element of a row to the next.
+  [[nodiscard]] bool is_gathered_by_lane(const Exprs& index) const;
   /// False only if no two points have the same index.
   [[nodiscard]] bool may_revisit(const Exprs& index) const;
   /// Over how many points in a row of the innermost loops the index stays the same.
@@ -94,7 +96,7 @@ class FusionBuilder {
   void alias(TermId id, TermId original);
   TermId add(Term term);
   /// A variable whose value is that of a Bound term.
-  Expr add_variable(TermId bound, const Expr& extent);
+  Expr add_variable(TermId bound, const Expr& extent, bool varies_by_lane);
   /// The id of a new variable that the schedule will set.
   int add_free_variable(const Expr& extent);
   void add_store(TermId term, const Placement& placement, const Exprs& index);
@@ -130,6 +132,7 @@ class FusionBuilder {
   std::unordered_set<graph::NodeId> awaited_;
   std::vector<graph::NodeId> product_nodes_;
   std::vector<graph::NodeId> kept_alive_;
+  std::vector<int> lane_variables_;
   int cost_ = 0;
   Contents contents_;
 };

@@ -55,10 +55,7 @@ const char* Policy::obstacle(NodeId id) {
   for (const Use& use : uses) {
     if (const char* reason = obstacle(id, use, is_shared)) return reason;
   }
-  // Of the views, only a slice can be smaller than what it views, and so the better one to store.
-  const Node& node = plan_.graph()[id];
-  const bool is_sole_slice = node.is<graph::Slice>() && plan_.facts(node.inputs[0]).users == 1;
-  if ((node.role() == Role::Computed || is_sole_slice) && recomputation_.outweighs_storing(id)) {
+  if (recomputation_.outweighs_storing(id, uses)) {
     return "working it out wherever it is needed would cost more";
   }
   return nullptr;
@@ -135,7 +132,7 @@ const Use* Policy::find_producer(NodeId id) {
   const bool can_produce =
       first.mask == kNoTerm && std::ranges::count(needs.uses, first.step, &Use::step) == 1 &&
       std::ranges::none_of(needs.writes, is_late) && plan_.has_room(first.step, id, 0, stores) &&
-      obstacle(id, first, false) == nullptr && !(is_cpu_ && scatters_stores(plan_, id, first)) &&
+      obstacle(id, first, false) == nullptr && !recomputation_.outweighs_storing(id, std::span(&first, 1)) && !(is_cpu_ && scatters_stores(plan_, id, first)) &&
       plan_.fusion(first.step).accept_store(first.index, plan_.graph()[id].shape, plan_.facts(id).row_length);
   return can_produce ? &first : nullptr;
 }

@@ -25,19 +25,21 @@ Recomputation::Recomputation(PlanBuilder& plan, const Target& target)
       prices_(is_gpu_ ? Prices{.free = 24, .trip = 64, .launch = 1 << 25}
                       : Prices{.free = kCheap, .trip = 16, .launch = 1 << 18}) {}
 
-bool Recomputation::outweighs_storing(NodeId id) {
+bool Recomputation::outweighs_storing(NodeId id, std::span<const Use> uses) {
   // Enough for the square root and the division of a norm.
   constexpr int kMostCostAcrossRows = 24;
+  // A load for each lane, from anywhere in a large array.
+  constexpr int kRandomLoadCost = 2 * kScatteredLoadCost;
+
   const graph::Node& node = plan_.graph()[id];
   const NodeFacts& facts = plan_.facts(id);
-  const std::vector<Use>& uses = plan_.needs(id).uses;
-  const std::optional<std::size_t> last = innermost_axis(node.shape);
-  const auto gathers_lanes = [&](const Use& use) {
-    return last && plan_.fusion(use.step).is_gathered({use.index[*last]});
-  };
+  // Of the views, only a slice can be smaller than what it views, and so the better one to store.
+  const bool is_sole_slice = node.is<graph::Slice>() && plan_.facts(node.inputs[0]).users == 1;
+  if (node.role() != graph::Role::Computed && !is_sole_slice) return false;
+
   // Once it is stored, a gather reads one array where it would have read them all.
-  const int gathering_cost =
-      std::ranges::any_of(uses, gathers_lanes) ? std::max(facts.full_loads - 1, 0) * kScatteredLoadCost : 0;
+  const auto is_random = [&](const Use& use) { return plan_.fusion(use.step).is_gathered_by_lane(use.index); };
+  const int gathering_cost = std::ranges::any_of(uses, is_random) ? std::max(facts.loads - 1, 0) * kRandomLoadCost : 0;
   const auto is_in_map = [&](const Use& use) { return !plan_.fusion(use.step).has_columns(); };
   const bool is_strided = !is_gpu_ && facts.walk >= Walk::Scattered && std::ranges::all_of(uses, is_in_map);
   const int cost = facts.own_cost + (is_strided ? kScatteredLoadCost / 2 : 0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "core/target.h"
 #include "fusion/plan_builder.h"
 
@@ -19,8 +21,8 @@ class Recomputation {
   /// The work that is hidden by the one load that a kernel would need in any case.
   [[nodiscard]] int free_cost() const { return prices_.free; }
 
-  /// Whether the node's uses together would repeat more work than storing it costs.
-  bool outweighs_storing(graph::NodeId id);
+  /// Whether these uses of the node together would repeat more work than storing it costs.
+  bool outweighs_storing(graph::NodeId id, std::span<const Use> uses);
   /// The same, for working it out at each of this many points.
   bool outweighs_storing(graph::NodeId id, const Expr& points);
   /// Whether the use is by a matmul that has so few rows on its other side that it does better to work this
