@@ -122,12 +122,15 @@ void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
 Walk walk_through_slice_or_concat(const graph::Node& node, const graph::Node& input) {
   const auto* slice = node.as<graph::Slice>();
   if (const auto last = innermost_axis(node.shape); slice != nullptr && last) {
-    if (last != innermost_axis(input.shape) || std::abs(slice->window.steps[*last]) != 1) return Walk::Scattered;
-    if (std::ranges::any_of(slice->window.steps, [](std::int64_t step) { return step != 1; })) return Walk::ByRows;
+    if (last != innermost_axis(input.shape) || std::abs(slice->window.steps[*last]) != 1)
+      return Walk::Scattered;
+    if (std::ranges::any_of(slice->window.steps, [](std::int64_t step) { return step != 1; }))
+      return Walk::ByRows;
   }
   // Whole rows of the outermost axis lie end to end.
   const auto outermost = std::ranges::find_if(input.shape, [](const Expr& size) { return size != 1; });
-  const bool keeps_rows = std::equal(outermost + 1, input.shape.end(), node.shape.end() - (input.shape.end() - outermost - 1));
+  const bool keeps_rows =
+      std::equal(outermost + 1, input.shape.end(), node.shape.end() - (input.shape.end() - outermost - 1));
   return keeps_rows ? Walk::Flat : Walk::ByRows;
 }
 
@@ -139,10 +142,13 @@ Walk walk_through(const graph::Node& node, const graph::Node& input, Walk before
   if (node.is<graph::Elementwise>()) return before;
   // A reshape that makes new rows has its input stored if need be, and so has a broadcast.
   if (node.is<graph::Reshape>()) return node.shape[*last] == input.shape[*input_last] ? before : Walk::Flat;
-  if (node.is<graph::Broadcast>()) return before == Walk::Transposed && last == input_last ? before : Walk::ByRows;
-  if (node.is<graph::Slice, graph::Concat>()) return std::max(before, walk_through_slice_or_concat(node, input));
+  if (node.is<graph::Broadcast>())
+    return before == Walk::Transposed && last == input_last ? before : Walk::ByRows;
+  if (node.is<graph::Slice, graph::Concat>())
+    return std::max(before, walk_through_slice_or_concat(node, input));
   const auto* permute = node.as<graph::Permute>();
-  if (permute == nullptr || std::cmp_equal(permute->axes[*last], *input_last)) return std::max(before, Walk::ByRows);
+  if (permute == nullptr || std::cmp_equal(permute->axes[*last], *input_last))
+    return std::max(before, Walk::ByRows);
   // A second transposition most often undoes the first.
   return before == Walk::Transposed ? Walk::ByRows : Walk::Transposed;
 }
@@ -169,7 +175,8 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     if (!node.is<graph::Elementwise>()) continue;
     for (const graph::NodeId input : node.inputs) {
       const NodeFacts& from = facts[input];
-      const bool spreads_row = graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
+      const bool spreads_row =
+          graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
       known.follows_row |= spreads_row || from.follows_row;
       known.mixes_walks |= known.walk == Walk::Transposed && from.walk != known.walk && from.full_loads > 0;
     }

@@ -13,9 +13,9 @@ inline constexpr int kScatteredLoadCost = 24;
 
 /// How the loads that work a node out move through memory, as its index runs in row-major order.
 enum class Walk : std::uint8_t {
-  Flat,       ///< straight on, from one row into the next
-  ByRows,     ///< straight along each row, or not at all
-  Scattered,  ///< with a stride
+  Flat,        ///< straight on, from one row into the next
+  ByRows,      ///< straight along each row, or not at all
+  Scattered,   ///< with a stride
   Transposed,  ///< across the rows of an array
 };
 

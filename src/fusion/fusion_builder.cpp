@@ -144,7 +144,9 @@ bool FusionBuilder::is_gathered(const Exprs& index) const {
 }
 
 bool FusionBuilder::is_gathered_by_lane(const Exprs& index) const {
-  return std::ranges::any_of(variables_of(index), [&](int variable) { return std::ranges::binary_search(lane_variables_, variable); });
+  return std::ranges::any_of(variables_of(index), [&](int variable) {
+    return std::ranges::binary_search(lane_variables_, variable);
+  });
 }
 
 bool FusionBuilder::may_revisit(const Exprs& index) const {

@@ -132,7 +132,8 @@ const Use* Policy::find_producer(NodeId id) {
   const bool can_produce =
       first.mask == kNoTerm && std::ranges::count(needs.uses, first.step, &Use::step) == 1 &&
       std::ranges::none_of(needs.writes, is_late) && plan_.has_room(first.step, id, 0, stores) &&
-      obstacle(id, first, false) == nullptr && !recomputation_.outweighs_storing(id, std::span(&first, 1)) && !(is_cpu_ && scatters_stores(plan_, id, first)) &&
+      obstacle(id, first, false) == nullptr && !recomputation_.outweighs_storing(id, std::span(&first, 1)) &&
+      !(is_cpu_ && scatters_stores(plan_, id, first)) &&
       plan_.fusion(first.step).accept_store(first.index, plan_.graph()[id].shape, plan_.facts(id).row_length);
   return can_produce ? &first : nullptr;
 }

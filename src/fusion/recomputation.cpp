@@ -38,8 +38,11 @@ bool Recomputation::outweighs_storing(NodeId id, std::span<const Use> uses) {
   if (node.role() != graph::Role::Computed && !is_sole_slice) return false;
 
   // Once it is stored, a gather reads one array where it would have read them all.
-  const auto is_random = [&](const Use& use) { return plan_.fusion(use.step).is_gathered_by_lane(use.index); };
-  const int gathering_cost = std::ranges::any_of(uses, is_random) ? std::max(facts.loads - 1, 0) * kRandomLoadCost : 0;
+  const auto is_random = [&](const Use& use) {
+    return plan_.fusion(use.step).is_gathered_by_lane(use.index);
+  };
+  const int gathering_cost =
+      std::ranges::any_of(uses, is_random) ? std::max(facts.loads - 1, 0) * kRandomLoadCost : 0;
   const auto is_in_map = [&](const Use& use) { return !plan_.fusion(use.step).has_columns(); };
   const bool is_strided = !is_gpu_ && facts.walk >= Walk::Scattered && std::ranges::all_of(uses, is_in_map);
   const int cost = facts.own_cost + (is_strided ? kScatteredLoadCost / 2 : 0);

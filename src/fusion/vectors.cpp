@@ -81,7 +81,8 @@ const char* layout_obstacle(const PlanBuilder& plan, NodeId id, const FusionBuil
   const NodeFacts& facts = plan.facts(id);
   if (node.is<graph::Elementwise>() && starves(fusion, facts))
     return "the kernel that needs it has rows too short for it";
-  if (facts.mixes_walks && fusion.has_columns()) return "it reads along and across memory, which a reduction cannot do at once";
+  if (facts.mixes_walks && fusion.has_columns())
+    return "it reads along and across memory, which a reduction cannot do at once";
   // Only plain loads go through transposed tiles.
   if ((node.is<graph::Concat, graph::Gather>() || facts.follows_row) &&
       crosses(fusion, use.index, node.shape))
