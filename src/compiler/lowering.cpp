@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/early_starts.h"
+#include "compiler/split_scans.h"
 #include "core/float_mode.h"
 #include "core/text.h"
 #include "fusion/fuse.h"
@@ -83,6 +84,7 @@ Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts,
   for (Target budget = target;; budget.max_buffers /= 2) {
     Lowered lowered{.plan = fusion::fuse(graph, layouts, assumptions, budget), .tables = {}};
     std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
+    split_long_scans(lowered.plan, target, assumptions);
     for (const fusion::Step& step : lowered.plan.steps) {
       lowered.kernels.push_back(scheduler
                                     ? scheduler({step, lowered.plan.buffers, target, assumptions})

@@ -159,12 +159,26 @@ struct Fusion {
   [[nodiscard]] std::vector<TermId> needs(const Term& term) const;
 };
 
-/// A graph::Scan between dense buffers.
+/// A graph::Scan between dense buffers, or one of the three kernels of a split one.
 struct ScanStep {
+  enum class Part : std::uint8_t {
+    Whole,
+    Totals,   ///< writes only each tile's last inner sum
+    Carries,  ///< replaces each of those totals by the left-to-right sum of the ones before it
+    Tiles,    ///< like Whole, but any tile can start from its element of `carries`
+  };
+  static constexpr int kTileLength = graph::kScanRun * graph::kScanRun;
+
   BufferId source = 0;
   BufferId destination = 0;
+  /// The shape of the source.
   Expr rows{};
   Expr length{};
+  Part part = Part::Whole;
+  BufferId carries = 0;
+
+  /// Of a row.
+  [[nodiscard]] Expr tiles() const { return divide_up(length, kTileLength); }
 };
 
 /// A graph::Attention, or one of the two kernels of a split one.

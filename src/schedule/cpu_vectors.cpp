@@ -58,8 +58,6 @@ int choose_cpu_lanes(const Expr& count, int preferred, Planner& p) {
 }
 
 bool choose_streaming(Fusion& fusion, int loop, int lanes, Planner& p) {
-  // About what a core can count on in the last level of cache.
-  constexpr std::int64_t kCacheBytes = 12 << 20;
   if (lanes < kLineLanes) return false;  // streaming a part of a cache line is very slow
   Expr bytes = 0;
   for (const Store& store : fusion.stores) {

@@ -9,6 +9,8 @@ namespace samebits::schedule {
 inline constexpr int kMostCpuLanes = 32;
 /// The lanes of 32 bits that fill a cache line.
 inline constexpr int kLineLanes = kCacheLine / 4;
+/// About what a core can count on in the last level of cache.
+inline constexpr std::int64_t kCacheBytes = 12 << 20;
 
 /// x86 has 32 vector registers with AVX-512, and otherwise 16. Arm has 32.
 inline int register_count(const Target& target) {
