@@ -100,6 +100,20 @@ def normalized(x: sb.Array) -> sb.Array:
     return (shifted / sb.sum(shifted * shifted, axis=-1, keepdims=True)).astype(x.dtype)
 
 
+def interleavings() -> Iterator[Case]:
+    def turn(x: sb.Array, cos: sb.Array, sin: sb.Array) -> sb.Array:
+        a, b = x[..., ::2], x[..., 1::2]
+        return sb.stack([a * cos - b * sin, b * cos + a * sin], axis=-1).reshape(x.shape)
+
+    def turn_in_float32(x: sb.Array, cos: sb.Array, sin: sb.Array) -> sb.Array:
+        return turn(x.astype(sb.float32), cos, sin).astype(x.dtype)
+
+    yield case("pairs", turn, bf16(32, 2048, 128), bf16(2048, 64), bf16(2048, 64))
+    yield case("pairs-cast", turn_in_float32, bf16(32, 2048, 128), f32(2048, 64), f32(2048, 64))
+    yield case("every-other", lambda x: x[::2] * 2, f32(1 << 20))
+    yield case("grey", lambda x: x[..., 0] * 0.3 + x[..., 1] * 0.6 + x[..., 2] * 0.1, f32(512, 512, 3))
+
+
 def reductions() -> Iterator[Case]:
     short = [(3, 7), (40_000, 7), (20_000, 16), (37, 33), (8192, 64), (4096, 100), (4096, 128)]
     whole_and_ragged_tiles = [(512, 1000), (512, 1024), (512, 1025), (512, 2304), (64, 8200)]
@@ -117,7 +131,7 @@ def reductions() -> Iterator[Case]:
     yield case("variance", lambda x: sb.var(x, axis=-1), array("float64", 9, 1100))
     yield case("argmax", lambda x: sb.argmax(x, axis=-1), bf16(8, 32000))
     yield case("any-prod", lambda x: (sb.any(x > 0, axis=-1), sb.prod(x, axis=-1)), f32(256, 300))
-    for x in (f32(4096, 16), f32(4, 50_000), i32(64, 1000)):
+    for x in (f32(4096, 16), f32(4, 50_000), f32(1 << 25), i32(64, 1000)):
         yield case("scan", lambda x: sb.cumulative_sum(x, axis=-1), x)
     yield case("column-scan", lambda x: sb.cumulative_sum(x, axis=0), f32(300, 512))
 
@@ -216,6 +230,7 @@ def corpus() -> Iterator[Case]:
         benchmark,
         maps,
         layouts,
+        interleavings,
         reductions,
         products,
         tiled_products,

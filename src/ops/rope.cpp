@@ -84,26 +84,22 @@ Array positions_for(const Array& x, const Operand& positions) {
   return astype(count_in(ops::index_dtype({offset, length, offset + length})) + offset, x.dtype());
 }
 
-Array turn_halves(const Array& x, const Array& cosines, const Array& sines) {
-  const std::vector<Array> halves = split(x, 2, -1);
-  const Array a = ops::to_working_float(halves[0]);
-  const Array b = ops::to_working_float(halves[1]);
-  return concat({ops::round_like(x, a * cosines - b * sines), ops::round_like(x, b * cosines + a * sines)},
-                -1);
+/// Takes the pairs' first and second elements, and gives them turned.
+std::vector<Array> turn(const std::vector<Array>& sides, const Array& cosines, const Array& sines) {
+  const Array a = ops::to_working_float(sides[0]);
+  const Array b = ops::to_working_float(sides[1]);
+  return {ops::round_like(sides[0], a * cosines - b * sines),
+          ops::round_like(sides[0], b * cosines + a * sines)};
 }
 
-/// The same formula, with a cosine and a sine for each element. An element's partner comes from the row
-/// shifted by one either way, since loads and stores with a stride of 2 would not be vectors.
+Array turn_halves(const Array& x, const Array& cosines, const Array& sines) {
+  return concat(turn(split(x, 2, -1), cosines, sines), -1);
+}
+
 Array turn_neighbours(const Array& x, const Array& cosines, const Array& sines) {
-  const int last = x.ndim() - 1;
-  const Dim& size = x.shape(last);
-  const Array filler =
-      primitive::fill(0, x.dtype(), ops::with_size(x.shape(), last, 1), primitive::placement(x));
-  const Array next = ops::to_working_float(concat({ops::narrow_axis(x, last, 1, size - 1), filler}, last));
-  const Array previous =
-      ops::to_working_float(concat({filler, ops::narrow_axis(x, last, 0, size - 1)}, last));
-  const Array is_first = (primitive::iota(size, ops::index_dtype({size}), primitive::placement(x)) & 1) == 0;
-  return ops::round_like(x, ops::to_working_float(x) * cosines + where(is_first, -next, previous) * sines);
+  Shape pairs = ops::with_size(x.shape(), x.ndim() - 1, cosines.shape(-1));
+  pairs.emplace_back(2);
+  return reshape(stack(turn(unstack(reshape(x, pairs), -1), cosines, sines), -1), x.shape());
 }
 
 }  // namespace
@@ -118,14 +114,13 @@ Array rope(const Array& x, const Operand& positions, const RopeOptions& options)
     const Dim pairs = given[3].scalar().to_dim();
     const Array tokens = expand_dims(positions_for(wide, given[1]), -1);
     if (pairs == 0) return Function::Results{{ops::round_like(input, wide)}};
-    const Array frequencies = frequencies_for(wide, given[2], pairs);
-    const Array angles = tokens * (options.interleaved ? repeat(frequencies, 2) : frequencies);
+    const Array angles = tokens * frequencies_for(wide, given[2], pairs);
 
     const int last = input.ndim() - 1;
     const Dim dims = pairs * 2;
-    const auto turn = options.interleaved ? turn_neighbours : turn_halves;
+    const auto turn_pairs = options.interleaved ? turn_neighbours : turn_halves;
     std::vector parts{
-        turn(ops::narrow_axis(input, last, 0, dims), cos(angles) * given[4], sin(angles) * given[4])};
+        turn_pairs(ops::narrow_axis(input, last, 0, dims), cos(angles) * given[4], sin(angles) * given[4])};
     if (dims < input.shape(last))
       parts.push_back(ops::narrow_axis(input, last, dims, input.shape(last) - dims));
     return Function::Results{{concat(parts, last)}};

@@ -4,6 +4,7 @@
 
 #include "core/integers.h"
 #include "core/reduction_order.h"
+#include "schedule/interleaving.h"
 
 namespace samebits::schedule {
 namespace {
@@ -55,17 +56,31 @@ void expose_terms(Fusion& fusion, const Expr& sum, int factor, symbolic::Assumpt
   }
 }
 
-/// The accesses that are consecutive along `loop`.
-std::vector<Access> accesses_along(const Fusion& fusion, int loop) {
-  std::vector<Access> accesses = accesses_of(fusion);
-  std::erase_if(accesses, [&](const Access& access) { return access.index.stride_in(loop) != Expr(1); });
-  return accesses;
+/// An access that can move as vectors along some loop: a consecutive one, or one that is interleaved.
+struct VectorAccess : Access {
+  int stride = 1;
+
+  /// The elements that each lane moves, where they can be in one vector.
+  [[nodiscard]] int width() const { return stride == power_of_two_above(stride) ? stride : 1; }
+};
+
+std::vector<VectorAccess> accesses_along(const Fusion& fusion, int loop) {
+  std::vector<VectorAccess> found;
+  for (const Access& access : accesses_of(fusion)) {
+    if (const auto stride = vector_stride(fusion, access, loop)) found.push_back({access, *stride});
+  }
+  return found;
 }
 
 /// The most lanes, up to `most`, at which at least half of the consecutive bytes move as aligned vectors.
 int align_for_vectors(Fusion& fusion, std::span<const int> loops, int most, bool allows_tail,
                       symbolic::Assumptions& assumptions) {
-  std::vector<Access> accesses = accesses_along(fusion, loops.back());
+  std::vector<VectorAccess> accesses = accesses_along(fusion, loops.back());
+  // These come first, since the extent of `x[::2]` is only seen to be a multiple once the length of `x` is.
+  for (std::size_t i = 0; i < accesses.size(); ++i, accesses = accesses_along(fusion, loops.back())) {
+    if (accesses[i].stride > 1)
+      expose_terms(fusion, accesses[i].index, most * accesses[i].width(), assumptions);
+  }
   // Loops that run as one need no alignment of their own.
   const bool is_flat = allows_tail && mergeable_loops(fusion, loops) == loops.size();
   if (!is_flat) expose_multiples(fusion, loops.back(), most, assumptions);
@@ -84,8 +99,9 @@ int align_for_vectors(Fusion& fusion, std::span<const int> loops, int most, bool
     Coordinates point(fusion);
     point.move(loops, Expr::variable(kProbeId, symbolic::divide_up(count, lanes)) * lanes + lane);
     int balance = 0;  // the bytes that move as vectors, less those that cannot
-    for (const Access& access : accesses) {
-      const Expr first = point.locate(access.index) - lane;
+    for (const VectorAccess& access : accesses) {
+      Expr first = point.locate(access.index) - lane * access.stride;
+      if (access.stride > 1) first = first.without_constant_term();
       const bool is_vector = !first.uses(lane.variables().front()) && first.is_multiple_of(lanes);
       balance += is_vector ? access.bytes : -access.bytes;
     }
@@ -105,6 +121,17 @@ std::vector<Access> accesses_of(const Fusion& fusion) {
   }
   for (const Store& store : fusion.stores) accesses.push_back({store.index, bytes_of(store.term)});
   return accesses;
+}
+
+std::optional<int> vector_stride(const Fusion& fusion, const Access& access, int loop) {
+  const std::int64_t stride = access.index.stride_in(loop).value_or(0).constant().value_or(0);
+  if (stride < 1 || stride > kMostFields) return std::nullopt;
+  const auto fills_the_gaps = [&](const std::vector<Store>& group) {
+    return std::ssize(group) == stride && std::ranges::count(group, access.index, &Store::index) != 0;
+  };
+  const bool is_vector = stride == 1 || access.load != fusion::kNoTerm ||
+                         std::ranges::any_of(interleaved_stores(fusion.stores), fills_the_gaps);
+  return is_vector ? std::optional(static_cast<int>(stride)) : std::nullopt;
 }
 
 int cost_of(const Fusion& fusion) {
@@ -162,6 +189,21 @@ void expose_alignment(Fusion& fusion, int loop, int lanes, symbolic::Assumptions
   align_for_vectors(fusion, {&loop, 1}, lanes, false, assumptions);
 }
 
+void expose_small_strides(Fusion& map, symbolic::Assumptions& assumptions) {
+  // With fewer, a kernel for each stride would not repay its compile.
+  constexpr std::int64_t kFewestPoints = 1 << 18;
+  if (map.rows.empty()) return;
+  std::vector<Access> accesses = accesses_of(map);
+  for (std::size_t i = 0; i < accesses.size(); ++i) {
+    const Expr stride = accesses[i].index.stride_in(map.rows.back()).value_or(0);
+    const Atom* symbol = stride.as_symbol();
+    if (symbol == nullptr || assumptions.less(count_of(map, map.rows), kFewestPoints)) continue;
+    if (assumptions.less(kMostFields, stride) || assumptions.less(stride, 2)) continue;
+    substitute_symbol(map, *symbol, assumptions.value(stride));
+    accesses = accesses_of(map);
+  }
+}
+
 bool expose_extent(Fusion& fusion, int loop, int extent, symbolic::Assumptions& assumptions) {
   const Expr size = fusion.variables[loop].extent;
   if (!assumptions.equal(size, extent)) return false;
@@ -184,13 +226,18 @@ bool choose_loop_across_rows(Fusion& fusion, int fewest_rows, Planner& p) {
 }
 
 int choose_gpu_lanes(Fusion& fusion, std::span<const int> loops, int widest, bool allows_tail, Planner& p) {
-  const std::vector<Access> accesses =
-      loops.empty() ? std::vector<Access>() : accesses_along(fusion, loops.back());
+  const std::vector<VectorAccess> accesses =
+      loops.empty() ? std::vector<VectorAccess>() : accesses_along(fusion, loops.back());
   if (accesses.empty()) return p.choose("lanes", 1, {});
   // The narrowest elements fill one access, unless the broadest would then take more than two.
   const int vector_bytes = p.target().vector_bytes;
   const auto [narrowest, broadest] = std::ranges::minmax(accesses, {}, &Access::bytes);
   const int most = std::max(std::min(vector_bytes / narrowest.bytes, 2 * vector_bytes / broadest.bytes), 1);
+  // So do an interleaved access' records. Neighbouring threads then touch neighbouring bytes.
+  for (const VectorAccess& access : accesses) {
+    if (access.width() > 1)
+      widest = std::min(widest, std::max(vector_bytes / (access.bytes * access.width()), 2));
+  }
   const int preferred =
       align_for_vectors(fusion, loops, std::min(most, widest), allows_tail, p.assumptions());
   return p.choose("lanes", preferred, powers_of_two(1, most),

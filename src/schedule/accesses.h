@@ -19,6 +19,10 @@ struct Access {
 
 std::vector<Access> accesses_of(const Fusion& fusion);
 
+/// The access' stride along `loop`, if lanes along that loop can move as whole vectors: 1, or the stride of
+/// an interleaved access.
+std::optional<int> vector_stride(const Fusion& fusion, const Access& access, int loop);
+
 /// Roughly the instructions for each point of the loops.
 int cost_of(const Fusion& fusion);
 inline Expr count_of(const Fusion& fusion, std::span<const int> loops) {
@@ -49,6 +53,10 @@ void expose_multiples(Fusion& fusion, int loop, int factor, symbolic::Assumption
 
 /// The same for the offsets and strides of the accesses along `loop`, so that vectors of `lanes` are aligned.
 void expose_alignment(Fusion& fusion, int loop, int lanes, symbolic::Assumptions& assumptions);
+
+/// In a large map, writes the number in place of a symbol that is the stride of an interleaved access
+/// along the innermost loop.
+void expose_small_strides(Fusion& map, symbolic::Assumptions& assumptions);
 
 /// Whether `loop` has this extent. If so, writes the number in place of its symbol.
 bool expose_extent(Fusion& fusion, int loop, int extent, symbolic::Assumptions& assumptions);

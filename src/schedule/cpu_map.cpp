@@ -5,6 +5,7 @@
 #include "schedule/cpu_vectors.h"
 #include "schedule/schedules.h"
 #include "schedule/stages.h"
+#include "schedule/unroll.h"
 
 namespace samebits::schedule {
 namespace {
@@ -64,10 +65,13 @@ Emitter cpu_map(Fusion fusion, Planner& p) {
   constexpr int kShortestRow = 4;
 
   if (!fusion.is_map()) return {};
+  expose_small_strides(fusion, p.assumptions());
+  if (mergeable_loops(fusion, fusion.rows) < fusion.rows.size())
+    specialise_extent(fusion, fusion.rows.back(), {1, 2, 3}, p);
+  choose_unrolling(fusion, p);
   const std::span<const int> loops = fusion.rows;
   CpuMap map{.merged = mergeable_loops(fusion, loops)};
   if (map.merged < loops.size()) {
-    specialise_extent(fusion, loops.back(), {1, 2, 3}, p);
     const bool is_tiny = p.assumptions().less(count_of(fusion, loops.last(map.merged)), kShortestRow);
     if (p.choose_whether("gathers", is_tiny)) map.merged = loops.size();
   }

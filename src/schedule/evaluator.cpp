@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "schedule/division.h"
+#include "schedule/interleaving.h"
 #include "schedule/reducer.h"
 #include "symbolic/indexing.h"
 
@@ -103,14 +104,16 @@ std::vector<TermId> Evaluator::missing(std::span<const TermId> targets) const {
 
 Value Evaluator::get(TermId id) {
   if (values_[id]) return values_[id];
-  for (const TermId each : missing({&id, 1})) set(each, emit(fusion_->terms[each]));
+  for (const TermId each : missing({&id, 1})) {
+    if (!values_[each]) set(each, emit(fusion_->terms[each]));
+  }
   return values_[id];
 }
 
 void Evaluator::load_for(std::span<const TermId> targets) {
   for (const TermId id : missing(targets)) {
     const Term& term = fusion_->terms[id];
-    if (term.kind == Term::Kind::Load && fusion_->needs(term).empty()) set(id, emit(term));
+    if (term.kind == Term::Kind::Load && fusion_->needs(term).empty() && !values_[id]) set(id, emit(term));
   }
 }
 
@@ -139,6 +142,7 @@ Value Evaluator::mask_of(const Term& term) const {
 }
 
 Value Evaluator::emit_load(const Term& term) {
+  if (const Value value = emit_interleaved_load(term)) return value;
   Writer& w = *writer_;
   const MemoryId memory = w.memory_of(term.buffer);
   const Expr address = locate(term.index);
@@ -152,6 +156,21 @@ Value Evaluator::emit_load(const Term& term) {
   const Value start = w.index(*first);
   const Value is_used = w.type(mask).lanes > 1 ? w.any_lane(mask) : mask;
   return w.load(memory, w.map(Op::Where, {is_used, start, w.integer(w.type(start), 0)}), lanes, mask);
+}
+
+Value Evaluator::emit_interleaved_load(const Term& term) {
+  Writer& w = *writer_;
+  std::optional<Interleaving> layout = interleaving_of(w, locate(term.index));
+  if (!layout) return {};
+  const Record record = record_around(*fusion_, term, layout->stride, w.buffer(term.buffer).size);
+  layout->first = layout->first - record.own_field;
+  const std::vector<Value> fields =
+      load_fields(w, w.memory_of(term.buffer), *layout, record.first_safe, record.last_safe, mask_of(term));
+  if (fields.empty()) return {};
+  for (const auto& [load, field] : record.loads) {
+    if (!values_[load]) set(load, fields[field]);
+  }
+  return fields[record.own_field];
 }
 
 Value Evaluator::emit_in_range(const Term& term) {
@@ -216,10 +235,32 @@ void Evaluator::store(const Store& store, Value mask, bool may_stream) {
     return w.store(memory, w.index(address), value, mask);
   }
   const auto first = consecutive(w, address, lanes);
-  const bool streams = may_stream && !mask && first && first->is_multiple_of(lanes) &&
-                       w.buffer(store.buffer).kind == fusion::Buffer::Kind::Fresh;
+  const bool streams = may_stream && can_stream(store, mask) && first && first->is_multiple_of(lanes);
   w.store(memory, w.index(first.value_or(address)), w.splat(value, lanes), mask,
           streams ? kernel::StoreHint::Streaming : kernel::StoreHint::None);
+}
+
+bool Evaluator::can_stream(const Store& store, Value mask) const {
+  return !mask && writer_->buffer(store.buffer).kind == fusion::Buffer::Kind::Fresh;
+}
+
+bool Evaluator::store_interleaved(std::span<const Store> group, Value mask, bool may_stream) {
+  Writer& w = *writer_;
+  const std::optional<Interleaving> layout = interleaving_of(w, locate(group.front().index));
+  if (!layout || layout->stride != std::ssize(group)) return false;
+  std::vector<Value> fields;
+  for (const Store& store : group) fields.push_back(w.splat(get(store.term), layout->lanes));
+  mask = w.both(mask_, mask);
+  store_fields(w, w.memory_of(group.front().buffer), *layout, std::move(fields), mask,
+               may_stream && can_stream(group.front(), mask));
+  return true;
+}
+
+void Evaluator::store_all(std::span<const Store> stores, Value mask, bool may_stream) {
+  for (const std::vector<Store>& group : interleaved_stores(stores)) {
+    if (group.size() > 1 && store_interleaved(group, mask, may_stream)) continue;
+    for (const Store& each : group) store(each, mask, may_stream);
+  }
 }
 
 }  // namespace samebits::schedule

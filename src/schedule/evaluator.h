@@ -62,6 +62,8 @@ class Evaluator {
   /// Asks for the cache lines of the plain loads that change along `loop`.
   void prefetch(int loop) const;
   void store(const Store& store, Value mask = {}, bool may_stream = false);
+  /// The same for several. Those that interleave are merged into consecutive vectors.
+  void store_all(std::span<const Store> stores, Value mask, bool may_stream);
   /// An index of the fusion at this point.
   [[nodiscard]] Expr locate(const Expr& index) const { return coordinates_.locate(index); }
 
@@ -70,6 +72,11 @@ class Evaluator {
   [[nodiscard]] std::vector<TermId> missing(std::span<const TermId> targets) const;
   Value emit(const Term& term);
   Value emit_load(const Term& term);
+  /// Also sets the loads that lie between this one's lanes. No value if it is not such a load.
+  Value emit_interleaved_load(const Term& term);
+  /// False if they cannot be merged. See `interleaved_stores` for their order.
+  bool store_interleaved(std::span<const Store> group, Value mask, bool may_stream);
+  [[nodiscard]] bool can_stream(const Store& store, Value mask) const;
   Value emit_in_range(const Term& term);
   Value emit_bound(const Term& term);
   [[nodiscard]] Value mask_of(const Term& term) const;

@@ -7,6 +7,7 @@
 #include "schedule/gpu_limits.h"
 #include "schedule/schedules.h"
 #include "schedule/stages.h"
+#include "schedule/unroll.h"
 
 namespace samebits::schedule {
 namespace {
@@ -86,6 +87,8 @@ int vectors_per_thread(const Fusion& fusion, const Expr& count, int lanes, Plann
 
 Emitter gpu_map(Fusion fusion, Planner& p) {
   if (!fusion.is_map()) return {};
+  expose_small_strides(fusion, p.assumptions());
+  choose_unrolling(fusion, p);
   const Target& target = p.target();
   GpuMap map;
   map.threads = p.choose("threads", std::min(kUsualWorkgroup, target.max_group_size),

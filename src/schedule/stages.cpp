@@ -15,7 +15,7 @@ void Work::run(Evaluator& point, Value mask, bool may_stream) const {
   for (const TermId term : terms) point.get(term);
   // All loads come before the first store, so that none has to wait behind it.
   for (const Store& store : stores) point.get(store.term);
-  for (const Store& store : stores) point.store(store, mask, may_stream);
+  point.store_all(stores, mask, may_stream);
 }
 
 std::vector<TermId> Stage::targets() const {

@@ -171,11 +171,12 @@ void Generator::try_step() {
     void (Generator::*add_step)(int);
   };
   static constexpr Kind kKinds[] = {
-      {9, &Generator::unary},   {15, &Generator::binary},         {8, &Generator::with_scalar},
-      {5, &Generator::ternary}, {8, &Generator::convert},         {2, &Generator::positions},
-      {14, &Generator::reduce}, {5, &Generator::along_rows},      {9, &Generator::rearrange},
-      {4, &Generator::enlarge}, {8, &Generator::window},          {4, &Generator::join_arrays},
-      {3, &Generator::gather},  {4, &Generator::index_by_arrays}, {2, &Generator::quantized_product},
+      {9, &Generator::unary},           {13, &Generator::binary},         {8, &Generator::with_scalar},
+      {5, &Generator::ternary},         {8, &Generator::convert},         {2, &Generator::positions},
+      {14, &Generator::reduce},         {5, &Generator::along_rows},      {9, &Generator::rearrange},
+      {4, &Generator::enlarge},         {8, &Generator::window},          {4, &Generator::join_arrays},
+      {3, &Generator::gather},          {4, &Generator::index_by_arrays}, {2, &Generator::quantized_product},
+      {2, &Generator::shuffle_records},
   };
   const int count = static_cast<int>(values_.size());
   const int x = random_.percent(70) ? count - 1 : random_.between(0, count - 1);

@@ -44,6 +44,7 @@ class Generator {
   void enlarge(int x);
   void window(int x);
   void join_arrays(int x);
+  void shuffle_records(int x);
   void gather(int x);
   void index_by_arrays(int x);
 

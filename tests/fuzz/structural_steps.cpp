@@ -238,6 +238,26 @@ void Generator::join_arrays(int x) {
   }
 }
 
+void Generator::shuffle_records(int x) {
+  const int stride = random_.between(2, 4);
+  const int start = random_.pick({0, 0, 0, 1, 4});
+  std::vector<int> fields(random_.between(2, 4));
+  for (int& field : fields) field = random_.between(0, stride - 1);
+  const int stacked = add(cat("stack(the fields {", join(fields), "} of the records of ", stride,
+                              " in $0[..., ", start, ":], -1)"),
+                          {x}, [=](const Scope& s) {
+                            const Dim end = start + (s[0].shape(-1) - start) / stride * stride;
+                            std::vector<Array> parts;
+                            parts.reserve(fields.size());
+                            for (const int field : fields)
+                              parts.push_back(slice(s[0], {ellipsis, Slice{start + field, end, stride}}));
+                            return stack(parts, -1);
+                          });
+  if (random_.percent(30)) return;
+  add("reshape($0, merging the last two axes)", {stacked},
+      [](const Scope& s) { return reshape(s[0], merged_at(s[0].shape(), s[0].ndim() - 2)); });
+}
+
 void Generator::gather(int x) {
   const int axis = random_axis(x);
   const bool has_int64 = std::count(dtypes_.begin(), dtypes_.end(), DType::Int64) != 0;

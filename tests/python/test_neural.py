@@ -96,7 +96,7 @@ def test_heads_share_the_sines_of_rope(interleaved):
     rope = sb.compile(lambda x, f: sb.rope(x, 5, frequencies=f, interleaved=interleaved))
     plan = rope.explain(sb.ones((2, 32, 16, 128)), sb.ones(64))
     assert "2 kernels" in plan.splitlines()[0]
-    assert f"[16, {128 if interleaved else 64}] from sin: it is costly, and a broadcast repeats it" in plan
+    assert "[16, 64] from sin: it is costly, and a broadcast repeats it" in plan
 
 
 def test_one_trace_serves_every_size_and_offset():

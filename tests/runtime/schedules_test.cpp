@@ -211,7 +211,7 @@ TEST(ShapelessCpuSchedules, AMapOverTinyRowsIsNeverStale) {
     const Array x = random_array(DType::Float32, {kManyElements / length, length}, Mix::Ordinary, length);
     check_on_cpu(f, body, x);
     EXPECT_THAT(last_step(f, x.to(Device("cpu"))).config(),
-                HasSubstr(length < 4 ? "specialises=1 gathers=1" : "cpu_map gathers=0"));
+                HasSubstr(length < 4 ? "specialises=1 unrolls=1" : "cpu_map gathers=0"));
   }
 }
 
