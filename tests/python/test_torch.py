@@ -119,6 +119,55 @@ def test_an_input_that_overlaps_a_mutated_one():
     assert_identical((compiled(f)[0](ours[1:], ours[:-1]), ours), (f(theirs[1:], theirs[:-1]), theirs))
 
 
+@pytest.mark.parametrize("first", ["apart", "overlapping", "through numpy"])
+def test_inputs_may_overlap_differently_on_each_call(first):
+    def f(a, b):
+        a += 10
+        return a * b + 1
+
+    def inputs(kind):
+        w = torch.arange(8.0)
+        return {
+            "apart": (w[:3].clone(), w[1:4].clone()),
+            "overlapping": (w[:3], w[1:4]),
+            "further on": (w[2:5], w[:3]),
+            "through numpy": (torch.from_numpy(w.numpy()[:3]), torch.from_numpy(w.numpy()[1:4])),
+        }[kind]
+
+    function, report = compiled(f)
+    for kind in (first, "overlapping", "further on", "through numpy", "apart"):
+        ours, theirs = inputs(kind), inputs(kind)
+        assert_identical((function(*ours), ours), (f(*theirs), theirs))
+    assert function(*inputs("overlapping")).tolist() == [111, 133, 37]
+    assert "an input that it writes overlaps another" in str(report)
+
+
+def test_inputs_that_are_only_read_may_overlap():
+    function, report = compiled(lambda out, a, b: out.add_(a * b))
+    w = torch.arange(8.0)
+    function(torch.zeros(3), w[:3].clone(), w[1:4].clone())
+    assert function(w[5:], w[:3], w[1:4]).tolist() == [5, 8, 13]
+    assert not report.fallbacks
+
+
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+def test_a_spread_has_eagers_range():
+    def f(x):
+        return x.std(-1), x.var(-1), x.var(-1, correction=3), x.std(-1, correction=4.5, keepdim=True)
+
+    scales = torch.tensor([1, 4e18, 1e20, 5e37, 1e-25, 1e-44, 0, float("inf")])[:, None]
+    x = torch.cat([torch.tensor([1.0, 2, 4]) * scales, torch.full((1, 3), -3e38)])
+    function, report = compiled(f)
+    results = function(x)
+    torch.testing.assert_close(results, f(x), rtol=1e-6, atol=0, equal_nan=True)
+    assert not report.fallbacks
+    assert results[0][0].item() == sb.std(sb.asarray(x[0]), correction=1).item()
+
+
+def test_one_to_a_power_keeps_the_shape():
+    agree(lambda x: 1**x, randn(5))
+
+
 def test_one_graph_serves_dynamic_shapes(place):
     def f(x, scale):
         a, b = (x * scale).reshape(x.shape[0], -1, 4).transpose(0, 1).chunk(2, -1)

@@ -1,6 +1,7 @@
 """The function that torch.compile calls with each graph."""
 
 import contextlib
+import functools
 import logging
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -15,11 +16,13 @@ from samebits import errors
 from samebits.torch._attention import attention_kept_whole
 from samebits.torch._invariant import DECOMPOSITIONS
 from samebits.torch._nodes import Mode
+from samebits.torch._overlap import guard_overlaps, written_inputs
 from samebits.torch._partition import partition
 from samebits.torch._report import Report
 
 _log = logging.getLogger("samebits.torch")
 _BREAK = "graph break", "PyTorch runs the code between graphs"
+_OVERLAP = "an input that it writes overlaps another, in a way that it was not compiled for"
 
 
 class GradientWarning(UserWarning):
@@ -56,7 +59,10 @@ class Backend:
         if _needs_gradients(module):
             return self._decline(module, chosen)
 
+        written: set[int] = set()
+
         def fuse(graph: fx.GraphModule, _: Sequence[Any]) -> Any:
+            written.update(written_inputs(len(example_inputs)))
             fused, report = partition(graph, chosen)
             if is_invariant and _ends_in_a_break(module):
                 report.batch_dependent[_BREAK] += 1
@@ -71,7 +77,10 @@ class Backend:
                 bw_compiler=lambda graph, _: make_boxed_func(graph.forward),
                 decompositions=DECOMPOSITIONS if is_invariant else None,
             )(module, example_inputs)
-        return compiled
+        if not written:
+            return compiled
+        fallback = functools.cache(lambda: self._leave_to_pytorch(module, chosen, _OVERLAP))
+        return guard_overlaps(compiled, fallback, written)
 
     def _mode(self, options: Mapping[str, Any], preset: str | None) -> Mode:
         settings = {"exact": self.exact, "invariant": self.invariant, **options}
@@ -91,8 +100,11 @@ class Backend:
             GradientWarning,
             stacklevel=1,
         )
+        return self._leave_to_pytorch(module, mode, "it needs gradients")
+
+    def _leave_to_pytorch(self, module: fx.GraphModule, mode: Mode, reason: str) -> Callable[..., Any]:
         report = Report(graphs=1)
-        report.fallbacks["whole graph", "it needs gradients"] += 1
+        report.fallbacks["whole graph", reason] += 1
         if mode is Mode.INVARIANT:
             report.invariant_graphs = 1
             report.batch_dependent["whole graph", "PyTorch runs it"] += 1

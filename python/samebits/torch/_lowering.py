@@ -48,7 +48,8 @@ def lower(node: fx.Node, mode: Mode) -> Lowering:
         _check_axes(node)
         return Lowering(Kind.VIEW, lambda arguments: VIEWS[overload](**arguments))
     if is_arithmetic:
-        if function := _calibrated(node, mode):
+        # The formulas of `pow` read only the base, so for `1 ** x` they would fit and still lose the shape.
+        if overload != "pow.Scalar" and (function := _calibrated(node, mode)):
             is_decomposed = mode is Mode.INVARIANT and node.meta.get("original_aten") in DECOMPOSITIONS
             return Lowering(Kind.INEXACT if is_decomposed else Kind.EXACT, function)
         if overload not in INEXACT:

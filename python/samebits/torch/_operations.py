@@ -147,13 +147,35 @@ def _power(x: Array, exponent: float) -> Array:
     return sb.sqrt(x) if exponent > 0 else sb.rsqrt(x)  # as in PyTorch, NaN for -inf
 
 
-def _spread(function: Callable[..., Array]) -> Callable[..., Array]:
-    def spread(x: Array, dim: Axes, correction: float | None, keepdim: bool) -> Array:
-        return function(
-            x, axis=_axes(dim), correction=1 if correction is None else correction, keepdims=keepdim
-        )
+def _rescaled(x: Array, axes: Sequence[int]) -> tuple[Array, Array]:
+    """Float32 rows whose squares neither overflow nor vanish, and their unit, which for most rows is 1."""
+    high = sb.max(x, axis=axes, keepdims=True)
+    peak = sb.maximum(high, -sb.min(x, axis=axes, keepdims=True))
+    power = sb.bitcast(sb.bitcast(peak, sb.uint32) & 0x7F800000, sb.float32)
+    unit = sb.where((power > 2.0**40) | (power < 2.0**-30), sb.clip(power, 2.0**-126, 2.0**126), 1)
+    # Up here, the square of the mean's rounding error overflows, so equal elements must become zeros.
+    return x * (1 / unit) - sb.where(power > 2.0**86, high / unit, 0), unit
 
-    return _function(spread)
+
+def _spread(function: Callable[..., Array], degree: int) -> Callable[..., Array]:
+    """`var` or `std`, with the range of the double precision in which PyTorch's CPU kernel works."""
+
+    def spread(
+        result: sb.DType, self: Array, dim: Sequence[int] | None, correction: float | None, keepdim: bool
+    ) -> Array:
+        x = _wide(self, result)
+        axes = tuple(dim or range(x.ndim))
+        x, unit = _rescaled(x, axes) if result in (sb.float32, sb.bfloat16) else (x, 1)
+        correction = 1 if correction is None else correction
+        if math.prod(x.shape[axis] for axis in axes) > correction:
+            y = function(x, axis=axes, correction=correction, keepdims=True)
+        else:  # PyTorch divides by 0
+            y = function(x, axis=axes, keepdims=True) / 0
+        for _ in range(degree):
+            y = y * unit
+        return y if keepdim else sb.squeeze(y, axes)
+
+    return spread
 
 
 def _layer_norm(
@@ -187,8 +209,8 @@ INEXACT: Table = {
     ),
     "mean.default": _total(sb.mean),
     "mean.dim": _total(sb.mean),
-    "var.correction": _spread(sb.var),
-    "std.correction": _spread(sb.std),
+    "var.correction": _spread(sb.var, 2),
+    "std.correction": _spread(sb.std, 1),
     "logsumexp.default": _function(
         lambda x, dim, keepdim: sb.logsumexp(x, axis=_axes(dim), keepdims=keepdim)
     ),
