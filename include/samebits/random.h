@@ -15,7 +15,8 @@ namespace samebits::random {
 
 /// ## Keys
 
-/// The key for an integer in int64's range, which may be symbolic, or one key for each integer in an array.
+/// The key for a 64-bit integer, which may be symbolic, or one key for each integer in an array. A negative
+/// seed gives the key of the unsigned one with the same bits.
 /// >>> sb.random.key(7).shape, sb.random.key(sb.arange(3)).shape
 /// ((2,), (3, 2))
 SAMEBITS_API Array key(const Operand& seed, std::optional<Device> device = {});
@@ -37,7 +38,7 @@ SAMEBITS_API Array fold_in(const Array& key, const Operand& data);
 /// @python bits(key, /, shape=(), *, dtype=samebits.uint32)
 SAMEBITS_API Array bits(const Array& key, const Shape& shape = {}, DType dtype = DType::UInt32);
 
-/// Floats that are uniform from `low` up to, but not including, `high`.
+/// Floats that are uniform from `low` up to, but not including, `high`. Both must fit in the dtype.
 /// @python uniform(key, /, shape=(), *, dtype=samebits.float32, low=0, high=1)
 /// >>> keys = sb.random.split(sb.random.key(0), 3)
 /// >>> sb.random.uniform(keys, (5,), low=-1).shape
@@ -49,7 +50,8 @@ SAMEBITS_API Array uniform(const Array& key, const Shape& shape = {}, DType dtyp
 /// @python normal(key, /, shape=(), *, dtype=samebits.float32)
 SAMEBITS_API Array normal(const Array& key, const Shape& shape = {}, DType dtype = DType::Float32);
 
-/// For each row of `logits`, an int64 index into its last axis, drawn with probability `softmax(logits)`.
+/// For each row of `logits`, an int64 index into its last axis, drawn with probability `softmax(logits)`. A
+/// row whose greatest logit is not finite gets its `argmax`.
 /// @param key One key, or a batch whose axes are the leading axes of `logits`.
 /// >>> sb.random.categorical(sb.random.key(0), sb.asarray([-sb.inf, 0.0])).item()
 /// 1

@@ -43,6 +43,7 @@ typedef struct samebits_value samebits_value;
 SAMEBITS_API samebits_value* samebits_none(void);
 SAMEBITS_API samebits_value* samebits_boolean(bool boolean);
 SAMEBITS_API samebits_value* samebits_integer(int64_t integer);
+SAMEBITS_API samebits_value* samebits_unsigned(uint64_t integer);
 SAMEBITS_API samebits_value* samebits_real(double real);
 SAMEBITS_API samebits_value* samebits_text(const char* text);
 SAMEBITS_API samebits_value* samebits_list(const samebits_value* const* items, size_t count);

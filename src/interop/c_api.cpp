@@ -235,6 +235,10 @@ Value* samebits_integer(int64_t integer) {
   return value_or_null([&] { return Scalar(integer); });
 }
 
+Value* samebits_unsigned(uint64_t integer) {
+  return value_or_null([&] { return Scalar(integer); });
+}
+
 Value* samebits_real(double real) {
   return value_or_null([&] { return Scalar(real); });
 }

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/float_mode.h"
 #include "ops/checks.h"
+#include "ops/ranges.h"
 #include "primitive/primitives.h"
 #include "samebits/ops/operators.h"
 #include "samebits/ops/views.h"
@@ -20,9 +21,20 @@ DType default_dtype(const Scalar& value) {
   return primitive::common_type({&operand, 1});
 }
 
+bool is_finite(const Scalar& x) { return !ops::overflows(x, DType::Float64); }
+
+/// `(stop - start) / divisor`, also where only the difference is too great for a double.
+Scalar span_over(const Scalar& start, const Scalar& stop, const Scalar& divisor) {
+  if (is_finite(stop - start)) return (stop - start) / divisor;
+  return (stop / 2 - start / 2) / divisor * 2;
+}
+
 /// `fma(i, step, start)` in float32, or in float64 if that is the dtype.
 Array real_sequence(const Array& positions, const Scalar& start, const Scalar& step, DType dtype) {
-  return fma(astype(positions, dtype == DType::Float64 ? dtype : DType::Float32), step, start);
+  const Array i = astype(positions, dtype == DType::Float64 ? dtype : DType::Float32);
+  if (!ops::overflows(step, dtype) || !is_finite(step)) return fma(i, step, start);
+  // Half the step may overflow too, and 0 times that is NaN.
+  return where(positions == 0, start, ops::at_half_scale(i, step / 2, start));
 }
 
 void check_fits(const Dim& value, DType dtype) {
@@ -55,7 +67,7 @@ Array integer_range(const Dim& start, const Dim& stop, const Dim& step, DType dt
 Array real_range(const Scalar& start, const Scalar& stop, const Scalar& step, DType dtype,
                  std::optional<Device> device) {
   const StandardFloatMode float_mode;
-  const double steps = std::ceil(((stop - start) / step).value());
+  const double steps = std::ceil(span_over(start, stop, step).value());
   if (!(steps < 0x1p63)) {
     fail<ValueError>("arange: cannot count the steps of ", step, " from ", start, " to ", stop);
   }
@@ -139,8 +151,10 @@ Array linspace(const Scalar& start, const Scalar& stop, const Dim& count, DType 
   const Dim intervals = endpoint ? count - 1 : count;
   if (intervals <= 0) return full({count}, start, dtype, device);
   const Array positions = primitive::iota(count, ops::index_dtype({count}), device);
-  const Array values =
-      astype(real_sequence(positions, start, (stop - start) / Scalar(intervals), dtype), dtype);
+  const Scalar step = span_over(start, stop, intervals);
+  // Between finite bounds, only the step of a single interval can be too great for a double.
+  const bool is_one_leap = !is_finite(step) && is_finite(start) && is_finite(stop);
+  const Array values = astype(real_sequence(positions, start, is_one_leap ? Scalar(0) : step, dtype), dtype);
   return endpoint ? where(positions == intervals, stop, values) : values;
 }
 

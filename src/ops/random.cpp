@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
+#include "core/access.h"
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "ops/checks.h"
 #include "ops/gumbel.h"
 #include "ops/philox.h"
+#include "ops/ranges.h"
 #include "ops/working_float.h"
 #include "primitive/primitives.h"
 #include "samebits/ops.h"
@@ -29,7 +32,10 @@ Words words_of(std::string_view caller, const Operand& value, std::optional<Devi
     if (value.scalar().kind() == Scalar::Kind::Real)
       fail<TypeError>(caller, " takes an integer, not ", value.scalar());
     constexpr std::int64_t kWord = std::int64_t{1} << 32;
-    const Dim integer = value.scalar().to_dim();
+    // Above int64, the signed integer with the same bits has the same words.
+    const Dim integer = detail::Access::is_above_int64(value.scalar())
+                            ? Dim(detail::Access::integer(value.scalar()))
+                            : value.scalar().to_dim();
     return {full({}, integer % kWord, UInt32, device),
             astype(full({}, integer / kWord, Int32, device), UInt32)};
   }
@@ -83,6 +89,15 @@ int precision_of(std::string_view caller, DType dtype) {
   }
 }
 
+/// Whether a range may end here. That includes the power of two just past the largest finite value.
+bool is_within_reach(const Scalar& bound, DType dtype) {
+  double limit = 0x1p128;
+  if (dtype == Float64) limit = std::numeric_limits<double>::max();
+  if (dtype == Float16 || dtype == Float8E5M2) limit = 0x1p16;
+  if (dtype == Float8E4M3FN) limit = 464;  // it has no infinity, so a greater bound rounds to NaN
+  return bound >= -limit && bound <= limit;
+}
+
 /// Multiples of 2^-precision in [0, 1), as float32 if that holds them.
 Array fractions(const Words& words, int precision) {
   const Array integers = precision > 24 ? astype(joined(words) >> (64 - precision), Float64)
@@ -125,8 +140,13 @@ Array bits(const Array& key, const Shape& shape, DType dtype) {
 Array uniform(const Array& key, const Shape& shape, DType dtype, const Scalar& low, const Scalar& high) {
   const int precision = precision_of("random.uniform", dtype);
   if (!(low <= high)) fail<ValueError>("random.uniform: the range from ", low, " to ", high, " is empty");
+  if (!is_within_reach(low, dtype) || !is_within_reach(high, dtype))
+    fail<ValueError>("random.uniform: the range from ", low, " to ", high, " does not fit in ", dtype);
+  const Array u = fractions(draw("random.uniform", key, shape), precision);
   const Array values =
-      astype(fma(fractions(draw("random.uniform", key, shape), precision), high - low, low), dtype);
+      astype(ops::overflows(high - low, dtype) ? ops::at_half_scale(u, high / 2 - low / 2, low)
+                                               : fma(u, high - low, low),
+             dtype);
   // Rounding may reach `high`.
   return minimum(values, nextafter(full({}, high, dtype, primitive::placement(key)), low));
 }

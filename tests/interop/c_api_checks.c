@@ -97,6 +97,8 @@ void check_language_model_operations(const char* device) {
   samebits_value* counts = APPLY("astype", x, TEXT("int32"));
   samebits_value* logits = APPLY("penalize", x, counts, INTEGER(1), APPLY("multiply", pair, INTEGER(2)));
   CHECK_HOLDS(logits, -1, -2, -6, -3);
+  samebits_value* large = keep(samebits_unsigned(0x8000000000000007));
+  CHECK_HOLDS(APPLY("astype", APPLY("random_key", large), TEXT("float32")), 7, 0x1p31F);
   samebits_value* key = APPLY("random_key", INTEGER(0));
   samebits_value* tokens = APPLY("sample_rows", key, logits, pair, INTEGER(1));
   CHECK_HOLDS(APPLY("astype", tokens, TEXT("float32")), 0, 1);

@@ -41,6 +41,15 @@ TEST(Creation, Linspace) {
   EXPECT_ERROR(TypeError, "linspace makes floats, not int32", linspace(0, 1, 2, Int32));
 }
 
+TEST(Creation, ARangeMayBeWiderThanItsDType) {
+  EXPECT_HOLDS(linspace(-3e38, 3e38, 2), {2}, {-3e38, 3e38});
+  EXPECT_HOLDS(linspace(-1e308, 1e308, 2, Float64), {2}, {-1e308, 1e308}, Float64);
+  EXPECT_HOLDS(linspace(-1e308, 1e308, 5, Float64), {5}, {-1e308, -5e307, 0, 5e307, 1e308}, Float64);
+  EXPECT_HOLDS(arange(-0x1.8p127, 0x1.8p127, 0x1p128), {2}, {-0x1.8p127, 0x1p126});
+  EXPECT_HOLDS(arange(1.0, 2.0, 1e39), {1}, {1});
+  EXPECT_HOLDS(arange(-1e308, 1e308, 1e308, Float64), {2}, {-1e308, 0}, Float64);
+}
+
 TEST(Creation, Diagonals) {
   EXPECT_HOLDS(eye(2), {2, 2}, {1, 0, 0, 1});
   EXPECT_HOLDS(eye(2, 3, 1, Bool), {2, 3}, {0, 1, 0, 0, 0, 1}, Bool);

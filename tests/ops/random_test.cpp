@@ -5,6 +5,7 @@
 
 #include "ops/expectations.h"
 #include "ops/philox.h"
+#include "samebits/compile.h"
 
 namespace samebits::test {
 namespace {
@@ -44,6 +45,21 @@ TEST(RandomKeys, AreTheSeedsWords) {
   EXPECT_EQ(bits_of(key_of(0x5'0000'0007)), (Bits{7, 5}));
   EXPECT_EQ(bits_of(key_of(-2)), (Bits{0xFFFFFFFE, 0xFFFFFFFF}));
   EXPECT_EQ(bits_of(random::key(vector_of({-2, 3}, Int8))), (Bits{0xFFFFFFFE, 0xFFFFFFFF, 3, 0}));
+}
+
+TEST(RandomKeys, TakeAnySeedOf64Bits) {
+  const auto compiled = compile([](const Array& x, const Scalar& seed) { return random::key(seed) + x; });
+  const Array zero = vector_of({0}, UInt32);
+  for (const std::uint64_t bits :
+       {UINT64_MAX, std::uint64_t{1} << 63, 0x9E37'79B9'7F4A'7C15, UINT64_MAX / 2}) {
+    const Bits words{bits & 0xFFFFFFFF, bits >> 32};
+    for (const Scalar& seed : {Scalar(bits), Scalar(static_cast<std::int64_t>(bits))}) {
+      EXPECT_EQ(bits_of(random::key(seed, reference_device())), words);
+      EXPECT_EQ(bits_of(compiled(zero, seed)), words);
+      EXPECT_TRUE(same_bits(random::fold_in(key_of(1), seed),
+                            random::fold_in(key_of(1), from_bits({bits}, UInt64, {}))));
+    }
+  }
 }
 
 TEST(RandomKeys, DeriveDistinctKeys) {
@@ -100,6 +116,30 @@ TEST(RandomDraws, FollowTheLogits) {
     if (excess != 0) chi_squared += excess * excess / (kDraws * chances[token]);
   }
   EXPECT_LT(chi_squared, 18.47);  // exceeded once in 1000 times with 4 degrees of freedom
+}
+
+TEST(RandomDraws, SpanARangeWhoseWidthOverflows) {
+  for (const auto& [dtype, bound] : {std::pair{Float32, 3e38}, {BFloat16, 3e38}, {Float64, 1.5e308}}) {
+    const Array narrower = random::uniform(key_of(0), {100}, dtype, -bound / 4, bound / 4);
+    EXPECT_TRUE(same_bits(random::uniform(key_of(0), {100}, dtype, -bound, bound), narrower * 4));
+  }
+}
+
+TEST(RandomDraws, RefuseARangeThatTheDTypeCannotHold) {
+  const Array key = key_of(0);
+  EXPECT_ERROR(ValueError, "random.uniform: the range from 0 to inf does not fit in float64",
+               random::uniform(key, {}, Float64, 0, inf));
+  EXPECT_ERROR(ValueError, "random.uniform: the range from -1e+39 to 0 does not fit in float32",
+               random::uniform(key, {}, Float32, -1e39, 0));
+  EXPECT_ERROR(ValueError, "random.uniform: the range from 0 to 100000 does not fit in float16",
+               random::uniform(key, {}, Float16, 0, 100'000));
+  EXPECT_TRUE(same_bits(random::uniform(key, {9}, Float16, 0, 65'536),
+                        random::uniform(key, {9}, Float16, 0, 32'768) * 2));
+}
+
+TEST(RandomDraws, NeverChooseATokenThatIsRuledOut) {
+  const Array logits = shaped({4, 3}, {-inf, 0, nan, -inf, inf, inf, -inf, -3e38, -inf, -inf, -inf, -inf});
+  EXPECT_HOLDS(random::categorical(key_of(0), logits), {4}, {2, 1, 1, 0}, Int64);
 }
 
 TEST(RandomDraws, RefuseBadArguments) {
