@@ -15,7 +15,7 @@ apt_peer=()
 
 pip_build=(nanobind numpy ml_dtypes)
 pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*"
-          "array-api-strict==2.6.*" gguf "mlx[cpu]" huggingface_hub safetensors tokenizers)
+          "array-api-strict==2.6.*" gguf "mlx[cpu]" huggingface_hub safetensors tokenizers scipy scikit-learn)
 pip_lint=(ruff mypy)
 pip_package=(scikit-build-core auditwheel patchelf)
 pip_bench=(matplotlib torch jax "mlx[cpu]")

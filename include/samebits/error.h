@@ -21,6 +21,11 @@ struct SAMEBITS_API ShapeError : ValueError {
   using ValueError::ValueError;
 };
 
+/// An array has no such axis. In Python it is an IndexError too.
+struct SAMEBITS_API AxisError : ShapeError {
+  using ShapeError::ShapeError;
+};
+
 /// An operation or a device does not take this dtype.
 struct SAMEBITS_API TypeError : Error {
   using Error::Error;

@@ -10,6 +10,7 @@
 #include "samebits/ops/elementwise.h"  // IWYU pragma: export
 #include "samebits/ops/indexing.h"     // IWYU pragma: export
 #include "samebits/ops/neural.h"       // IWYU pragma: export
+#include "samebits/ops/numpy.h"        // IWYU pragma: export
 #include "samebits/ops/operators.h"    // IWYU pragma: export
 #include "samebits/ops/reductions.h"   // IWYU pragma: export
 #include "samebits/ops/views.h"        // IWYU pragma: export

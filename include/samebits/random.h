@@ -57,4 +57,18 @@ SAMEBITS_API Array normal(const Array& key, const Shape& shape = {}, DType dtype
 /// 1
 SAMEBITS_API Array categorical(const Array& key, const Array& logits);
 
+/// Integers that are uniform from `low` up to, but not including, `high`. Every dtype gets the same values.
+/// @python randint(key, /, shape, low, high, *, dtype=samebits.int64)
+/// >>> dice = sb.random.randint(sb.random.key(0), (100,), 1, 7)
+/// >>> dice.min().item(), dice.max().item()
+/// (1, 6)
+SAMEBITS_API Array randint(const Array& key, const Shape& shape, const Dim& low, const Dim& high,
+                           DType dtype = DType::Int64);
+
+/// `x` in a random order along `axis`.
+/// @param x An array, or a count, which stands for its `arange`.
+/// >>> sorted(sb.random.permutation(sb.random.key(0), 4).tolist())
+/// [0, 1, 2, 3]
+SAMEBITS_API Array permutation(const Array& key, const Operand& x, int axis = 0);
+
 }  // namespace samebits::random

@@ -50,4 +50,47 @@ SAMEBITS_API Array searchsorted(const Array& sorted, const Operand& values, bool
 /// [True, False, True]
 SAMEBITS_API Array isin(const Operand& elements, const Operand& candidates, bool invert = false);
 
+/// ## Distinct elements
+///
+/// The values come in ascending order. Every NaN is distinct, and of -0 and +0 the first stands for both.
+/// The shapes depend on the elements, so it waits for the device, and a traced value is a TraceError.
+
+struct UniqueCounts {
+  Array values;
+  Array counts;
+};
+
+struct UniqueInverse {
+  Array values;
+  Array inverse_indices;
+};
+
+struct UniqueAll {
+  Array values;
+  Array indices;
+  Array inverse_indices;
+  Array counts;
+};
+
+/// The distinct elements, as a vector.
+/// >>> sb.unique_values(sb.asarray([[3, 1], [3, 2]])).tolist()
+/// [1, 2, 3]
+SAMEBITS_API Array unique_values(const Array& x);
+
+/// The distinct `values`, and their int64 `counts`.
+/// >>> sb.unique_counts(sb.asarray([3, 1, 3])).counts.tolist()
+/// [1, 2]
+SAMEBITS_API UniqueCounts unique_counts(const Array& x);
+
+/// The distinct `values`, and the int64 `inverse_indices`, for which `values[inverse_indices]` is `x`.
+/// >>> sb.unique_inverse(sb.asarray([3, 1, 3])).inverse_indices.tolist()
+/// [1, 0, 1]
+SAMEBITS_API UniqueInverse unique_inverse(const Array& x);
+
+/// The distinct `values`, the `indices` at which each first occurs in the flattened array, the
+/// `inverse_indices` and the `counts`.
+/// >>> sb.unique_all(sb.asarray([3, 1, 3])).indices.tolist()
+/// [1, 0]
+SAMEBITS_API UniqueAll unique_all(const Array& x);
+
 }  // namespace samebits

@@ -6,6 +6,22 @@
 #include "samebits/sorting.h"
 
 namespace samebits::python::adapters {
+namespace {
+
+Array as_floats(const Array& x, std::optional<DType> dtype) {
+  if (!dtype) return x;
+  if (name(*dtype).find("float") == std::string_view::npos)
+    throw TypeError("a mean or a variance is a float, not " + std::string(name(*dtype)));
+  return samebits::astype(x, *dtype);
+}
+
+Scalar either_correction(const Scalar& correction, const Scalar& ddof) {
+  if (ddof == Scalar(0)) return correction;
+  if (correction == Scalar(0)) return ddof;
+  throw ValueError("ddof is another name for correction; give only one of them");
+}
+
+}  // namespace
 
 Array arange(const Scalar& start, const std::optional<Scalar>& stop, const Scalar& step,
              std::optional<DType> dtype, std::optional<Device> device) {
@@ -24,6 +40,11 @@ std::vector<Array> meshgrid(const Variadic<std::vector<Array>>& arrays, const st
   if (indexing != "xy" && indexing != "ij")
     throw ValueError("meshgrid: indexing is 'xy' or 'ij', not '" + indexing + "'");
   return samebits::meshgrid(arrays.items, indexing == "xy");
+}
+
+Array repeat(const Array& x, const Setting& repeats, std::optional<int> axis) {
+  if (repeats.value.is_array()) return repeat_each(x, repeats.value.array(), axis);
+  return samebits::repeat(x, repeats.value.scalar().to_dim(), axis);
 }
 
 Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy) {
@@ -70,6 +91,46 @@ Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::v
   if (lists.size() != 2)
     throw ValueError("tensordot: axes is a count, or one sequence of axes for each array");
   return samebits::tensordot(a, b, lists[0], lists[1], dtype);
+}
+
+Array transpose(const Array& x, const Variadic<Axes>& axes) { return samebits::transpose(x, axes.items); }
+
+Array all(const Array& x, const Axes& axes, bool keepdims, NoOutput /*out*/) {
+  return samebits::all(x, axes, keepdims);
+}
+
+Array any(const Array& x, const Axes& axes, bool keepdims, NoOutput /*out*/) {
+  return samebits::any(x, axes, keepdims);
+}
+
+Array max(const Array& x, const Axes& axes, bool keepdims, NoOutput /*out*/) {
+  return samebits::max(x, axes, keepdims);
+}
+
+Array min(const Array& x, const Axes& axes, bool keepdims, NoOutput /*out*/) {
+  return samebits::min(x, axes, keepdims);
+}
+
+Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype, NoOutput /*out*/) {
+  return samebits::sum(x, axes, keepdims, dtype);
+}
+
+Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype, NoOutput /*out*/) {
+  return samebits::prod(x, axes, keepdims, dtype);
+}
+
+Array mean(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype, NoOutput /*out*/) {
+  return samebits::mean(as_floats(x, dtype), axes, keepdims);
+}
+
+Array var(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction,
+          std::optional<DType> dtype, NoOutput /*out*/, const Scalar& ddof) {
+  return samebits::var(as_floats(x, dtype), axes, keepdims, either_correction(correction, ddof));
+}
+
+Array std(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction,
+          std::optional<DType> dtype, NoOutput /*out*/, const Scalar& ddof) {
+  return samebits::stddev(as_floats(x, dtype), axes, keepdims, either_correction(correction, ddof));
 }
 
 }  // namespace samebits::python::adapters

@@ -14,6 +14,7 @@ Array arange(const Scalar& start, const std::optional<Scalar>& stop, const Scala
              std::optional<DType> dtype, std::optional<Device> device);
 Array astype(const Array& x, DType dtype, bool saturate, bool copy, std::optional<Device> device);
 std::vector<Array> meshgrid(const Variadic<std::vector<Array>>& arrays, const std::string& indexing);
+Array repeat(const Array& x, const Setting& repeats, std::optional<int> axis);
 Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy);
 Array roll(const Array& x, Shape shifts, const Axes& axes);
 Array sample(const Array& key, const Array& logits, const Setting& temperature,
@@ -24,5 +25,19 @@ Array searchsorted(const Array& x, const Operand& values, const std::string& sid
 std::vector<Array> split(const Array& x, const CountOr<Shape>& cuts, int axis);
 Array tensordot(const Array& a, const Array& b, const CountOr<std::vector<std::vector<int>>>& axes,
                 std::optional<DType> dtype);
+Array transpose(const Array& x, const Variadic<Axes>& axes);
+
+// The methods to which `numpy.sum(x)` and its kin pass their keywords.
+Array all(const Array& x, const Axes& axes, bool keepdims, NoOutput out);
+Array any(const Array& x, const Axes& axes, bool keepdims, NoOutput out);
+Array max(const Array& x, const Axes& axes, bool keepdims, NoOutput out);
+Array min(const Array& x, const Axes& axes, bool keepdims, NoOutput out);
+Array sum(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype, NoOutput out);
+Array prod(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype, NoOutput out);
+Array mean(const Array& x, const Axes& axes, bool keepdims, std::optional<DType> dtype, NoOutput out);
+Array var(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction,
+          std::optional<DType> dtype, NoOutput out, const Scalar& ddof);
+Array std(const Array& x, const Axes& axes, bool keepdims, const Scalar& correction,
+          std::optional<DType> dtype, NoOutput out, const Scalar& ddof);
 
 }  // namespace samebits::python::adapters

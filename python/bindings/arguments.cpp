@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <limits>
+#include <utility>
 
 #include "convert.h"
 #include "foreign.h"
@@ -28,6 +29,18 @@ bool is_own_operand(nb::handle leaf) {
 void append_tagged(std::string& text, char tag, std::uint64_t number) {
   text += tag;
   text.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+/// Each node that has the Array object of an earlier one, with the first of those.
+std::vector<std::pair<std::size_t, std::size_t>> repeated_arrays(const std::vector<Arguments::Node>& nodes) {
+  std::vector<std::pair<std::size_t, std::size_t>> repeated;
+  std::unordered_map<PyObject*, std::size_t> firsts;
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    if (as_array(nodes[node].object) == nullptr) continue;
+    const auto [first, is_new] = firsts.try_emplace(nodes[node].object.ptr(), node);
+    if (!is_new) repeated.emplace_back(node, first->second);
+  }
+  return repeated;
 }
 
 }  // namespace
@@ -63,6 +76,20 @@ void Arguments::add_form(nb::handle tree) {
     add_form(value);
   }
   variant += '>';
+}
+
+void Arguments::tell_repeated_arrays() {
+  tells_repeated_arrays_ = true;
+  for (const auto& [node, first] : repeated_arrays(nodes)) {
+    nodes[node].number = first;
+    nodes[node].is_repeated = true;
+    append_tagged(variant, '&', node);
+    append_tagged(variant, '@', first);
+  }
+}
+
+bool Arguments::has_untold_arrays() const {
+  return !tells_repeated_arrays_ && !repeated_arrays(nodes).empty();
 }
 
 void Arguments::add_tree(nb::handle key, nb::handle tree) {
@@ -154,6 +181,7 @@ std::vector<nb::object> Arguments::stand_ins(std::span<const Operand> traced) co
         traced = traced.subspan(1);
         made[i] =
             operand.is_array() ? nb::cast(operand.array(), nb::rv_policy::copy) : to_python(operand.scalar());
+        if (node.is_repeated) made[i] = made[node.number];
         break;
       }
       case Kind::Weights: made[i] = nb::cast(detail::take_parts(*as_quantized(node.object), traced)); break;

@@ -34,6 +34,9 @@ class Arguments {
     /// In its container. For an argument itself, its position or name.
     nb::object key;
     std::size_t number = 0;
+    /// For an Operand: whether it is the very object of the earlier node `number`; see
+    /// `tell_repeated_arrays`.
+    bool is_repeated = false;
   };
 
   /// A static value that is more than its spelling, and the node of the argument in which it stands.
@@ -50,6 +53,11 @@ class Arguments {
   void add(nb::handle position_or_name, nb::handle argument);
   /// Adds to the variant how the tree nests.
   void add_form(nb::handle tree);
+  /// Makes an Array object that is passed twice one stand-in, in a variant of its own. Only a function that
+  /// assigns to its arguments can tell, so the others are spared the search and the trace.
+  void tell_repeated_arrays();
+  /// Whether that would change anything.
+  [[nodiscard]] bool has_untold_arrays() const;
 
   /// For each node, what a trace sees in its place.
   [[nodiscard]] std::vector<nb::object> stand_ins(std::span<const Operand> traced) const;
@@ -74,6 +82,7 @@ class Arguments {
 
   StaticValues* numbers_;
   bool by_value_;
+  bool tells_repeated_arrays_ = false;
   std::size_t argument_ = 0;
   std::unordered_map<PyObject*, std::size_t> containers_;  // those that a function can change, once added
 };

@@ -2,6 +2,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <functional>
+
 #include "convert.h"
 #include "foreign.h"
 #include "messages.h"
@@ -17,19 +19,26 @@ namespace {
 
 using namespace nb::literals;
 using Class = nb::class_<Array>;
-using NoGil = nb::call_guard<ReleasedGil>;
 
-constexpr const char* kAboutArray = R"(An immutable n-dimensional array. `asarray` makes one.
+constexpr const char* kAboutArray = R"(An n-dimensional array. `asarray` makes one.
 
 Each operator is the function of the same meaning, such as `add` for `+` and
-`matmul` for `@`. Indexing is NumPy's, without boolean masks, and `at` gives
-updated arrays. Inside `compile` an array is a traced value, which has a
-dtype, a shape and a device but no elements.
+`matmul` for `@`. Indexing is NumPy's, and `at` gives updated arrays.
+`x[index] = value` gives this object new elements, and changes no other array.
+Inside `compile` an array is a traced value, which has a dtype, a shape and a
+device but no elements.
 
 Example:
     >>> x = sb.asarray([[1, 2], [3, 4]])
     >>> (2 * x + 1)[:, ::-1].tolist()
     [[5, 3], [9, 7]])";
+
+/// A method that runs without the GIL. Another thread may then assign to the object, so `work` gets a handle
+/// of its own.
+template <class Work>
+auto on_own_handle(Work work) {
+  return [work](const Array& self) { return without_gil([&, x = self] { return std::invoke(work, x); }); };
+}
 
 Array matmul_operands(const Operand& a, const Operand& b) { return matmul(a.array(), b.array()); }
 
@@ -68,8 +77,9 @@ void bind_operator(Class& type, const char* method, const Operator& op, bool is_
     // Left to Python, `x == [1, 2]` would quietly be False.
     if (!operand && is_sequence(other.object)) refuse(other.object, "an array (samebits.asarray makes one)");
     if (!operand) return nb::not_implemented();
-    return nb::cast(without_gil(
-        [&] { return is_reflected ? op.function(*operand, self) : op.function(self, *operand); }));
+    return nb::cast(without_gil([&, x = Operand(self)] {
+      return is_reflected ? op.function(*operand, x) : op.function(x, *operand);
+    }));
   };
   type.def(method, apply, nb::is_operator());
 }
@@ -82,7 +92,7 @@ void bind_operators(Class& type) {
   using Unary = std::pair<const char*, Array (*)(const Operand&)>;
   for (const Unary& unary : {Unary{"__neg__", negative}, Unary{"__pos__", positive}, Unary{"__abs__", abs},
                              Unary{"__invert__", bitwise_invert}}) {
-    type.def(unary.first, [function = unary.second](const Array& self) { return function(self); }, NoGil());
+    type.def(unary.first, on_own_handle(unary.second));
   }
   type.attr("__hash__") = nb::none();
   type.attr("__array_priority__") = 100;  // makes NumPy leave `ndarray + Array` to us
@@ -93,16 +103,10 @@ void warn_if_overwritten(const Array& x) {
     warn("this array was donated to a call that overwrote it; read the call's result, or donate a copy");
 }
 
-Array reverse_axes(const Array& x) {
-  std::vector<int> axes(x.ndim());
-  for (int axis = 0; axis < x.ndim(); ++axis) axes[axis] = x.ndim() - 1 - axis;
-  return permute_dims(x, axes);
-}
-
 Array moved(const Array& x, Argument<Device> device, nb::handle stream) {
   if (!stream.is_none()) throw ValueError("to_device takes no stream; choose one with samebits.stream");
   warn_if_overwritten(x);
-  return without_gil([&, destination = *device] { return x.to(destination); });
+  return without_gil([destination = *device, own = x] { return own.to(destination); });
 }
 
 void bind_attributes(Class& type) {
@@ -110,28 +114,29 @@ void bind_attributes(Class& type) {
       .def_prop_ro("device", &Array::device, "Where the elements live.")
       .def_prop_ro("ndim", &Array::ndim, "The number of axes.")
       .def_prop_ro(
-          "shape", [](const Array& self) { return to_python(self.shape()); },
+          "shape", [](const Array& self) { return to_python(Shape(self.shape())); },
           "The size of each axis. In a shapeless function the sizes are symbolic.")
       .def_prop_ro(
           "size", [](const Array& self) -> nb::typed<nb::object, int> { return to_python(self.size()); },
           "The number of elements.")
       .def_prop_ro("is_traced", &Array::is_traced,
                    "Whether this stands for a value inside a compiled function.")
-      .def_prop_ro("T", reverse_axes, NoGil(), "The axes in reverse order.")
-      .def_prop_ro("mT", matrix_transpose, NoGil(), "The last two axes swapped.")
+      .def_prop_ro("T", on_own_handle([](const Array& x) { return transpose(x); }),
+                   "The axes in reverse order.")
+      .def_prop_ro("mT", on_own_handle(matrix_transpose), "The last two axes swapped.")
       .def("to_device", moved, nb::arg(), nb::kw_only(), "stream"_a = nb::none(),
            nb::sig(
                "def to_device(self, device: samebits.typing.DeviceLike, /, *, stream: object | None = None)"
                " -> samebits._core.Array"),
            "This array on `device`; a copy unless it is there already.\n\n"
            "`stream` must be None. Choose a stream with `samebits.stream`.")
-      .def("copy", &Array::copy, NoGil(), "The same elements in new, row-major memory.")
-      .def("__repr__", [](const Array& self) { return to_string(self); }, NoGil());
+      .def("copy", on_own_handle(&Array::copy), "The same elements in new, row-major memory.")
+      .def("__repr__", on_own_handle([](const Array& x) { return to_string(x); }));
 }
 
 nb::object item(const Array& x) {
   warn_if_overwritten(x);
-  return concrete(without_gil([&] { return x.item(); }));
+  return concrete(on_own_handle(&Array::item)(x));
 }
 
 void bind_numbers(Class& type) {
@@ -139,8 +144,7 @@ void bind_numbers(Class& type) {
       .def(
           "tolist", [](nb::handle self) { return self.attr("__array__")().attr("tolist")(); },
           nb::sig("def tolist(self) -> typing.Any"), "The elements, as nested lists of Python numbers.")
-      .def(
-          "__bool__", [](const Array& self) { return static_cast<bool>(self); }, NoGil())
+      .def("__bool__", on_own_handle(&Array::operator bool))
       .def("__int__", [](const Array& self) { return nb::int_(item(self)); })
       .def("__float__", [](const Array& self) { return nb::float_(item(self)); })
       .def("__index__",
@@ -173,7 +177,7 @@ nb::object dlpack(const Array& self, std::optional<std::intptr_t> stream, std::o
     const DLPackDevice wanted{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
     if (wanted != dlpack_device(self.device())) {
       if (copy == false) throw nb::buffer_error("an array cannot move to another device without a copy");
-      source = without_gil([&] { return self.to(to_device(wanted)); });
+      source = without_gil([&] { return source.to(to_device(wanted)); });
     }
   }
   return export_array(source, stream, max_version && max_version->first >= 1, copy);
@@ -183,8 +187,9 @@ void copy_to_buffer(const Array& self, nb::handle destination) {
   Py_buffer buffer;
   if (PyObject_GetBuffer(destination.ptr(), &buffer, PyBUF_WRITABLE) != 0) throw nb::python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
-  without_gil(
-      [&] { self.copy_to({static_cast<std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)}); });
+  without_gil([&, x = self] {
+    x.copy_to({static_cast<std::byte*>(buffer.buf), static_cast<std::size_t>(buffer.len)});
+  });
 }
 
 Array from_bytes(const nb::bytes& bytes, DType source, DType dtype, Argument<Shape> shape,
@@ -210,8 +215,10 @@ void bind_exchange(nb::module_& module, Class& type) {
       .def(
           "__array__",
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
-            check_readable(from_python<Array>(self));
-            return numpy_support("to_numpy")(self, dtype, copy);
+            const Array x = from_python<Array>(self);
+            check_readable(x);
+            // The view's owner is a new object, to which nobody can assign.
+            return numpy_support("to_numpy")(nb::cast(x, nb::rv_policy::copy), dtype, copy);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None)"
@@ -228,13 +235,10 @@ void bind_exchange(nb::module_& module, Class& type) {
 
   // For samebits._numpy.
   module.def("_copy_to", copy_to_buffer);
-  module.def(
-      "_layout",
-      [](const Array& x) {
-        return std::pair(reinterpret_cast<std::uintptr_t>(x.data()),
-                         std::vector<std::int64_t>(x.strides().begin(), x.strides().end()));
-      },
-      NoGil());
+  module.def("_layout", on_own_handle([](const Array& x) {
+               return std::pair(reinterpret_cast<std::uintptr_t>(x.data()),
+                                std::vector<std::int64_t>(x.strides().begin(), x.strides().end()));
+             }));
   module.def("_import", [](Argument<Array> x) { return *x; });
   module.def("_is_array_like", is_array_like, nb::arg().none());
   module.def("_from_bytes", from_bytes, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());

@@ -50,6 +50,12 @@ nb::object to_tuple(const Items& items) {
   return checked(PyList_AsTuple(list.ptr()));
 }
 
+template <class Struct>
+NamedTuple<Struct> to_named_tuple(const char* name, const std::vector<Array>& fields) {
+  return nb::borrow<NamedTuple<Struct>>(
+      nb::module_::import_("samebits.typing").attr(name)(*to_tuple(fields)));
+}
+
 }  // namespace
 
 void refuse(nb::handle object, const std::string& expected) {
@@ -151,6 +157,17 @@ Axes Parameter<Axes>::from(nb::handle object) {
   return from_python<int>(object);
 }
 
+Variadic<Axes> Parameter<Variadic<Axes>>::from(nb::handle object) {
+  const auto axes = nb::borrow<nb::tuple>(object);
+  if (axes.empty()) return {};
+  return {from_python<Axes>(axes.size() == 1 ? axes[0].ptr() : axes.ptr())};
+}
+
+NoOutput Parameter<NoOutput>::from(nb::handle object) {
+  if (!object.is_none()) refuse(object, "None (the result is always a new array)");
+  return {};
+}
+
 Array Parameter<Array>::from(nb::handle object) {
   if (const Array* array = as_array(object)) return *array;
   if (!is_array_like(object)) {
@@ -209,6 +226,19 @@ ArrayTuple to_python(const std::vector<Array>& arrays) { return nb::borrow<Array
 
 ArrayTuple to_python(const std::pair<Array, Array>& arrays) {
   return to_python(std::vector{arrays.first, arrays.second});
+}
+
+NamedTuple<UniqueCounts> to_python(const UniqueCounts& results) {
+  return to_named_tuple<UniqueCounts>("UniqueCounts", {results.values, results.counts});
+}
+
+NamedTuple<UniqueInverse> to_python(const UniqueInverse& results) {
+  return to_named_tuple<UniqueInverse>("UniqueInverse", {results.values, results.inverse_indices});
+}
+
+NamedTuple<UniqueAll> to_python(const UniqueAll& results) {
+  return to_named_tuple<UniqueAll>(
+      "UniqueAll", {results.values, results.indices, results.inverse_indices, results.counts});
 }
 
 }  // namespace samebits::python

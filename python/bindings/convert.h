@@ -17,6 +17,7 @@
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"
 #include "samebits/quantized.h"
+#include "samebits/sorting.h"
 
 // Python values to C++ ones and back. nanobind's own casters cannot say why a value was refused; these throw
 // an error that does. A new type of parameter needs a `Parameter`, and a new type of result a `to_python`.
@@ -24,7 +25,8 @@ namespace samebits::python {
 
 [[noreturn]] void refuse(nb::handle object, const std::string& expected);
 
-/// What the library's own Array object holds; null for any other object.
+/// What the library's own Array object holds; null for any other object. An assignment replaces that, so copy
+/// the handle before the GIL is released.
 const Array* as_array(nb::handle object);
 /// The same for quantised weights.
 const Quantized* as_quantized(nb::handle object);
@@ -46,6 +48,9 @@ struct Variadic {
 struct Setting {
   Operand value;
 };
+
+/// NumPy's `out`, of which only None is taken.
+struct NoOutput {};
 
 /// An integer, or a sequence.
 template <class Sequence>
@@ -70,6 +75,8 @@ SAMEBITS_PARAMETER(Scalar, "float");
 SAMEBITS_PARAMETER(Shape, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Variadic<Shape>, "samebits.typing.Integers");
 SAMEBITS_PARAMETER(Axes, "samebits.typing.Integers");
+SAMEBITS_PARAMETER(Variadic<Axes>, "samebits.typing.Integers | None");
+SAMEBITS_PARAMETER(NoOutput, "typing.NoReturn");
 SAMEBITS_PARAMETER(Array, "samebits.typing.ArrayLike");
 SAMEBITS_PARAMETER(Operand, "samebits.typing.Operand");
 SAMEBITS_PARAMETER(Setting, "samebits.typing.Operand");
@@ -143,12 +150,18 @@ struct Passed<Variadic<Items>> {
 
 using ShapeTuple = nb::typed<nb::tuple, int, nb::ellipsis>;
 using ArrayTuple = nb::typed<nb::tuple, Array, nb::ellipsis>;
+/// The class of samebits.typing with the struct's name.
+template <class Struct>
+using NamedTuple = nb::typed<nb::tuple, Struct>;
 
 /// A Python number, or a symbol if the scalar is symbolic.
 nb::object to_python(const Scalar& scalar);
 ShapeTuple to_python(const Shape& shape);
 ArrayTuple to_python(const std::vector<Array>& arrays);
 ArrayTuple to_python(const std::pair<Array, Array>& arrays);
+NamedTuple<UniqueCounts> to_python(const UniqueCounts& results);
+NamedTuple<UniqueInverse> to_python(const UniqueInverse& results);
+NamedTuple<UniqueAll> to_python(const UniqueAll& results);
 inline Array to_python(Array array) { return array; }
 inline Quantized to_python(Quantized weights) { return weights; }
 
@@ -159,6 +172,12 @@ std::string result_name() {
     return "tuple[int, ...]";
   } else if constexpr (std::same_as<T, ArrayTuple>) {
     return "tuple[" + result_name<Array>() + ", ...]";
+  } else if constexpr (std::same_as<T, NamedTuple<UniqueCounts>>) {
+    return "samebits.typing.UniqueCounts";
+  } else if constexpr (std::same_as<T, NamedTuple<UniqueInverse>>) {
+    return "samebits.typing.UniqueInverse";
+  } else if constexpr (std::same_as<T, NamedTuple<UniqueAll>>) {
+    return "samebits.typing.UniqueAll";
   } else {
     return nb::type_name(nb::type<T>()).c_str();
   }

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "assignment.h"
 #include "convert.h"
 #include "function.h"
 #include "messages.h"
@@ -30,6 +31,7 @@ FlatCall::FlatCall(const Given& given, bool by_value)
     for (const auto [name, value] : given.kwargs) add_argument(name, value);
   }
   if (given.outputs.is_valid()) arguments_.add_form(given.outputs);
+  if (is_nested_ || cache().assigns_to_arguments) arguments_.tell_repeated_arrays();
   // As a node, a `self` that is returned is not held by the trace, which would keep it alive.
   if (instance_.is_valid())
     arguments_.nodes.push_back({Arguments::Node::Kind::Static, nb::borrow(instance_), {}});
@@ -76,6 +78,19 @@ bool FlatCall::may_retry(const nb::python_error& error) const {
   return true;
 }
 
+void FlatCall::check_assignments(const Outcome& outcome) const {
+  if (outcome.assigned.empty()) return;
+  cache().assigns_to_arguments = true;
+  if (arguments_.has_untold_arrays()) throw Outdated();
+  for (const std::size_t node : outcome.assigned) {
+    const nb::handle object = arguments_.nodes[node].object;
+    if (as_array(object) != nullptr) continue;
+    throw TypeError(cache().function.options().name + ": it assigns to another library's array (" +
+                    nb::inst_name(object).c_str() + ") in " + name_of(node) +
+                    ", which a compiled call cannot change; pass samebits.asarray of it");
+  }
+}
+
 std::string FlatCall::name_of_argument(nb::handle position_or_name) const {
   return printable(nb::str(tracing_support("name_of_argument")(given_.callable, position_or_name)));
 }
@@ -112,7 +127,7 @@ nb::object FlatCall::call_with(std::span<const nb::object> stand_ins) const {
 
 Function::Results FlatCall::trace(std::span<const Operand> traced) {
   const AcquiredGil gil;
-  const std::vector<nb::object> stand_ins = arguments_.stand_ins(traced);
+  std::vector<nb::object> stand_ins = arguments_.stand_ins(traced);
   if (is_nested_) {
     Recorded recorded = record_outcome(call_with(stand_ins), arguments_, stand_ins, {}, true);
     return {std::move(recorded.arrays), std::move(recorded.outcome)};
@@ -122,10 +137,14 @@ Function::Results FlatCall::trace(std::span<const Operand> traced) {
   latest_trace_error().clear();
   Recorded recorded;
   try {
+    const AssignmentLog assignments;
     recorded = record_outcome(call_with(stand_ins), arguments_, stand_ins, given_.outputs, false);
+    stand_ins.clear();
+    assignments.refuse_captured();
   } catch (const std::exception&) {
     rethrow_with_prefix(cache().function.options().name + ": ");
   }
+  check_assignments(*recorded.outcome);
   watch.finish();
   if (const std::string caught = latest_trace_error(); !caught.empty())
     warn_of_difference("it catches an error that an eager call would not raise: " + caught);

@@ -8,8 +8,9 @@ namespace {
 
 nb::object run(const FlatCall& flat, std::span<const Array> outputs = {}) {
   Function::Results results = without_gil([&] { return flat.cache().function(flat.get(outputs)); });
-  return static_cast<const Outcome*>(results.context.get())
-      ->replay(flat.arguments(), std::move(results.arrays));
+  const auto& outcome = *static_cast<const Outcome*>(results.context.get());
+  flat.check_assignments(outcome);
+  return outcome.replay(flat.arguments(), std::move(results.arrays));
 }
 
 nb::object call(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs) {

@@ -27,6 +27,8 @@ struct FunctionCache {
   std::unordered_set<std::string> by_value{};
   /// The traces own their outcomes. This shows the garbage collector the objects that each holds.
   std::vector<std::pair<std::weak_ptr<const Outcome>, PyObject*>> outcomes{};
+  /// Whether a trace has assigned to an array among its arguments.
+  bool assigns_to_arguments = false;
 
   // For `audit`.
   std::string known_difference{};
@@ -45,6 +47,9 @@ class FlatCall {
     nb::handle outputs{};
   };
 
+  /// Thrown when the call must be made anew, since it matters after all that it has one array twice.
+  struct Outdated {};
+
   explicit FlatCall(const Given& given, bool by_value = false);
   FlatCall(const FlatCall&) = delete;
   FlatCall& operator=(const FlatCall&) = delete;
@@ -54,6 +59,8 @@ class FlatCall {
   /// Whether the function may yet be traced, with NumPy's scalars by value, after it failed with this error.
   [[nodiscard]] bool may_retry(const nb::python_error& error) const;
   [[nodiscard]] bool needs_values() const;
+  /// Throws unless the outcome's assignments can be made to this call's arguments.
+  void check_assignments(const Outcome& outcome) const;
 
   [[nodiscard]] FunctionCache& cache() const { return given_.cache; }
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
@@ -84,14 +91,18 @@ class FlatCall {
 /// function needs the value, as `if temperature > 0` does, each gets a trace of its own.
 template <class Use>
 auto with_flat_call(const FlatCall::Given& given, const Use& use) {
-  if (const FlatCall flat(given); !flat.needs_values()) {
+  for (bool by_value = false;;) {
+    const FlatCall flat(given, by_value);
     try {
-      return use(flat);
+      if (by_value || !flat.needs_values()) return use(flat);
+      by_value = true;
     } catch (const nb::python_error& error) {
-      if (!flat.may_retry(error)) throw;
+      if (by_value || !flat.may_retry(error)) throw;
+      by_value = true;
+    } catch (const FlatCall::Outdated&) {
+      continue;
     }
   }
-  return use(FlatCall(given, true));
 }
 
 /// `Compiled.prepare`.

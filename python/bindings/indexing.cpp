@@ -1,10 +1,12 @@
-// `x[index]`, and `x.at[index]` with its updates.
+// `x[index]`, `x[index] = value`, and `x.at[index]` with its updates.
 
 #include <utility>
 #include <vector>
 
+#include "assignment.h"
 #include "convert.h"
 #include "module.h"
+#include "samebits/detail/binding.h"
 #include "samebits/ops/indexing.h"
 
 namespace samebits::python {
@@ -26,6 +28,10 @@ Example:
     >>> x.at[[2, 0, 2, 2]].add(values).tolist()
     [6, 0, 20])";
 
+constexpr const char* kAboutAssignment = R"(Makes this object `self.at[index].set(value)`.
+
+No other array changes, not even one that shares its memory.)";
+
 /// `x.at`.
 struct Indexer {
   Array x;
@@ -42,19 +48,36 @@ std::int64_t first_size(const Array& x) {
   return x.shape(0).value();
 }
 
-/// A list or a NumPy array of indices follows the array to its device.
+/// A list or a NumPy array follows the array to its device.
+Array beside(const Array& x, const Array& other) {
+  return !other.is_traced() && other.device() == Device() && x.device() != Device() ? other.to(x.device())
+                                                                                    : other;
+}
+
 std::vector<Index> beside(const Array& x, std::vector<Index> items) {
   for (Index& item : items) {
-    auto* indices = std::get_if<Array>(&item);
-    if (indices != nullptr && !indices->is_traced() && indices->device() == Device() &&
-        x.device() != Device()) {
-      *indices = indices->to(x.device());
-    }
+    if (auto* indices = std::get_if<Array>(&item)) *indices = beside(x, *indices);
   }
   return items;
 }
 
 Array subscript(const Array& x, std::vector<Index> items) { return slice(x, beside(x, std::move(items))); }
+
+void set_item(nb::pointer_and_handle<Array> self, Argument<std::vector<Index>> index, nb::handle value) {
+  const std::vector<Index> items = *index;
+  const Operand given = from_python<Operand>(
+      is_sequence(value)
+          ? nb::module_::import_("samebits").attr("asarray")(value, nb::arg("dtype") = self.p->dtype())
+          : nb::borrow(value));
+  // If another thread assigned meanwhile, this starts again from what that left, so neither is lost.
+  for (;;) {
+    const Array x = *self.p;
+    Array updated = without_gil([&] {
+      return scatter(x, beside(x, items), given.is_array() ? Operand(beside(x, given.array())) : given);
+    });
+    if (detail::is_same_array(x, *self.p)) return assign(self.h, std::move(updated));
+  }
+}
 
 void bind_at(nb::module_& module, nb::class_<Array>& type) {
   nb::class_<Indexed> indexed(module, "_Indexed", "Some elements of an array; see `Array.at`.",
@@ -88,15 +111,9 @@ void bind_at(nb::module_& module, nb::class_<Array>& type) {
 void bind_indexing(nb::module_& module, nb::class_<Array>& type) {
   bind_at(module, type);
   type.def("__getitem__", adapt(subscript, {"indexing", ""}), nb::arg().none(),
-           "NumPy's indexing, with integers, slices, new axes, an ellipsis and integer arrays.")
+           "NumPy's indexing, with integers, slices, new axes, an ellipsis, integer arrays and masks.")
       .def("__len__", first_size, "The size of the first axis.")
-      .def(
-          "__setitem__",
-          [](const Array&, nb::handle, nb::handle) {
-            throw TypeError(
-                "arrays are immutable; x.at[index].set(value) or samebits.slice_update gives an updated one");
-          },
-          nb::arg().none(), nb::arg().none())
+      .def("__setitem__", set_item, nb::arg().none(), nb::arg().none(), kAboutAssignment)
       .def("__iter__", [](nb::pointer_and_handle<Array> self) {
         const nb::module_ builtins = nb::module_::import_("builtins");
         const nb::object rows =

@@ -18,6 +18,7 @@ bool is(const Error& error) {
 
 /// The class in samebits.errors.
 const char* class_name(const Error& error) {
+  if (is<AxisError>(error)) return "AxisError";
   if (is<ShapeError>(error)) return "ShapeError";
   if (is<ValueError>(error)) return "ValueError";
   if (is<TypeError>(error)) return "TypeError";

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "assignment.h"
 #include "convert.h"
 #include "messages.h"
 #include "symbol.h"
@@ -14,7 +15,10 @@ namespace {
 using Step = Outcome::Step;
 using NodeKind = Arguments::Node::Kind;
 
-nb::object copy_of(nb::handle object) { return nb::module_::import_("copy").attr("copy")(object); }
+nb::object copy_of(nb::handle object) {
+  if (nb::object copy = with_own_arrays(object); copy.is_valid()) return copy;
+  return nb::module_::import_("copy").attr("copy")(object);
+}
 
 /// For an object that only the outcome still holds, and so no other call would return.
 bool needs_copying(nb::handle object) {
@@ -46,8 +50,9 @@ class Recorder {
     const std::size_t results = arrays_.size();
     const std::size_t steps = outcome_->steps.size();
     for (std::size_t node = 0; node < stand_ins_.size(); ++node) {
-      if (arguments_.nodes[node].kind != NodeKind::Container || !is_changed(node)) continue;
-      push({Step::Kind::Refill, node, {}, add_items(stand_ins_[node])});
+      if (was_assigned(stand_ins_[node])) add(stand_ins_[node]);
+      if (arguments_.nodes[node].kind == NodeKind::Container && is_changed(node))
+        push({Step::Kind::Refill, node, {}, add_items(stand_ins_[node])});
       if (!has_outputs_ || arrays_.size() == results) continue;
       lost_change_ = node;
       arrays_.erase(arrays_.begin() + static_cast<std::ptrdiff_t>(results), arrays_.end());
@@ -76,7 +81,9 @@ class Recorder {
     for (Step& step : outcome_->steps) {
       if (step.kind == Step::Kind::Constant && !is_nested_ && needs_copying(step.object))
         step.kind = Step::Kind::Copy;
+      if (step.kind == Step::Kind::Assign) outcome_->assigned.push_back(step.number);
     }
+    outcome_->has_outputs = has_outputs_;
     return {std::move(outcome_), std::move(arrays_), lost_change_};
   }
 
@@ -127,6 +134,7 @@ class Recorder {
   }
 
   std::size_t add_stand_in(nb::handle object, std::size_t node) {
+    if (was_assigned(object)) return push({Step::Kind::Assign, node, {}, {{{}, add_new(object)}}});
     const NodeKind kind = arguments_.nodes[node].kind;
     const bool is_mutable = kind == NodeKind::Container && !PyTuple_Check(object.ptr());
     const bool is_the_callers = kind == NodeKind::Static || is_mutable || is_in_argument_;
@@ -235,6 +243,12 @@ nb::object Outcome::replay(const Arguments& arguments, std::vector<Array> result
       case Step::Kind::Constant: return nb::borrow(step.object);
       case Step::Kind::Copy: return copy_of(step.object);
       case Step::Kind::Container: return make_container(step.object, items_of_step(step));
+      case Step::Kind::Assign: {
+        const Array& array = *as_array(made[step.items[0].step]);
+        assign(arguments.nodes[step.number].object,
+               has_outputs ? without_gil([&] { return array.copy(); }) : array);
+        return arguments.nodes[step.number].object;
+      }
       case Step::Kind::Refill: refill(arguments.nodes[step.number].object, items_of_step(step)); break;
     }
     return {};

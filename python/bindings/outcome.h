@@ -11,8 +11,8 @@
 
 namespace samebits::python {
 
-/// What a traced function did in Python: how its result nests, and which of its arguments' containers it
-/// changed. Every call that the trace serves does the same with its own arrays and numbers.
+/// What a traced function did in Python: how its result nests, and which of its arguments' containers and
+/// arrays it changed. Every call that the trace serves does the same with its own arrays and numbers.
 ///
 /// It may be destroyed on any thread, so `objects` owns all that it refers to.
 struct Outcome {
@@ -27,6 +27,7 @@ struct Outcome {
       Copy,       ///< of `object`, which the function made and a caller may change
       Container,  ///< of type `object`, with `items`
       Refill,     ///< gives the caller's container at node `number` these `items`
+      Assign,     ///< gives the caller's array at node `number` the elements of its one item
     };
     struct Item {
       nb::handle key;
@@ -43,6 +44,10 @@ struct Outcome {
 
   std::vector<Step> steps;
   std::size_t result = 0;
+  /// The nodes of the Assign steps.
+  std::vector<std::size_t> assigned;
+  /// Whether the results are the outputs of `into`, which a later call may overwrite.
+  bool has_outputs = false;
   std::vector<detail::Formula> formulas;
   /// A list; see `share`.
   std::shared_ptr<void> objects;
@@ -51,7 +56,8 @@ struct Outcome {
 struct Recorded {
   std::shared_ptr<const Outcome> outcome;
   std::vector<Array> arrays;
-  /// The node of a container whose change is not repeated, since `outputs` have no room for its new arrays.
+  /// The node of a container or an array whose change is not repeated, since `outputs` have no room for its
+  /// new arrays.
   std::optional<std::size_t> lost_change;
 };
 

@@ -88,6 +88,8 @@ void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, co
   example.body = &body;
   try {
     without_gil([&] { cache.function.prepare(example, markers.bounds); });
+  } catch (const FlatCall::Outdated&) {
+    prepare(cache, callable, args, kwargs);
   } catch (const Refusal& refusal) {
     refusal.rethrow_nested();
   }

@@ -10,6 +10,7 @@
 #include "convert.h"
 #include "foreign.h"
 #include "messages.h"
+#include "samebits/detail/binding.h"
 #include "symbol.h"
 #include "tree.h"
 
@@ -79,6 +80,8 @@ bool is_told_by_identity(nb::handle value) {
 }
 
 nb::object remembered(nb::handle value) {
+  // An assignment changes the object, so a new one keeps what it holds now.
+  if (const Array* array = as_array(value)) return nb::cast(*array, nb::rv_policy::copy);
   const bool can_be_weak = PyType_SUPPORTS_WEAKREFS(Py_TYPE(value.ptr())) && !PyType_Check(value.ptr());
   return can_be_weak && is_told_by_identity(value) ? nb::weakref(value) : nb::borrow(value);
 }
@@ -86,6 +89,8 @@ nb::object remembered(nb::handle value) {
 /// Stricter than `==`, for which 1 is 1.0 and 0.0 is -0.0.
 bool is_same(nb::handle old, nb::handle value) {
   if (old.is(value)) return true;
+  if (const Array* array = as_array(value))
+    return as_array(old) != nullptr && detail::is_same_array(*as_array(old), *array);
   if (PyWeakref_CheckRefExact(old.ptr()) && !value.is_none() && old().is(value)) return true;
   if (!old.type().is(value.type()) || is_told_by_identity(value)) return false;
   if (is_numpy_scalar(value)) return old.attr("tobytes")().equal(value.attr("tobytes")());

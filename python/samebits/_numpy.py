@@ -33,6 +33,23 @@ def native_dtype_code(dtype: np.dtype[Any]) -> int | None:
     return ours.value if ours is not None and dtype.isnative else None
 
 
+def dtype_hash(name: str) -> int:
+    """That of NumPy's counterpart, unless finding it would take ml_dtypes."""
+    return hash(np.dtype(name) if hasattr(np, name) else name)
+
+
+def equals_numpy_dtype(dtype: samebits.DType, other: object) -> Any:
+    """`dtype == other`, where that is a dtype or a scalar type of NumPy's."""
+    if isinstance(other, np.dtype):
+        return native_dtype_code(other) == dtype.value
+    if isinstance(other, type) and issubclass(other, np.generic):
+        try:
+            return native_dtype_code(np.dtype(other)) == dtype.value
+        except TypeError:  # an abstract type, such as np.floating
+            return False
+    return NotImplemented
+
+
 def dtype_name(dtype: Any) -> str:
     """The name of a dtype of NumPy, JAX or PyTorch, of a Python type, or of a name."""
     if dtype is float:

@@ -22,10 +22,13 @@ class NamespaceInfo:
     """The answers to the standard's questions about the library."""
 
     def capabilities(self) -> dict[str, bool | int]:
-        """Which of the standard's optional features there are, and the most axes of an array."""
+        """Which of the standard's optional features there are, and the most axes of an array.
+
+        Inside `compile`, no shape may depend on the elements of a traced value.
+        """
         return {
-            "boolean indexing": False,
-            "data-dependent shapes": False,
+            "boolean indexing": True,
+            "data-dependent shapes": True,
             "max dimensions": _core._max_rank(),
         }
 

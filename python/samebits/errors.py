@@ -23,6 +23,10 @@ class IndexError(Error, builtins.IndexError):
     """An index is out of range. A GPU reports it at the next synchronisation."""
 
 
+class AxisError(ShapeError, IndexError):
+    """An array has no such axis. Like NumPy's, it is both a ValueError and an IndexError."""
+
+
 class DeviceError(Error, RuntimeError):
     """A device is missing or has failed, or arrays on different devices met."""
 

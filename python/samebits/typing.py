@@ -1,8 +1,8 @@
-"""The kinds of argument that samebits takes, for annotations."""
+"""The kinds of argument that samebits takes and of result that it gives, for annotations."""
 
 from collections.abc import Sequence
 from types import EllipsisType
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,29 @@ class SupportsDLPack(Protocol):
 
     def __dlpack__(self) -> Any: ...
     def __dlpack_device__(self) -> Any: ...
+
+
+class UniqueCounts(NamedTuple):
+    """What `unique_counts` gives."""
+
+    values: Array
+    counts: Array
+
+
+class UniqueInverse(NamedTuple):
+    """What `unique_inverse` gives."""
+
+    values: Array
+    inverse_indices: Array
+
+
+class UniqueAll(NamedTuple):
+    """What `unique_all` gives."""
+
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
 
 
 ArrayLike: TypeAlias = Array | np.generic | SupportsDLPack | memoryview | bytearray

@@ -55,7 +55,7 @@ bool Array::is_traced() const { return data_->trace != 0; }
 
 const Dim& Array::shape(int axis) const {
   if (axis < -ndim() || axis >= ndim())
-    fail<ShapeError>("axis ", axis, " is out of range for shape ", shape());
+    fail<AxisError>("axis ", axis, " is out of range for shape ", shape());
   return shape()[axis < 0 ? axis + ndim() : axis];
 }
 
@@ -95,6 +95,8 @@ void Array::copy_to(std::span<std::byte> destination) const {
   const auto tensor = host::gather_strided(first, geometry.dtype, geometry.extents, geometry.strides);
   std::memcpy(destination.data(), tensor.bytes.data(), destination.size());
 }
+
+bool detail::is_same_array(const Array& a, const Array& b) { return &Access::data(a) == &Access::data(b); }
 
 bool detail::is_overwritten(const Array& array) { return array::is_overwritten(Access::data(array)); }
 

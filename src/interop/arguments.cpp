@@ -47,6 +47,13 @@ Value to_value(const std::vector<Array>& results) { return to_list(results); }
 Value to_value(const std::pair<Array, Array>& results) {
   return to_list(std::vector{results.first, results.second});
 }
+Value to_value(const UniqueCounts& results) { return to_list(std::vector{results.values, results.counts}); }
+Value to_value(const UniqueInverse& results) {
+  return to_list(std::vector{results.values, results.inverse_indices});
+}
+Value to_value(const UniqueAll& results) {
+  return to_list(std::vector{results.values, results.indices, results.inverse_indices, results.counts});
+}
 
 Operand to_operand(const Value& value) {
   return holds<Scalar>(value) ? Operand(get<Scalar>(value)) : Operand(get<Array>(value));

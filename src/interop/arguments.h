@@ -12,6 +12,7 @@
 #include "samebits/ops/axes.h"
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"
+#include "samebits/sorting.h"
 
 // Values of the C API as an operation's arguments and results. A new type of parameter needs a `from_value`,
 // and a new type of result a `to_value`.
@@ -54,6 +55,9 @@ Value to_value(const Quantized& result);
 Value to_value(const Shape& result);
 Value to_value(const std::vector<Array>& results);
 Value to_value(const std::pair<Array, Array>& results);
+Value to_value(const UniqueCounts& results);
+Value to_value(const UniqueInverse& results);
+Value to_value(const UniqueAll& results);
 
 class Arguments {
  public:

@@ -12,7 +12,7 @@ namespace samebits::ops {
 
 int checked_axis(std::string_view caller, int axis, int rank) {
   if (axis < -rank || axis >= rank)
-    fail<ShapeError>(caller, ": axis ", axis, " is out of range for rank ", rank);
+    fail<AxisError>(caller, ": axis ", axis, " is out of range for rank ", rank);
   return axis < 0 ? axis + rank : axis;
 }
 
@@ -71,9 +71,6 @@ DType index_dtype(std::initializer_list<Dim> values) {
 
 Array checked_indices(std::string_view caller, const Array& indices, const Dim& extent) {
   const DType dtype = indices.dtype();
-  if (dtype == DType::Bool)
-    fail<TypeError>(caller,
-                    ": a bool mask cannot index, since the result's shape would depend on it; use where");
   if (!is_integer(dtype)) fail<TypeError>(caller, ": indices must be integers, not ", dtype);
   if (dtype == DType::UInt32 || dtype == DType::UInt64) return astype(indices, index_dtype({extent}), true);
   return dtype == DType::Int64 ? indices : astype(indices, DType::Int32);

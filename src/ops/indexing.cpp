@@ -1,11 +1,13 @@
 #include "samebits/ops/indexing.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/dtypes.h"
 #include "core/fail.h"
 #include "dispatch/eager.h"
 #include "ops/checks.h"
+#include "ops/masks.h"
 #include "ops/selection.h"
 #include "primitive/primitives.h"
 #include "samebits/ops/elementwise.h"
@@ -43,6 +45,10 @@ Array take_together(const Array& x, const std::vector<Array>& indices, int first
 }  // namespace
 
 Array slice(const Array& x, const std::vector<Index>& items) {
+  if (ops::has_mask(items)) {
+    const ops::Unmasked unmasked(x, items);
+    return slice(unmasked.array, unmasked.items);
+  }
   const ops::Selection selection(x.shape(), items);
   Array window = primitive::reshape(primitive::slice(x, selection.starts, selection.steps, selection.lengths),
                                     selection.seen);
@@ -54,13 +60,14 @@ Array slice(const Array& x, const std::vector<Index>& items) {
 }
 
 Array slice_update(const Array& x, const std::vector<Index>& items, const Operand& value) {
-  const ops::Selection selection(x.shape(), items);
-  if (!selection.indices.empty())
+  if (std::ranges::any_of(items, [](const Index& item) { return std::holds_alternative<Array>(item); }))
     fail<IndexError>("slice_update takes no index array; use scatter, which is x.at[index].set in Python");
+  const ops::Selection selection(x.shape(), items);
   const Array patch =
       value.is_array()
-          ? primitive::reshape(primitive::broadcast(astype(value.array(), x.dtype()), selection.seen),
-                               selection.lengths)
+          ? primitive::reshape(
+                primitive::broadcast(ops::assigned_values(x, value, selection.seen.size()), selection.seen),
+                selection.lengths)
           : primitive::fill(value.scalar(), x.dtype(), selection.lengths, primitive::placement(x));
   return primitive::update(x, patch, selection.starts, selection.steps);
 }

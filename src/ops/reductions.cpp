@@ -34,6 +34,52 @@ Array total(std::string_view caller, Op op, const Array& x, const Axes& axes, bo
   return astype(reduction.reduce(op, terms, keepdims), dtype);
 }
 
+/// Brent and Kung's scan, with two products for each element, of rows whose length is a power of two.
+Array products_by_pairs(const Array& rows, std::int64_t length) {
+  if (length == 1) return rows;
+  const std::int64_t half = length / 2;
+  const auto every_other = [&](int first) {
+    return primitive::slice(rows, {0, first}, {1, 2}, {rows.shape(0), half});
+  };
+  const Array even = every_other(0);
+  const Array at_odd = products_by_pairs(even * every_other(1), half);
+  const Array at_even =
+      half == 1 ? even
+                : pad(ops::narrow_axis(at_odd, 1, 0, half - 1), {Padding{}, Padding{.before = 1}}, 1) * even;
+  return primitive::reshape(stack({at_even, at_odd}, -1), rows.shape());
+}
+
+/// Along the last axis. Padding changes no result, and lets a trace serve all lengths up to a power of two.
+Array running_products(const Array& x) {
+  const Dim& length = x.shape(-1);
+  std::int64_t padded = 1;
+  while (padded < length) padded *= 2;
+  const Dim count = ops::product({x.shape().begin(), x.shape().end() - 1});
+  const Array rows =
+      pad(primitive::reshape(x, {count, length}), {Padding{}, Padding{.after = padded - length}}, 1);
+  const Array products = products_by_pairs(primitive::reshape(rows, {count, padded}), padded);
+  return primitive::reshape(ops::narrow_axis(products, 1, 0, length), x.shape());
+}
+
+Array running(std::string_view caller, Op op, const Array& x, std::optional<int> axis,
+              std::optional<DType> requested, bool include_initial) {
+  if (!axis && x.ndim() > 1) fail<ShapeError>(caller, " needs an axis for the shape ", x.shape());
+  const Array input = axis ? x : ops::flatten(x);
+  const int scanned = ops::checked_axis(caller, axis.value_or(0), input.ndim());
+  const DType dtype = total_dtype(caller, x, requested);
+
+  Array totals = astype(input, dtype);
+  if (input.shape(scanned) != 0) {
+    const Array rows = moveaxis(widen(totals), scanned, -1);
+    totals =
+        astype(moveaxis(op == Op::Add ? primitive::scan(rows) : running_products(rows), -1, scanned), dtype);
+  }
+  if (!include_initial) return totals;
+  std::vector<Padding> widths(input.ndim());
+  widths[scanned].before = 1;
+  return pad(totals, widths, op == Op::Add ? 0 : 1);
+}
+
 Array extreme(std::string_view caller, Op op, const Array& x, const Axes& axes, bool keepdims) {
   return astype(Reduction(caller, x.shape(), axes).reduce(op, widen(x), keepdims), x.dtype());
 }
@@ -77,19 +123,12 @@ Array count_nonzero(const Array& x, const Axes& axes, bool keepdims) {
 
 Array cumulative_sum(const Array& x, std::optional<int> axis, std::optional<DType> dtype,
                      bool include_initial) {
-  if (!axis && x.ndim() > 1) fail<ShapeError>("cumulative_sum needs an axis for the shape ", x.shape());
-  const Array input = axis ? x : ops::flatten(x);
-  const int scanned = ops::checked_axis("cumulative_sum", axis.value_or(0), input.ndim());
-  const DType result_dtype = total_dtype("cumulative_sum", x, dtype);
+  return running("cumulative_sum", Op::Add, x, axis, dtype, include_initial);
+}
 
-  Array sums = astype(input, result_dtype);
-  if (input.shape(scanned) != 0) {
-    sums = astype(moveaxis(primitive::scan(moveaxis(widen(sums), scanned, -1)), -1, scanned), result_dtype);
-  }
-  if (!include_initial) return sums;
-  std::vector<Padding> widths(input.ndim());
-  widths[scanned].before = 1;
-  return pad(sums, widths);
+Array cumulative_prod(const Array& x, std::optional<int> axis, std::optional<DType> dtype,
+                      bool include_initial) {
+  return running("cumulative_prod", Op::Multiply, x, axis, dtype, include_initial);
 }
 
 Array diff(const Array& x, int axis, int order, const std::optional<Array>& prepend,

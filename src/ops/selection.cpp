@@ -18,7 +18,8 @@ int count_items(const std::vector<Index>& items) {
       items.begin(), items.end(), [](const Index& item) { return std::holds_alternative<Item>(item); }));
 }
 
-/// NumPy puts the index arrays' axes first if anything stands between two of the arrays and integers.
+}  // namespace
+
 bool moves_to_front(const std::vector<Index>& items) {
   const auto picks = [](const Index& item) {
     return std::holds_alternative<Dim>(item) || std::holds_alternative<Array>(item);
@@ -26,8 +27,6 @@ bool moves_to_front(const std::vector<Index>& items) {
   const auto first = std::find_if(items.begin(), items.end(), picks);
   return std::any_of(std::find_if_not(first, items.end(), picks), items.end(), picks);
 }
-
-}  // namespace
 
 Selection::Selection(const Shape& shape, const std::vector<Index>& items) {
   const int named = count_items<Dim>(items) + count_items<Slice>(items) + count_items<Array>(items);
@@ -104,6 +103,14 @@ void Selection::add_axis(const Dim& start, std::int64_t step, const Dim& length)
   starts.push_back(start);
   steps.push_back(step);
   lengths.push_back(length);
+}
+
+Array assigned_values(const Array& x, const Operand& value, std::size_t rank) {
+  if (!value.is_array()) return primitive::fill(value.scalar(), x.dtype(), {}, primitive::placement(x));
+  const Array values = astype(value.array(), x.dtype());
+  Shape shape = values.shape();
+  while (shape.size() > rank && shape.front() == 1) shape.erase(shape.begin());
+  return std::ssize(shape) == values.ndim() ? values : primitive::reshape(values, shape);
 }
 
 Shape without_axes(const Shape& shape, const std::vector<int>& axes) {

@@ -9,6 +9,7 @@
 namespace samebits::ops {
 
 /// What a list of index items picks: a window of the array, and the arrays that then index some of its axes.
+/// No item is a mask.
 struct Selection {
   Selection(const Shape& shape, const std::vector<Index>& items);
 
@@ -37,6 +38,13 @@ struct Selection {
   void add_array(const Shape& whole, const Array& array);
   void add_axis(const Dim& start, std::int64_t step, const Dim& length);
 };
+
+/// NumPy puts the index arrays' axes first if anything stands between two of the arrays and integers.
+bool moves_to_front(const std::vector<Index>& items);
+
+/// What is assigned to a part of `x` with this rank, in its dtype. As in NumPy, the value may have further
+/// leading axes of size 1, and loses them.
+Array assigned_values(const Array& x, const Operand& value, std::size_t rank);
 
 /// The sizes of the axes that are not among these.
 Shape without_axes(const Shape& shape, const std::vector<int>& axes);

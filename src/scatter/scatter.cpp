@@ -7,6 +7,7 @@
 #include "dispatch/eager.h"
 #include "graph/nodes.h"
 #include "ops/checks.h"
+#include "ops/masks.h"
 #include "ops/selection.h"
 #include "primitive/primitives.h"
 #include "samebits/ops.h"
@@ -28,9 +29,7 @@ Array keys_of(std::span<const Array> indices, const Shape& extents) {
 
 /// A view of the values with the indices' axes first, and then the window's other axes.
 Array values_by_update(const Array& x, const ops::Selection& selection, const Operand& value) {
-  const Array values = value.is_array()
-                           ? astype(value.array(), x.dtype())
-                           : primitive::fill(value.scalar(), x.dtype(), {}, primitive::placement(x));
+  const Array values = ops::assigned_values(x, value, selection.result_shape().size());
   std::vector<int> from(selection.index_shape.size());
   std::vector<int> to(from.size());
   std::iota(from.begin(), from.end(), selection.index_axis);
@@ -45,6 +44,11 @@ Array scattered(std::optional<Op> op, const Array& x, const std::vector<Index>& 
   const graph::Scatter kind{.op = op, .axes = {}, .window = {}};
   if (op && !accepts(*op, x.dtype()))
     fail<TypeError>(kind.name(), " does not take a ", x.dtype(), " array; cast it with astype");
+  if (ops::has_mask(items)) {
+    if (const std::optional<Array> result = ops::scatter_by_where(op, x, items, value)) return *result;
+    const ops::Unmasked unmasked(x, items);
+    return reshape(scattered(op, unmasked.array, unmasked.items, value), x.shape());
+  }
   const ops::Selection selection(x.shape(), items);
   if (!op && selection.indices.empty()) return slice_update(x, items, value);
 

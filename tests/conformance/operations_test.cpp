@@ -89,9 +89,9 @@ void write_hashes(const HashTable& table) {
 TEST(Hashes, ListExactlyWhatTheReferenceComputes) {
   HashTable table;
   for (const DType dtype : kAllDTypes) {
-    for (const auto make_sweep :
-         {unary_sweep, binary_sweep, function_sweep, reduction_sweep, neural_sweep, sampling_sweep,
-          quantized_sweep, dequantize_sweep, scatter_sweep, long_scatter_sweep, attention_sweep}) {
+    for (const auto make_sweep : {unary_sweep, binary_sweep, function_sweep, reduction_sweep, composite_sweep,
+                                  neural_sweep, sampling_sweep, quantized_sweep, dequantize_sweep,
+                                  scatter_sweep, long_scatter_sweep, attention_sweep}) {
       const Sweep sweep = make_sweep(dtype, reference_device());
       for (const Output& output : sweep.body({sweep.operands}))
         table[output.name][static_cast<int>(dtype)] = hash_of(output.value);
@@ -174,6 +174,11 @@ TEST_P(Conformance, EveryReduction) {
     SCOPED_TRACE(name(dtype));
     run_sweep(reduction_sweep, dtype, device());
   }
+}
+
+TEST_P(Conformance, RunningProductsEinsumAndRandomIntegers) {
+  // These are compositions of what the other sweeps cover in every dtype.
+  for (const DType dtype : {DType::BFloat16, DType::Int32}) run_sweep(composite_sweep, dtype, device());
 }
 
 TEST_P(Conformance, NeuralNetworkBlocksAndSampling) {

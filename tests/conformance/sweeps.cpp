@@ -236,6 +236,22 @@ Sweep reduction_sweep(DType dtype, Device device) {
   return {{fit_for(device, from_bits(bits, dtype, {bits.size() / kLength, kLength}))}, body};
 }
 
+Sweep composite_sweep(DType dtype, Device device) {
+  const auto body = [=](Inputs in) {
+    const Array& x = in[0];
+    Collector results(device);
+    results.add("cumulative_prod",
+                [&] { return cumulative_prod(is_float(dtype) ? 1 + x / 16 : x | true, -1); });
+    results.add("einsum", [&] { return einsum("ij,kj,kl->il", {x, x, x}); });
+    if (!is_integer(dtype)) return results.take();
+    const Array key = random::key(5, device);
+    results.add("random.randint", [&] { return random::randint(key, {40}, 3, 120, dtype); });
+    results.add("random.permutation", [&] { return random::permutation(key, x, 1); });
+    return results.take();
+  };
+  return {{random_array(dtype, {3, 13}, Mix::Ordinary, 8)}, body};
+}
+
 Sweep neural_sweep(DType dtype, Device device) {
   const auto body = [=](Inputs in) {
     if (!is_float(dtype)) return Outputs{};

@@ -18,6 +18,8 @@ Sweep binary_sweep(DType dtype, Device device);
 /// The elementary functions of floats.
 Sweep function_sweep(DType dtype, Device device);
 Sweep reduction_sweep(DType dtype, Device device);
+/// `cumulative_prod` and `einsum`; and for integers, `randint` and `permutation`.
+Sweep composite_sweep(DType dtype, Device device);
 /// The normalisations, activations and rotary embeddings.
 Sweep neural_sweep(DType dtype, Device device);
 /// Sampling with settings by row, and its log-probabilities and penalties.

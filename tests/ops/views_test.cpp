@@ -119,8 +119,8 @@ TEST(Indexing, AnArrayIsPlacedAsInNumPy) {
   const Array last = vector_of({-1}, Int8);
   EXPECT_HOLDS(slice(x, {Slice{}, 1, last}), {2, 1}, {3, 9});
   EXPECT_HOLDS(slice(x, {1, Slice{}, last}), {1, 3}, {7, 9, 11});
-  EXPECT_ERROR(TypeError,
-               "index: a bool mask cannot index, since the result's shape would depend on it; use where",
+  EXPECT_HOLDS(slice(x, {1, Slice{}, vector_of({0, 1}, Bool)}), {1, 3}, {7, 9, 11});
+  EXPECT_ERROR(IndexError, "a mask of shape (1,) does not fit (2, 3, 2) from axis 0 on",
                slice(x, {last < 0}));
 }
 

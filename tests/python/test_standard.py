@@ -11,16 +11,7 @@ from tools.operations.headers import read_headers
 
 strict = require_module("array_api_strict")
 
-# docs/operations.md gives the reasons.
-ABSENT = {
-    "cumulative_prod",
-    "imag",
-    "nonzero",
-    "unique_all",
-    "unique_counts",
-    "unique_inverse",
-    "unique_values",
-}
+ABSENT = {"imag"}  # there are no complex dtypes
 STANDARD = {
     name
     for name in strict.__all__
@@ -35,6 +26,13 @@ MORE_PARAMETERS = {
 MORE_DEFAULTS = {"expand_dims": {"axis"}, "squeeze": {"axis"}}
 # Optional operands, which go by position too, as they do in every other library.
 OPTIONAL_OPERANDS = {"layer_norm": {"weight", "bias"}, "rms_norm": {"weight"}, "rope": {"positions"}}
+# NumPy's own spellings take their axes as NumPy does.
+OPTIONAL_OPERANDS |= {
+    "concatenate": {"axis"},
+    "cumsum": {"axis"},
+    "flatten": {"start_axis", "end_axis"},
+    "transpose": {"axes"},
+}
 
 OPERATIONS = {
     function.name

@@ -22,6 +22,9 @@ SAMEBITS_API void forget_traces(const Function& function, std::string_view part)
 /// Whether it was donated to a call that then wrote to its memory.
 SAMEBITS_API bool is_overwritten(const Array& array);
 
+/// Whether one handle is a copy of the other.
+SAMEBITS_API bool is_same_array(const Array& a, const Array& b);
+
 /// Long work calls `check` often, on any thread, and stops if it throws.
 SAMEBITS_API void set_interrupt_check(void (*check)());
 

@@ -27,7 +27,8 @@ struct Ellipsis {};
 inline constexpr NewAxis newaxis;
 inline constexpr Ellipsis ellipsis;
 
-/// What may stand between the brackets of `x[...]` in NumPy. An Array holds integers.
+/// What may stand between the brackets of `x[...]` in NumPy. An Array holds integers, or is a mask
+/// of bools, which stands for its `nonzero`.
 using Index = std::variant<Dim, Slice, NewAxis, Ellipsis, Array>;
 
 /// NumPy's `x[items]`: `x[0, ..., ::-1]` is `slice(x, {0, ellipsis, Slice{.step = -1}})`. Arrays among the
@@ -55,6 +56,13 @@ SAMEBITS_API Array take(const Array& x, const Array& indices, std::optional<int>
 /// >>> sb.take_along_axis(rows, sb.asarray([[1], [0]])).tolist()
 /// [[2], [3]]
 SAMEBITS_API Array take_along_axis(const Array& x, const Array& indices, int axis = -1);
+
+/// The int64 positions of the elements that are not zero, in row-major order: one vector for each axis.
+///
+/// Its shapes depend on the elements, so it waits for the device, and a traced value is a TraceError.
+/// >>> [axis.tolist() for axis in sb.nonzero(sb.asarray([[0, 5], [7, 0]]))]
+/// [[0, 1], [1, 0]]
+SAMEBITS_API std::vector<Array> nonzero(const Array& x);
 
 /// ## Scatter
 ///

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "samebits/array.h"
@@ -12,6 +13,9 @@
 /// The order of a sum or product depends on the number of reduced elements alone, so a row gives the same
 /// bits in any batch and layout. Narrow floats are computed in float32 and rounded once. docs/numerics.md has
 /// each formula.
+///
+/// The methods also take what `numpy.sum(x)` and its kin pass on: `out`, which must be None, a `dtype` to
+/// cast to first, and `ddof`, which is `correction`.
 /// @param axes The axis or axes to reduce; by default all.
 /// @param keepdims Whether the reduced axes stay in place, with size 1.
 namespace samebits {
@@ -21,7 +25,7 @@ namespace samebits {
 ///   64-bit integers.
 
 /// The sum of the elements, in an order that depends only on their number.
-/// @python Array.sum(axis=None, *, keepdims=False, dtype=None)
+/// @python Array.sum(axis=None, *, keepdims=False, dtype=None, out=None) adapted
 /// >>> x = sb.asarray([[1, 2], [3, 4]])
 /// >>> x.sum().item(), sb.sum(x, axis=1, keepdims=True).tolist()
 /// (10, [[3], [7]])
@@ -29,7 +33,7 @@ SAMEBITS_API Array sum(const Array& x, const Axes& axes = {}, bool keepdims = fa
                        std::optional<DType> dtype = {});
 
 /// The product of the elements, in an order that depends only on their number.
-/// @python Array.prod(axis=None, *, keepdims=False, dtype=None)
+/// @python Array.prod(axis=None, *, keepdims=False, dtype=None, out=None) adapted
 SAMEBITS_API Array prod(const Array& x, const Axes& axes = {}, bool keepdims = false,
                         std::optional<DType> dtype = {});
 
@@ -40,6 +44,14 @@ SAMEBITS_API Array prod(const Array& x, const Axes& axes = {}, bool keepdims = f
 /// [0, 1, 3, 6]
 SAMEBITS_API Array cumulative_sum(const Array& x, std::optional<int> axis = {},
                                   std::optional<DType> dtype = {}, bool include_initial = false);
+
+/// The running products along an axis. Each depends only on the elements up to it.
+/// @param axis May be left out for a vector.
+/// @param include_initial Whether a one comes first.
+/// >>> sb.cumulative_prod(sb.asarray([2, 3, 4]), include_initial=True).tolist()
+/// [1, 2, 6, 24]
+SAMEBITS_API Array cumulative_prod(const Array& x, std::optional<int> axis = {},
+                                   std::optional<DType> dtype = {}, bool include_initial = false);
 
 /// Each element less the one before it along `axis`, in the same dtype.
 /// @param order How many times over.
@@ -57,11 +69,11 @@ SAMEBITS_API Array diff(const Array& x, int axis = -1, int order = 1,
 /// @param axis Without one, the position is in the flattened array.
 
 /// The least element. NaN propagates, and -0 is below +0.
-/// @python Array.min(axis=None, *, keepdims=False)
+/// @python Array.min(axis=None, *, keepdims=False, out=None) adapted
 SAMEBITS_API Array min(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
 /// The greatest element. NaN propagates, and -0 is below +0.
-/// @python Array.max(axis=None, *, keepdims=False)
+/// @python Array.max(axis=None, *, keepdims=False, out=None) adapted
 SAMEBITS_API Array max(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
 /// The int64 position of the first NaN, or else of the first of the least elements.
@@ -79,11 +91,11 @@ SAMEBITS_API Array argmax(const Array& x, std::optional<int> axis = {}, bool kee
 /// Any value but zero counts as true.
 
 /// Whether any element is true. With no elements, the result is false.
-/// @python Array.any(axis=None, *, keepdims=False)
+/// @python Array.any(axis=None, *, keepdims=False, out=None) adapted
 SAMEBITS_API Array any(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
 /// Whether every element is true. With no elements, the result is true.
-/// @python Array.all(axis=None, *, keepdims=False)
+/// @python Array.all(axis=None, *, keepdims=False, out=None) adapted
 SAMEBITS_API Array all(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
 /// The number of true elements, as int64.
@@ -96,12 +108,12 @@ SAMEBITS_API Array count_nonzero(const Array& x, const Axes& axes = {}, bool kee
 ///   result is NaN unless the divisor is positive.
 
 /// The sum of the elements divided by their number.
-/// @python Array.mean(axis=None, *, keepdims=False)
+/// @python Array.mean(axis=None, *, keepdims=False, dtype=None, out=None) adapted
 SAMEBITS_API Array mean(const Array& x, const Axes& axes = {}, bool keepdims = false);
 
 /// The variance: the mean of the squared distances from the mean.
 /// @python var(x, /, *, axis=None, keepdims=False, correction=0.0)
-/// @python Array.var(axis=None, *, keepdims=False, correction=0.0)
+/// @python Array.var(axis=None, *, keepdims=False, correction=0.0, dtype=None, out=None, ddof=0) adapted
 /// >>> x = sb.asarray([1, 3])
 /// >>> x.var().item(), sb.var(x, correction=1).item()
 /// (1.0, 2.0)
@@ -110,7 +122,7 @@ SAMEBITS_API Array var(const Array& x, const Axes& axes = {}, bool keepdims = fa
 
 /// The standard deviation, which is the square root of `var`. In C++ the name `std` is taken.
 /// @python std(x, /, *, axis=None, keepdims=False, correction=0.0)
-/// @python Array.std(axis=None, *, keepdims=False, correction=0.0)
+/// @python Array.std(axis=None, *, keepdims=False, correction=0.0, dtype=None, out=None, ddof=0) adapted
 SAMEBITS_API Array stddev(const Array& x, const Axes& axes = {}, bool keepdims = false,
                           const Scalar& correction = 0);
 
@@ -160,5 +172,17 @@ SAMEBITS_API Array tensordot(const Array& a, const Array& b, const std::vector<i
 /// @python none
 /// @c none
 SAMEBITS_API Array tensordot(const Array& a, const Array& b, int count = 2, std::optional<DType> dtype = {});
+
+/// Sums of products in Einstein's notation, as in NumPy. The order of the contractions follows from the
+/// subscripts, and never from the sizes.
+/// @param subscripts A letter for each axis of each operand, with commas between the operands, and `...` for
+///   axes that broadcast. Those of the result follow `->`; without it they are the letters that occur once,
+///   sorted.
+/// @python einsum(subscripts, /, *operands, dtype=None)
+/// >>> x = sb.asarray([[1, 2], [3, 4]])
+/// >>> sb.einsum("ij,kj->ik", x, x).tolist(), sb.einsum("ii", x).item()
+/// ([[5, 11], [11, 25]], 5)
+SAMEBITS_API Array einsum(const std::string& subscripts, const std::vector<Array>& operands,
+                          std::optional<DType> dtype = {});
 
 }  // namespace samebits

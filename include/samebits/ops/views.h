@@ -93,10 +93,18 @@ SAMEBITS_API Array tile(const Array& x, const std::vector<Dim>& repetitions);
 
 /// Repeats each element `count` times.
 /// @param axis Without one, the array is flattened first.
-/// @python repeat(x, repeats, /, *, axis=None)
+/// @python repeat(x, repeats, /, *, axis=None) adapted
+/// @pyparam repeats One count, or a vector with a count for each element, which must not be traced.
 /// >>> sb.repeat(sb.asarray([1, 2]), 2).tolist()
 /// [1, 1, 2, 2]
 SAMEBITS_API Array repeat(const Array& x, const Dim& count, std::optional<int> axis = {});
+
+/// Repeats each element as often as the vector `counts` says. One count may stand for all.
+///
+/// Its shape depends on the counts, so it waits for the device, and traced counts are a TraceError.
+/// @param axis Without one, the array is flattened first.
+/// @python none
+SAMEBITS_API Array repeat_each(const Array& x, const Array& counts, std::optional<int> axis = {});
 
 /// ## Joining and cutting
 
