@@ -108,7 +108,12 @@ class SAMEBITS_API Function {
   std::shared_ptr<detail::FunctionState> state_;
 };
 
-/// Whether this thread is running the body of a compiled function.
+/// For debugging: while this is off, a compiled function runs its body on each call, with arrays that have
+/// elements, and so do `scan` and `while_loop`. SAMEBITS_DISABLE_COMPILE=1 turns it off at the start.
+SAMEBITS_API void set_compile_enabled(bool is_enabled);
+SAMEBITS_API bool is_compile_enabled();
+
+/// Whether this thread is running the body of a compiled or transformed function.
 SAMEBITS_API bool is_tracing();
 
 }  // namespace samebits

@@ -160,6 +160,43 @@ SAMEBITS_API samebits_status samebits_source(const samebits_function* function, 
                                              samebits_value** text);
 SAMEBITS_API samebits_status samebits_get_stats(const samebits_function* function, samebits_stats* stats);
 
+/* For debugging: while this is off, functions and loops run their bodies on arrays that have elements. */
+SAMEBITS_API void samebits_set_compile_enabled(bool is_enabled);
+
+/* Transforms, as in samebits/transforms.h. Each traces a body and makes the call: at once, or as part of the
+ * body that is being traced. What they take and give is a list of arrays, for which one array may stand, and
+ * a pair is a list of two such lists. */
+
+/* A pair: the results, and the gradients of the first for the arguments at `positions`, an integer or a list.
+ */
+SAMEBITS_API samebits_status samebits_value_and_grad(samebits_body body, void* context,
+                                                     const samebits_value* arguments,
+                                                     const samebits_value* positions,
+                                                     samebits_value** result);
+/* A pair: the results, and the cotangents of the primals. */
+SAMEBITS_API samebits_status samebits_vjp(samebits_body body, void* context, const samebits_value* primals,
+                                          const samebits_value* cotangents, samebits_value** result);
+/* A pair: the results, and their tangents. */
+SAMEBITS_API samebits_status samebits_jvp(samebits_body body, void* context, const samebits_value* primals,
+                                          const samebits_value* tangents, samebits_value** result);
+/* The body's results, with rules for their derivative, of which one may be NULL. A rule gets three lists: the
+ * arguments, the results, and the tangents or cotangents. `context` must outlive the outermost transform. */
+SAMEBITS_API samebits_status samebits_custom_derivative(samebits_body body, samebits_body jvp,
+                                                        samebits_body vjp, void* context,
+                                                        const samebits_value* arguments,
+                                                        samebits_value** result);
+/* An axis is an integer or none: one for all arrays, or a list with one for each. `size` may be NULL. */
+SAMEBITS_API samebits_status samebits_vmap(samebits_body body, void* context, const samebits_value* arguments,
+                                           const samebits_value* in_axes, const samebits_value* out_axes,
+                                           const samebits_value* size, samebits_value** result);
+/* The body gets the carried arrays and then the slices, and gives the next carried arrays and then its
+ * outputs. A pair: the last carried arrays, and the stacked outputs. `length` may be NULL. */
+SAMEBITS_API samebits_status samebits_scan(samebits_body body, void* context, const samebits_value* initial,
+                                           const samebits_value* sequences, const samebits_value* length,
+                                           bool reverse, samebits_value** result);
+SAMEBITS_API samebits_status samebits_while_loop(samebits_body condition, samebits_body body, void* context,
+                                                 const samebits_value* initial, samebits_value** result);
+
 /* Streams. */
 
 typedef struct samebits_stream_scope samebits_stream_scope;

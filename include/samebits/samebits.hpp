@@ -16,3 +16,4 @@
 #include "samebits/sampling.h"
 #include "samebits/sorting.h"
 #include "samebits/streams.h"
+#include "samebits/transforms.h"

@@ -182,6 +182,7 @@ std::vector<nb::object> Arguments::stand_ins(std::span<const Operand> traced) co
         made[i] =
             operand.is_array() ? nb::cast(operand.array(), nb::rv_policy::copy) : to_python(operand.scalar());
         if (node.is_repeated) made[i] = made[node.number];
+        if (numbers_ == nullptr && as_array(node.object) != nullptr) made[i] = node.object;
         break;
       }
       case Kind::Weights: made[i] = nb::cast(detail::take_parts(*as_quantized(node.object), traced)); break;

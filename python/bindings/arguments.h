@@ -46,8 +46,8 @@ class Arguments {
     std::size_t argument;
   };
 
-  /// Without `statics`, no variant is made, as for a call inside a trace. NumPy's scalars are arrays, unless
-  /// they go `by_value`.
+  /// Without `statics`, no variant is made and an Array stands for itself, as in a call inside a trace.
+  /// NumPy's scalars are arrays, unless they go `by_value`.
   Arguments(StaticValues* statics, bool by_value) : numbers_(statics), by_value_(by_value) {}
 
   void add(nb::handle position_or_name, nb::handle argument);

@@ -14,9 +14,12 @@ thread_local AssignmentLog* innermost_log = nullptr;
 
 Array& array_in(nb::handle object) { return *nb::inst_ptr<Array>(object); }
 
+std::string describe(const Array& x) {
+  return std::string(name(x.dtype())) + ", shape " + to_string(x.shape());
+}
+
 [[noreturn]] void refuse_assignment(const Array& x) {
-  throw TraceError("it assigns to an array (" + std::string(name(x.dtype())) + ", shape " +
-                   to_string(x.shape()) +
+  throw TraceError("it assigns to an array (" + describe(x) +
                    ") that outlives the call and is not an argument; pass that array as an argument, alone "
                    "or in a list, a dict or a dataclass");
 }
@@ -47,14 +50,25 @@ AssignmentLog::~AssignmentLog() {
   }
 }
 
-void AssignmentLog::refuse_captured() const {
-  const auto is_captured = [](const auto& each) {
-    return !each.second.before.is_traced() && Py_REFCNT(each.first) > 1;
+const AssignmentLog::Entry* AssignmentLog::find_in_use(bool even_if_traced) const {
+  const auto is_in_use = [&](const auto& each) {
+    return (even_if_traced || !each.second.before.is_traced()) && Py_REFCNT(each.first) > 1;
   };
-  if (std::ranges::none_of(entries_, is_captured)) return;
+  if (std::ranges::none_of(entries_, is_in_use)) return nullptr;
   nb::module_::import_("gc").attr("collect")();  // a cycle may be all that holds one of the function's own
-  const auto captured = std::ranges::find_if(entries_, is_captured);
-  if (captured != entries_.end()) refuse_assignment(captured->second.before);
+  const auto found = std::ranges::find_if(entries_, is_in_use);
+  return found != entries_.end() ? &found->second : nullptr;
+}
+
+void AssignmentLog::refuse_captured() const {
+  if (const Entry* entry = find_in_use(false)) refuse_assignment(entry->before);
+}
+
+void AssignmentLog::refuse_any_in_use() const {
+  if (const Entry* entry = find_in_use(true)) {
+    throw TraceError("a transformed function or a loop's body assigns to an array (" +
+                     describe(entry->before) + ") from outside it; return the new array, or carry it");
+  }
 }
 
 nb::object with_own_arrays(nb::handle object) {

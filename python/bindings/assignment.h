@@ -23,6 +23,8 @@ class AssignmentLog {
   /// Throws TraceError if an object that had elements is still in use, since later calls would not change it.
   /// The function's stand-ins and its result must be gone by then.
   void refuse_captured() const;
+  /// The same for any object, as after the function that a transform runs: its values end with its trace.
+  void refuse_any_in_use() const;
 
  private:
   friend void assign(nb::handle object, Array array);
@@ -32,6 +34,9 @@ class AssignmentLog {
     nb::object object;
     Array before;
   };
+
+  /// The first that is still in use, if any.
+  [[nodiscard]] const Entry* find_in_use(bool even_if_traced) const;
 
   AssignmentLog* outer_;
   std::unordered_map<PyObject*, Entry> entries_;

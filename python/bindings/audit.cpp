@@ -63,9 +63,6 @@ void bind_audit(nb::module_& module) {
                  return Report{without_gil([&] { return audit(cache.function, flat.get()); }), {}};
                });
              });
-  module.def("_map_leaves", [](nb::handle tree, nb::handle replace) {
-    return map_leaves(tree, [&](nb::handle leaf) { return replace(leaf); });
-  });
 }
 
 }  // namespace samebits::python

@@ -4,6 +4,7 @@
 #include "convert.h"
 #include "function.h"
 #include "messages.h"
+#include "state.h"
 #include "watch.h"
 
 namespace samebits::python {
@@ -19,19 +20,22 @@ nb::handle instance_of(nb::handle callable) {
 
 FlatCall::FlatCall(const Given& given, bool by_value)
     : given_(given),
-      instance_(instance_of(given.callable)),
+      is_nested_(is_tracing() || (given.runs && !is_compile_enabled())),
+      // The state may be a part of the instance, which then changes by design.
+      instance_(given.cache.state.is_valid() ? nb::handle() : instance_of(given.callable)),
       arguments_(is_nested_ ? nullptr : &given.cache.statics, by_value),
       body_([this](std::span<const Operand> traced) { return trace(traced); }) {
   const std::size_t count = given.args.size() + given.kwargs.size();
   arguments_.operands.reserve(count);
   arguments_.nodes.reserve(count + 1);
+  if (cache().state.is_valid()) add_state();
   for (std::size_t position = 0; position < given.args.size(); ++position)
     add_argument(nb::int_(position), given.args[position]);
   if (count > given.args.size()) {
     for (const auto [name, value] : given.kwargs) add_argument(name, value);
   }
   if (given.outputs.is_valid()) arguments_.add_form(given.outputs);
-  if (is_nested_ || cache().assigns_to_arguments) arguments_.tell_repeated_arrays();
+  if (is_nested_ || cache().assigns_to_arguments || state_end_ > 0) arguments_.tell_repeated_arrays();
   // As a node, a `self` that is returned is not held by the trace, which would keep it alive.
   if (instance_.is_valid())
     arguments_.nodes.push_back({Arguments::Node::Kind::Static, nb::borrow(instance_), {}});
@@ -40,6 +44,15 @@ FlatCall::FlatCall(const Given& given, bool by_value)
   for (const std::uint64_t number : cache().statics.take_retired())
     without_gil([&] { detail::forget_traces(cache().function, Arguments::spelling_of(number)); });
   check_instance(*this);
+}
+
+void FlatCall::add_state() {
+  if (!is_nested_) {
+    add_argument(nb::none(), cache().state);
+    state_end_ = arguments_.nodes.size();
+  } else if (detail::is_compiling() && has_untraced_arrays(cache().state)) {
+    warn("its state is fixed in the compiled function that calls it; declare the state there too");
+  }
 }
 
 void FlatCall::add_argument(nb::handle position_or_name, nb::handle value) {
@@ -92,6 +105,7 @@ void FlatCall::check_assignments(const Outcome& outcome) const {
 }
 
 std::string FlatCall::name_of_argument(nb::handle position_or_name) const {
+  if (position_or_name.is_none()) return "the state";
   return printable(nb::str(tracing_support("name_of_argument")(given_.callable, position_or_name)));
 }
 
@@ -113,7 +127,7 @@ void FlatCall::warn_of_difference(const std::string& message) const {
 nb::object FlatCall::call_with(std::span<const nb::object> stand_ins) const {
   nb::list args;
   nb::dict kwargs;
-  for (std::size_t i = 0; i < stand_ins.size(); i = arguments_.end_of(i)) {
+  for (std::size_t i = state_end_; i < stand_ins.size(); i = arguments_.end_of(i)) {
     const nb::object& key = arguments_.nodes[i].key;
     if (!key.is_valid()) continue;  // the instance
     if (PyLong_Check(key.ptr())) {
@@ -129,7 +143,7 @@ Function::Results FlatCall::trace(std::span<const Operand> traced) {
   const AcquiredGil gil;
   std::vector<nb::object> stand_ins = arguments_.stand_ins(traced);
   if (is_nested_) {
-    Recorded recorded = record_outcome(call_with(stand_ins), arguments_, stand_ins, {}, true);
+    Recorded recorded = record_outcome(call_with(stand_ins), arguments_, stand_ins, given_.outputs, true);
     return {std::move(recorded.arrays), std::move(recorded.outcome)};
   }
 
@@ -137,6 +151,8 @@ Function::Results FlatCall::trace(std::span<const Operand> traced) {
   latest_trace_error().clear();
   Recorded recorded;
   try {
+    std::optional<InstalledState> state;
+    if (state_end_ > 0) state.emplace(arguments_, state_end_, stand_ins);
     const AssignmentLog assignments;
     recorded = record_outcome(call_with(stand_ins), arguments_, stand_ins, given_.outputs, false);
     stand_ins.clear();

@@ -14,7 +14,8 @@ nb::object run(const FlatCall& flat, std::span<const Array> outputs = {}) {
 }
 
 nb::object call(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs) {
-  return with_flat_call({cache, callable, args, kwargs}, [](const FlatCall& flat) { return run(flat); });
+  return with_flat_call({cache, callable, args, kwargs, {}, true},
+                        [](const FlatCall& flat) { return run(flat); });
 }
 
 void collect_arrays(nb::handle tree, std::vector<Array>& arrays) {
@@ -29,7 +30,8 @@ void call_into(FunctionCache& cache, nb::handle out, nb::handle callable, const 
   std::vector<Array> outputs;
   collect_arrays(out, outputs);
   if (outputs.empty()) throw ValueError("no output array was given");
-  with_flat_call({cache, callable, args, kwargs, out}, [&](const FlatCall& flat) { run(flat, outputs); });
+  with_flat_call({cache, callable, args, kwargs, out, true},
+                 [&](const FlatCall& flat) { run(flat, outputs); });
 }
 
 template <auto kQuestion>
@@ -51,6 +53,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (!nb::inst_ready(self)) return 0;
   const FunctionCache& cache = *nb::inst_ptr<FunctionCache>(self);
+  Py_VISIT(cache.state.ptr());
   if (cache.instance) Py_VISIT(cache.instance->references().ptr());
   for (const auto& [outcome, objects] : cache.outcomes) {
     if (!outcome.expired()) Py_VISIT(objects);
@@ -64,6 +67,7 @@ const PyType_Slot kCacheSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(trav
 
 void bind_function(nb::module_& module) {
   module.def("_is_tracing", is_tracing);
+  module.def("_set_compile_enabled", set_compile_enabled);
   nb::class_<Stats>(module, "Stats", "What a compiled function has cost so far.")
       .def_ro("traces", &Stats::traces, "Times the Python function ran.")
       .def_ro("compiles", &Stats::compiles, "Kernels that went through a backend's compiler.")
@@ -77,9 +81,11 @@ void bind_function(nb::module_& module) {
 
   nb::class_<FunctionCache>(module, "_FunctionCache", nb::type_slots(kCacheSlots))
       .def("__init__",
-           [](FunctionCache* self, const std::string& name, bool shapeless, bool tune, nb::handle donated) {
+           [](FunctionCache* self, const std::string& name, bool shapeless, bool tune, nb::handle donated,
+              const nb::tuple& state) {
              new (self) FunctionCache{Function(nullptr, {.shapeless = shapeless, .name = name, .tune = tune}),
-                                      checked(PyFrozenSet_New(donated.ptr()))};
+                                      checked(PyFrozenSet_New(donated.ptr())),
+                                      state.size() > 0 ? nb::object(state) : nb::object()};
            })
       .def("__call__", call, nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.Any"))
       .def("into", call_into)
@@ -88,7 +94,8 @@ void bind_function(nb::module_& module) {
       .def("kernel_count", ask<&Function::kernel_count>)
       .def("source", source)
       .def_ro("known_difference", &FunctionCache::known_difference)
-      .def_ro("changes_objects", &FunctionCache::changes_objects)
+      .def_prop_ro("changes_objects",
+                   [](const FunctionCache& self) { return self.changes_objects || self.state.is_valid(); })
       .def(
           "stats", [](const FunctionCache& self) { return self.function.stats(); },
           nb::call_guard<ReleasedGil>());

@@ -20,6 +20,8 @@ struct FunctionCache {
   Function function;
   /// The positions and names of the donated parameters.
   nb::object donated;
+  /// What it declares as `inputs` and `outputs`, or null.
+  nb::object state{};
   StaticValues statics{};
   /// Of a method's instance, as its traces saw it.
   std::shared_ptr<const Snapshot> instance{};
@@ -45,6 +47,8 @@ class FlatCall {
     const nb::args& args;
     const nb::kwargs& kwargs;
     nb::handle outputs{};
+    /// Whether it is to be made, and not only asked about.
+    bool runs = false;
   };
 
   /// Thrown when the call must be made anew, since it matters after all that it has one array twice.
@@ -74,13 +78,17 @@ class FlatCall {
   void warn_of_difference(const std::string& message) const;
 
  private:
+  void add_state();
   void add_argument(nb::handle position_or_name, nb::handle value);
   [[nodiscard]] std::string name_of_argument(nb::handle position_or_name) const;
   nb::object call_with(std::span<const nb::object> stand_ins) const;
   Function::Results trace(std::span<const Operand> traced);
 
   Given given_;
-  bool is_nested_ = is_tracing();
+  /// Whether the function just runs: within another trace, or since compiling is off.
+  bool is_nested_;
+  /// The nodes before this are the state.
+  std::size_t state_end_ = 0;
   nb::handle instance_;
   Arguments arguments_;
   std::vector<int> donated_;

@@ -43,6 +43,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_quantized(module);
   bind_operations(module);
   bind_function(module);
+  bind_trees(module);
+  bind_transforms(module);
   bind_audit(module);
   add_introspection();
   module.def("_max_rank", [] { return samebits::kMaxRank; });

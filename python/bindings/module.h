@@ -14,6 +14,8 @@ void bind_indexing(nb::module_& module, nb::class_<Array>& type);
 void bind_quantized(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_function(nb::module_& module);
+void bind_trees(nb::module_& module);
+void bind_transforms(nb::module_& module);
 void bind_audit(nb::module_& module);
 void add_introspection();
 

@@ -113,7 +113,7 @@ int note_code(PyObject* codes, PyFrameObject* frame, int event, PyObject* /*argu
 bool has_parts(nb::handle object) {
   PyObject* pointer = object.ptr();
   return is_sequence(object) || PyDict_Check(pointer) || PyMethod_Check(pointer) || PyAnySet_Check(pointer) ||
-         (is_plain_object(object) && !is_enumerator(object));
+         (is_plain_object(object) ? !is_enumerator(object) : is_container(object));
 }
 
 Snapshot::Snapshot(nb::handle object, nb::object names) : names_(std::move(names)) {

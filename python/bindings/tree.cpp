@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "convert.h"
+#include "module.h"
 #include "symbol.h"
 
 namespace samebits::python {
@@ -13,8 +14,14 @@ namespace {
 // Never released, like the module.
 PyTypeObject* namespace_type = nullptr;
 PyTypeObject* sample_class = nullptr;
+PyObject* registered_classes = nullptr;  // to their pairs of functions
 
 PyTypeObject* as_type(nb::handle type) { return reinterpret_cast<PyTypeObject*>(type.ptr()); }
+
+/// Null unless the class is registered.
+nb::handle functions_of(nb::handle type) {
+  return PyDict_GET_SIZE(registered_classes) == 0 ? nullptr : PyDict_GetItem(registered_classes, type.ptr());
+}
 
 /// Every `class` statement gives a type the same two slots.
 bool is_written_in_python(const PyTypeObject* type) {
@@ -30,6 +37,39 @@ nb::list values_of(const Items& items) {
   nb::list values;
   for (const Item& item : items) values.append(item.value);
   return values;
+}
+
+Items flatten_registered(nb::handle flatten, nb::handle object) {
+  const nb::object both = flatten(object);
+  if (!is_sequence(both) || nb::len(both) != 2)
+    refuse(both, "a pair (children, auxiliary data) from the function that flattens a registered class");
+  Items items;
+  for (const nb::handle child : nb::object(both[0])) items.push_back({{}, nb::borrow(child)});
+  items.push_back({both[1], nb::none()});
+  return items;
+}
+
+nb::object unflatten_registered(nb::handle unflatten, const Items& items) {
+  return unflatten(items.back().key, nb::tuple(values_of({items.begin(), items.end() - 1})));
+}
+
+void register_class(nb::handle type, nb::handle flatten, nb::handle unflatten) {
+  nb::borrow<nb::dict>(registered_classes)[type] = nb::make_tuple(flatten, unflatten);
+}
+
+/// With positions for the keys of a sequence.
+nb::object listed_items(nb::handle tree) {
+  if (!is_container(tree)) return nb::none();
+  nb::list pairs;
+  for (const auto& [key, value] : items_of(tree))
+    pairs.append(nb::make_tuple(key.is_valid() ? key : nb::int_(pairs.size()), value));
+  return pairs;
+}
+
+nb::object container_of_listed(nb::handle type, const nb::iterable& pairs) {
+  Items items;
+  for (const nb::handle pair : pairs) items.push_back({pair[0], pair[1]});
+  return make_container(type, items);
 }
 
 class LeafMapper {
@@ -55,6 +95,7 @@ class LeafMapper {
 }  // namespace
 
 void import_tree_types() {
+  registered_classes = nb::dict().release().ptr();
   namespace_type = as_type(nb::getattr(nb::module_::import_("types"), "SimpleNamespace").release());
   sample_class = as_type(nb::handle(&PyType_Type)("Sample", nb::tuple(), nb::dict()).release());
 }
@@ -67,6 +108,7 @@ Nested::Nested() {
 bool is_plain_object(nb::handle object) {
   const PyTypeObject* type = Py_TYPE(object.ptr());
   if (type == &PyBaseObject_Type) return false;  // a sentinel, which is nothing but its identity
+  if (functions_of(object.type()).is_valid()) return false;
   while (is_written_in_python(type)) type = type->tp_base;
   return type == &PyBaseObject_Type || type == namespace_type;
 }
@@ -79,6 +121,7 @@ bool is_hashable(nb::handle object) {
 
 bool is_container(nb::handle object) {
   PyObject* pointer = object.ptr();
+  if (functions_of(object.type()).is_valid()) return true;
   if (PyTuple_Check(pointer)) return PyTuple_CheckExact(pointer) || nb::hasattr(object, "_fields");
   if (PyList_CheckExact(pointer) || PyDict_CheckExact(pointer) || PyODict_CheckExact(pointer)) return true;
   return is_plain_object(object) && !is_hashable(object) &&
@@ -102,6 +145,8 @@ Items attributes_of(nb::handle plain_object) {
 }
 
 Items items_of(nb::handle container) {
+  if (const nb::handle functions = functions_of(container.type()))
+    return flatten_registered(nb::object(functions[0]), container);
   PyObject* pointer = container.ptr();
   Items items;
   if (is_sequence(container)) {
@@ -121,6 +166,8 @@ Items items_of(nb::handle container) {
 }
 
 nb::object make_container(nb::handle type, const Items& items) {
+  if (const nb::handle functions = functions_of(type))
+    return unflatten_registered(nb::object(functions[1]), items);
   if (as_type(type) == &PyList_Type) return values_of(items);
   if (as_type(type) == &PyTuple_Type) return checked(PyList_AsTuple(values_of(items).ptr()));
   if (PyType_IsSubtype(as_type(type), &PyTuple_Type) != 0) return type.attr("_make")(values_of(items));
@@ -133,7 +180,15 @@ nb::object make_container(nb::handle type, const Items& items) {
 }
 
 void refill(nb::handle container, const Items& items) {
-  if (PyList_Check(container.ptr())) {
+  if (functions_of(container.type()).is_valid()) {
+    // It takes over what a new one would hold.
+    const nb::object made = make_container(container.type(), items);
+    if (PyList_Check(made.ptr()) || PyDict_Check(made.ptr())) {
+      container.attr("clear")();
+      container.attr(PyList_Check(made.ptr()) ? "extend" : "update")(made);
+    }
+    for (const auto& [name, value] : attributes_of(made)) set_attribute(container, name, value);
+  } else if (PyList_Check(container.ptr())) {
     if (PyList_SetSlice(container.ptr(), 0, PY_SSIZE_T_MAX, values_of(items).ptr()) != 0)
       throw nb::python_error();
   } else if (PyDict_Check(container.ptr())) {
@@ -147,6 +202,19 @@ void refill(nb::handle container, const Items& items) {
 
 nb::object map_leaves(nb::handle tree, const std::function<nb::object(nb::handle)>& replace) {
   return LeafMapper(replace).map(tree);
+}
+
+void bind_trees(nb::module_& module) {
+  module.def("_register_class", register_class);
+  module.def("_items_of", listed_items, nb::arg().none(),
+             nb::sig("def _items_of(tree: object, /) -> list[tuple[typing.Any, typing.Any]] | None"));
+  module.def("_make_container", container_of_listed);
+  module.def(
+      "_map_leaves",
+      [](nb::handle tree, nb::handle replace) {
+        return map_leaves(tree, [&](nb::handle leaf) { return replace(leaf); });
+      },
+      nb::sig("def _map_leaves(tree: object, replace: object, /) -> typing.Any"));
 }
 
 }  // namespace samebits::python

@@ -5,11 +5,12 @@
 
 #include "gil.h"
 
-// Arguments and results are trees. Their containers are tuples, named tuples, lists and dicts, and the
-// dataclasses and namespaces that cannot be hashed. Anything else is a leaf.
+// Arguments and results are trees. Their containers are tuples, named tuples, lists and dicts, the
+// dataclasses and namespaces that cannot be hashed, and registered classes. Anything else is a leaf.
 namespace samebits::python {
 
-/// The key is null in a sequence, and an attribute's name in an object.
+/// The key is null in a sequence, and an attribute's name in an object. A registered class is a sequence of
+/// its children, and then an item whose key is its auxiliary data.
 struct Item {
   nb::object key;
   nb::object value;
@@ -22,7 +23,7 @@ bool is_plain_object(nb::handle object);
 /// Leaves no error set.
 bool is_hashable(nb::handle object);
 
-/// Of any tuple, list or dict, or else the attributes of a plain object.
+/// Of a registered class, of any tuple, list or dict, or else the attributes of a plain object.
 Items items_of(nb::handle container);
 Items attributes_of(nb::handle plain_object);
 /// An object's `__init__` does not run.

@@ -17,9 +17,17 @@ from samebits._bounds import Bounds as Bounds
 from samebits._bounds import Varying as Varying
 from samebits._compile import Compiled as Compiled
 from samebits._compile import compile as compile
+from samebits._compile import disable_compile as disable_compile
+from samebits._compile import enable_compile as enable_compile
 from samebits._core import *  # noqa: F403
 from samebits._creation import asarray as asarray
 from samebits._creation import from_dlpack as from_dlpack
+from samebits._custom import custom_jvp as custom_jvp
+from samebits._custom import custom_vjp as custom_vjp
+from samebits._derivatives import grad as grad
+from samebits._derivatives import jvp as jvp
+from samebits._derivatives import value_and_grad as value_and_grad
+from samebits._derivatives import vjp as vjp
 from samebits._devices import release_memory as release_memory
 from samebits._devices import stream as stream
 from samebits._devices import synchronize as synchronize
@@ -28,7 +36,13 @@ from samebits._dtypes import finfo as finfo
 from samebits._dtypes import iinfo as iinfo
 from samebits._dtypes import isdtype as isdtype
 from samebits._dtypes import result_type as result_type
+from samebits._loops import scan as scan
+from samebits._loops import vmap as vmap
+from samebits._loops import while_loop as while_loop
 from samebits._standard import __array_namespace_info__ as __array_namespace_info__
+from samebits._trees import register_pytree_node as register_pytree_node
+from samebits._trees import tree_leaves as tree_leaves
+from samebits._trees import tree_map as tree_map
 from samebits.errors import AuditError as AuditError
 from samebits.errors import DeviceError as DeviceError
 from samebits.errors import Error as Error

@@ -122,13 +122,43 @@ def _donated_parameters(function: Callable[..., Any], donate: Donated) -> set[in
     return donated
 
 
+def _declared_state(**trees: Any) -> tuple[Any, ...]:
+    for name, tree in trees.items():
+        if tree is not None and not isinstance(tree, _core.Array) and _core._items_of(tree) is None:
+            raise errors.TypeError(
+                f"compile: {name} must be an array or a container, such as a list or vars(model), "
+                f"but is a {type(tree).__name__}"
+            )
+    return tuple(tree for tree in trees.values() if tree is not None)
+
+
+def disable_compile() -> None:
+    """For debugging, have compiled functions and loops run their Python code on arrays that have elements.
+
+    No bit of a result changes. `SAMEBITS_DISABLE_COMPILE=1` in the environment does the same.
+    """
+    _core._set_compile_enabled(False)
+
+
+def enable_compile() -> None:
+    """Undo `disable_compile`."""
+    _core._set_compile_enabled(True)
+
+
 @overload
 def compile(
-    function: Callable[..., Result], /, *, shapeless: bool = ..., donate: Donated = ..., tune: bool = ...
+    function: Callable[..., Result],
+    /,
+    *,
+    shapeless: bool = ...,
+    donate: Donated = ...,
+    tune: bool = ...,
+    inputs: Any = ...,
+    outputs: Any = ...,
 ) -> Compiled[Result]: ...
 @overload
 def compile(
-    *, shapeless: bool = ..., donate: Donated = ..., tune: bool = ...
+    *, shapeless: bool = ..., donate: Donated = ..., tune: bool = ..., inputs: Any = ..., outputs: Any = ...
 ) -> Callable[[Callable[..., Result]], Compiled[Result]]: ...
 def compile(
     function: Callable[..., Any] | None = None,
@@ -137,14 +167,16 @@ def compile(
     shapeless: bool = False,
     donate: Donated = (),
     tune: bool = False,
+    inputs: Any = None,
+    outputs: Any = None,
 ) -> Any:
     """Fuse a function of arrays into kernels. Use it as `compile(f)`, `@compile` or `@compile(options)`.
 
-    Arguments and results may be nested in tuples, lists, dicts and dataclasses, and a change that the
-    function makes to these is made on every call. Arrays, ints and floats may change from call to call; any
-    other argument must be hashable, and each value of it is traced on its own. Whatever else the function
-    reads, such as a global or an attribute of `self`, is fixed when it is traced. An array among these is
-    held and not copied, so do not write to memory that it shares.
+    Arguments and results may be nested in tuples, lists, dicts, dataclasses and registered classes, and a
+    change that the function makes to these is made on every call. Arrays, ints and floats may change from
+    call to call; any other argument must be hashable, and each value of it is traced on its own. Whatever
+    else the function reads, such as a global or an attribute of `self`, is fixed when it is traced. An array
+    among these is held and not copied, so do not write to memory that it shares.
 
     Args:
         shapeless: One trace serves every size of a rank.
@@ -152,6 +184,9 @@ def compile(
             that was overwritten is a ValueError.
         tune: Time other schedules for each kernel, for a few seconds, and keep the fastest in the disk
             cache. No bit of a result changes.
+        inputs: State that the function reaches without an argument: an array, or a list, dict or other
+            container. Each call reads what it holds then, and makes the function's changes to it.
+        outputs: More such state. The two differ only in what they tell the reader.
 
     Example:
         >>> @sb.compile
@@ -161,15 +196,21 @@ def compile(
         1
     """
     if function is None:
-        return functools.partial(compile, shapeless=shapeless, donate=donate, tune=tune)
+        return functools.partial(
+            compile, shapeless=shapeless, donate=donate, tune=tune, inputs=inputs, outputs=outputs
+        )
     if not callable(function):
         raise errors.TypeError(f"compile takes a function, but got {type(function).__name__}")
     name = str(getattr(function, "__name__", type(function).__name__)).encode(errors="replace").decode()
     donated = _donated_parameters(function, donate)
     donated_of_method = {key - 1 if isinstance(key, int) else key for key in donated}
+    state = _declared_state(inputs=inputs, outputs=outputs)
 
-    compiled: Compiled[Any] = Compiled(_core._FunctionCache(name, shapeless, tune, donated), function)
+    cache = _core._FunctionCache(name, shapeless, tune, donated, state)
+    compiled: Compiled[Any] = Compiled(cache, function)
     functools.update_wrapper(compiled, function, updated=["__dict__"] if inspect.isfunction(function) else [])
-    compiled._new_cache = functools.partial(_core._FunctionCache, name, shapeless, tune, donated_of_method)
+    compiled._new_cache = functools.partial(
+        _core._FunctionCache, name, shapeless, tune, donated_of_method, state
+    )
     compiled._instance_caches = {}
     return compiled

@@ -1,15 +1,12 @@
 #include "samebits/array.h"
 
-#include <bit>
 #include <cstring>
 
 #include "array/array_data.h"
 #include "array/donation.h"
 #include "array/transfer.h"
 #include "core/dtypes.h"
-#include "core/float_mode.h"
 #include "core/integers.h"
-#include "host/scalar.h"
 #include "host/tensor.h"
 #include "samebits/detail/binding.h"
 
@@ -104,19 +101,6 @@ void Array::require_elements(DType dtype) const {
   concrete(*this, "read");
   if (dtype != this->dtype())
     fail<TypeError>("cannot read ", this->dtype(), " elements as ", dtype, "; use astype");
-}
-
-Scalar Array::item() const {
-  if (concrete(*this, "branch on or read").geometry->count != 1) {
-    fail<ValueError>("only an array of one element is a single value, but this one has shape ", shape());
-  }
-  std::uint64_t bits = 0;
-  copy_to(std::as_writable_bytes(std::span(&bits, 1)).first(item_size(dtype())));
-  if (dtype() == DType::Bool) return bits != 0;
-  if (is_unsigned_integer(dtype())) return bits;
-  if (is_integer(dtype())) return static_cast<std::int64_t>(host::cast(bits, dtype(), DType::Int64));
-  const StandardFloatMode mode;
-  return std::bit_cast<double>(host::cast(bits, dtype(), DType::Float64));
 }
 
 }  // namespace samebits

@@ -19,7 +19,7 @@ const detail::ArrayData& concrete(const Array& array, const char* purpose) {
   if (array.is_traced()) {
     fail<TraceError>(
         "cannot ", purpose, " a traced value (", array.dtype(), ", shape ", array.shape(),
-        "): it has no elements while a function is being compiled. Choose by value with where(), or pass the "
+        "): it has no elements while a function is being traced. Choose by value with where(), or pass the "
         "value as a plain number");
   }
   return Access::data(array);

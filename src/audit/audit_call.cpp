@@ -61,8 +61,8 @@ class Auditor {
     const graph::Node& node = replay_.graph()[id];
     report_.difference = describe(node, operands, comparison, outcomes);
     if (node.is<graph::Result>()) {
-      report_.difference->operation +=
-          cat(" of ", replay_.graph()[node.inputs[0]].as<graph::Call>()->kernel->name);
+      const auto* call = replay_.graph()[node.inputs[0]].as<graph::Call>();
+      report_.difference->operation += cat(" of ", call != nullptr ? call->kernel->name : "a loop");
     }
   }
 

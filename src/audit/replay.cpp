@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 
 #include "array/transfer.h"
 #include "compiler/compile.h"
@@ -28,7 +29,7 @@ std::vector<NodeId> Replay::ancestry(std::span<const NodeId> nodes) const {
   std::vector<NodeId> needed;
   for (NodeId id = graph().size() - 1; id >= 0; --id) {
     if (!is_needed[id]) continue;
-    if (!graph()[id].is<graph::Call>()) needed.push_back(id);  // its Results stand for it
+    if (!graph()[id].is<graph::Call, graph::Loop>()) needed.push_back(id);  // its Results stand for it
     for (const NodeId input : graph()[id].inputs) is_needed[input] = true;
   }
   return {needed.rbegin(), needed.rend()};
@@ -119,6 +120,7 @@ Array Replay::eager(NodeId id, std::span<const Array> x) {
           [&](const graph::Sort& sort) {
             return primitive::sort(x[0], shape.back(), sort.is_descending, sort.gives_positions);
           },
+          [&](const graph::Loop&) -> Array { fail<Error>("internal error: a loop's results stand for it"); },
           [&](const graph::Attention&) { return compiled_alone(); },
           [&](const graph::Result&) { return compiled_alone(); },
           // Numbers become data, which nothing can fold.
@@ -166,10 +168,11 @@ Tensor Replay::on_reference(NodeId node, std::span<const Tensor> operands) const
 }
 
 bool Replay::kernel_meets_subnormal(NodeId result, std::span<const Tensor> operands) const {
+  const graph::Call* call = graph()[graph()[result].inputs[0]].as<graph::Call>();
+  if (call == nullptr) return probe::meets_subnormal([&] { std::ignore = on_reference(result, operands); });
   std::vector<const Tensor*> pointers;
   for (const Tensor& operand : operands) pointers.push_back(&operand);
-  const graph::Call& call = *graph()[graph()[result].inputs[0]].as<graph::Call>();
-  return probe::meets_subnormal([&] { reference::interpret(call, pointers, frame_.bindings()); });
+  return probe::meets_subnormal([&] { reference::interpret(*call, pointers, frame_.bindings()); });
 }
 
 }  // namespace samebits::auditing

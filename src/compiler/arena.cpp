@@ -23,6 +23,8 @@ void plan_arena(Module& module, std::span<const symbolic::Expr> sizes, symbolic:
   const int end = static_cast<int>(module.launches.size());
   const std::vector<int> last = last_launches(module);
   std::vector<bool> has_slot(module.buffers.size());
+  // After a loop, such a buffer's slot may hold a block of no more than its own size.
+  std::vector<bool> is_carried(module.buffers.size());
   std::vector<std::int64_t> capacities;         // by slot
   std::multimap<std::int64_t, int> free_slots;  // by capacity
 
@@ -48,12 +50,16 @@ void plan_arena(Module& module, std::span<const symbolic::Expr> sizes, symbolic:
   for (int launch = 0; launch < end; ++launch) {
     std::vector<int> buffers = module.launches[launch].buffers;
     for (const int id : buffers) place(id, launch);
+    if (const auto& loop = module.launches[launch].loop) {
+      for (std::size_t i = 0; i < module.bodies[loop->body].results.size(); ++i)
+        is_carried[buffers[i]] = true;
+    }
     // A hand-written kernel may be given one buffer twice.
     std::ranges::sort(buffers);
     buffers.erase(std::unique(buffers.begin(), buffers.end()), buffers.end());
     for (const int id : buffers) {
       const int slot = module.buffers[id].index;
-      if (has_slot[id] && last[id] == launch) free_slots.emplace(capacities[slot], slot);
+      if (has_slot[id] && last[id] == launch && !is_carried[id]) free_slots.emplace(capacities[slot], slot);
     }
   }
   // An empty result, which no launch writes.

@@ -16,15 +16,25 @@ Module compile_table(graph::Graph table, Target target) {
   return compile({.graph = std::move(table), .placed_outputs = {true}}, {}, {}, target);
 }
 
+Module assemble(Lowered lowered, std::size_t input_count, symbolic::Bindings bindings, const Target& target);
+
 /// The layers of a model are alike, so many launches share a kernel.
-void add_launches(Module& module, std::vector<schedule::Scheduled> kernels, const Target& target) {
+void add_launches(Module& module, Lowered& lowered, symbolic::Bindings bindings, const Target& target) {
   std::unordered_map<std::string, int> numbers;
-  for (schedule::Scheduled& scheduled : kernels) {
-    Source source = emit::source(std::move(scheduled.kernel), target);
+  for (std::size_t i = 0; i < lowered.kernels.size(); ++i) {
+    Module::Launch& launch = module.launches.emplace_back(std::move(lowered.kernels[i].launch));
+    if (const auto* step = std::get_if<fusion::LoopStep>(&lowered.plan.steps[i].work)) {
+      const auto body = static_cast<int>(module.bodies.size());
+      module.bodies.push_back(
+          assemble(std::move(lowered.bodies[body]), step->buffers.size(), bindings, target));
+      launch.loop = {body, step->loop.count};
+      continue;
+    }
+    Source source = emit::source(std::move(lowered.kernels[i].kernel), target);
     const auto [known, is_new] =
         numbers.try_emplace(identity_of(source), static_cast<int>(module.kernels.size()));
     if (is_new) module.kernels.push_back(std::move(source));
-    module.launches.emplace_back(std::move(scheduled.launch)).kernel = known->second;
+    launch.kernel = known->second;
   }
 }
 
@@ -50,29 +60,36 @@ std::vector<int> overwritten_inputs(const fusion::Plan& plan) {
   return {inputs.begin(), inputs.end()};
 }
 
+/// All of a module but what concerns its caller.
+Module assemble(Lowered lowered, std::size_t input_count, symbolic::Bindings bindings, const Target& target) {
+  Module module{.kernel_guards = std::move(lowered.guards), .overwritten = overwritten_inputs(lowered.plan)};
+  for (graph::Graph& table : lowered.tables) module.tables.push_back(compile_table(std::move(table), target));
+  add_launches(module, lowered, bindings, target);
+  for (const auto& [dtype, shape, buffer] : lowered.plan.outputs)
+    module.results.push_back({dtype, shape, buffer});
+
+  symbolic::Exprs sizes;
+  for (const fusion::Buffer& buffer : lowered.plan.buffers) {
+    module.buffers.push_back(source_of(buffer, static_cast<int>(input_count)));
+    sizes.push_back(buffer.size * static_cast<std::int64_t>(item_size(buffer.dtype)));
+  }
+  plan_arena(module, sizes, bindings);
+  return module;
+}
+
 }  // namespace
 
 Module compile(const trace::Recording& recording, const LayoutConvention& layouts,
                symbolic::Bindings bindings, const Target& target, const Scheduler& scheduler) {
   const StandardFloatMode mode;
-  Lowered lowered = lower(recording, layouts, bindings, target, scheduler);
-  Module module{.arguments = recording.arguments,
-                .layouts = layouts,
-                .trace_guards = recording.assumptions.guards(),
-                .kernel_guards = std::move(lowered.guards),
-                .constants = recording.captures,
-                .overwritten = overwritten_inputs(lowered.plan)};
-  for (graph::Graph& table : lowered.tables) module.tables.push_back(compile_table(std::move(table), target));
-  add_launches(module, std::move(lowered.kernels), target);
-  for (const auto& [dtype, shape, buffer] : lowered.plan.outputs)
-    module.results.push_back({dtype, shape, buffer, recording.placed_outputs[module.results.size()]});
-
-  symbolic::Exprs sizes;
-  for (const fusion::Buffer& buffer : lowered.plan.buffers) {
-    module.buffers.push_back(source_of(buffer, static_cast<int>(layouts.inputs.size())));
-    sizes.push_back(buffer.size * static_cast<std::int64_t>(item_size(buffer.dtype)));
-  }
-  plan_arena(module, sizes, bindings);
+  Module module = assemble(lower(recording, layouts, bindings, target, scheduler), layouts.inputs.size(),
+                           bindings, target);
+  module.arguments = recording.arguments;
+  module.layouts = layouts;
+  module.trace_guards = recording.assumptions.guards();
+  module.constants = recording.captures;
+  for (std::size_t i = 0; i < module.results.size(); ++i)
+    module.results[i].is_placed = recording.placed_outputs[i];
   return module;
 }
 

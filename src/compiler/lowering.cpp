@@ -1,7 +1,10 @@
 #include "compiler/lowering.h"
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
+#include "compiler/donations.h"
 #include "compiler/early_starts.h"
 #include "compiler/split_scans.h"
 #include "core/float_mode.h"
@@ -85,7 +88,12 @@ Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts,
     Lowered lowered{.plan = fusion::fuse(graph, layouts, assumptions, budget), .tables = {}};
     std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
     split_long_scans(lowered.plan, target, assumptions);
+    reuse_donated_inputs(lowered.plan, graph, layouts);
     for (const fusion::Step& step : lowered.plan.steps) {
+      if (const auto* loop = std::get_if<fusion::LoopStep>(&step.work)) {
+        lowered.kernels.push_back({{}, {.buffers = loop->buffers, .elements = 1}, "a loop"});
+        continue;
+      }
       lowered.kernels.push_back(scheduler
                                     ? scheduler({step, lowered.plan.buffers, target, assumptions})
                                     : schedule::schedule(step, lowered.plan.buffers, target, assumptions));
@@ -95,16 +103,19 @@ Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts,
   }
 }
 
-}  // namespace
+/// A loop owns its carries, so none may come back in the memory of another, or of an invariant.
+void copy_moved_carries(graph::Graph& body) {
+  for (int i = 0; i < std::ssize(body.outputs); ++i) {
+    const graph::Node node = body[body.outputs[i]];
+    if (const auto* input = node.as<graph::Input>(); input != nullptr && input->index != i)
+      body.outputs[i] = body.add({graph::Reshape{}, node.dtype, node.shape, {body.outputs[i]}});
+  }
+}
 
-Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
-              const Target& target, const Scheduler& scheduler) {
-  const StandardFloatMode mode;
-  symbolic::Assumptions assumptions(bindings);
-  assumptions.inherit_equalities(recording.assumptions);
-
-  graph::Graph graph = graph::simplify(recording.graph, recording.assumptions);
-  copy_borrowed_results(graph, recording, layouts.inputs.size());
+/// `graph` is simplified. `traced` holds what its trace assumed, and `assumptions` gets the kernels' guards.
+Lowered lower_graph(graph::Graph graph, const LayoutConvention& layouts, const symbolic::Assumptions& traced,
+                    symbolic::Assumptions& assumptions, const Target& target, const Scheduler& scheduler) {
+  const symbolic::Bindings bindings = assumptions.bindings();
   std::vector<symbolic::Exprs> strides(layouts.inputs.size());
   std::ranges::transform(layouts.inputs, strides.begin(), &ArrayLayout::strides);
   graph = graph::reorder_reductions(graph, strides, assumptions);
@@ -121,8 +132,46 @@ Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts
   drop_unread_steps(lowered);
   plan_early_starts(lowered.kernels, lowered.plan, bindings, target);
   lowered.tables = std::move(tables);
+
+  for (const fusion::Step& step : lowered.plan.steps) {
+    const auto* loop = std::get_if<fusion::LoopStep>(&step.work);
+    if (loop == nullptr) continue;
+    graph::Graph body = graph::simplify(*loop->loop.body, traced);
+    copy_moved_carries(body);
+    LayoutConvention dense{.inputs = std::vector<ArrayLayout>(loop->buffers.size())};
+    for (std::size_t i = 0; i < body.outputs.size(); ++i) dense.inputs[i].is_donated = true;
+    lowered.bodies.push_back(lower_graph(std::move(body), dense, traced, assumptions, target, scheduler));
+  }
+  return lowered;
+}
+
+}  // namespace
+
+Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
+              const Target& target, const Scheduler& scheduler) {
+  const StandardFloatMode mode;
+  symbolic::Assumptions assumptions(bindings);
+  assumptions.inherit_equalities(recording.assumptions);
+
+  graph::Graph graph = graph::simplify(recording.graph, recording.assumptions);
+  copy_borrowed_results(graph, recording, layouts.inputs.size());
+  Lowered lowered =
+      lower_graph(std::move(graph), layouts, recording.assumptions, assumptions, target, scheduler);
   lowered.guards = assumptions.guards();
   return lowered;
+}
+
+std::vector<kernel::Kernel> all_kernels(Lowered lowered) {
+  std::vector<kernel::Kernel> kernels;
+  auto body = lowered.bodies.begin();
+  for (std::size_t i = 0; i < lowered.kernels.size(); ++i) {
+    if (std::holds_alternative<fusion::LoopStep>(lowered.plan.steps[i].work)) {
+      std::ranges::move(all_kernels(std::move(*body++)), std::back_inserter(kernels));
+    } else {
+      kernels.push_back(std::move(lowered.kernels[i].kernel));
+    }
+  }
+  return kernels;
 }
 
 std::string describe(const Lowered& lowered) {
@@ -134,10 +183,18 @@ std::string describe(const Lowered& lowered) {
     }
     text += cat("a table, filled once, for take to look up: ", tally(operations), '\n');
   }
-  for (std::size_t i = 0; i < lowered.kernels.size(); ++i) {
+  auto body = lowered.bodies.begin();
+  for (std::size_t i = 0, number = 0; i < lowered.kernels.size(); ++i) {
     const fusion::Step& step = lowered.plan.steps[i];
-    text +=
-        cat("kernel ", i + 1, ": ", lowered.kernels[i].strategy, "\n  fuses: ", tally(step.operations), '\n');
+    if (const auto* loop = std::get_if<fusion::LoopStep>(&step.work)) {
+      text +=
+          loop->loop.count ? cat("a loop of ", *loop->loop.count, " steps:\n") : "a loop on a condition:\n";
+      std::istringstream lines(describe(*body++));
+      for (std::string line; std::getline(lines, line);) text += cat("  ", line, '\n');
+      continue;
+    }
+    text += cat("kernel ", ++number, ": ", lowered.kernels[i].strategy, "\n  fuses: ", tally(step.operations),
+                '\n');
     for (const std::string& boundary : step.boundaries) text += cat("  writes ", boundary, '\n');
   }
   return text;

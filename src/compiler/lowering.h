@@ -17,6 +17,8 @@ struct Lowered {
   std::vector<graph::Graph> tables;
   /// One for each step of the plan.
   std::vector<schedule::Scheduled> kernels{};
+  /// The body of each step that is a loop. Its guards are among these.
+  std::vector<Lowered> bodies{};
   symbolic::Guards guards{};
 };
 
@@ -27,6 +29,9 @@ using Scheduler = std::function<schedule::Scheduled(const schedule::Task&)>;
 /// for its value in `bindings`, and guarded. It needs no device.
 Lowered lower(const trace::Recording& recording, const LayoutConvention& layouts, symbolic::Bindings bindings,
               const Target& target, const Scheduler& scheduler = {});
+
+/// Each kernel once, those in loops too.
+std::vector<kernel::Kernel> all_kernels(Lowered lowered);
 
 /// The steps for people: what each fuses, how it runs, and why its results go through memory.
 std::string describe(const Lowered& lowered);

@@ -1,9 +1,13 @@
 // The members of Array that behave differently in a trace, or run a kernel.
 #include <array>
+#include <bit>
 
 #include "array/transfer.h"
+#include "core/dtypes.h"
 #include "core/fail.h"
+#include "core/float_mode.h"
 #include "dispatch/eager.h"
+#include "host/scalar.h"
 #include "samebits/array.h"
 
 namespace samebits {
@@ -30,6 +34,23 @@ Dim Array::size() const {
   Dim count = 1;
   for (const Dim& extent : shape()) count = count * extent;
   return count;
+}
+
+Scalar Array::item() const {
+  // Not a float, whose derivative would be lost unnoticed.
+  if (is_traced() && !is_float(dtype())) {
+    if (const std::optional<Array> value = trace::Trace::value_now(*this)) return value->item();
+  }
+  if (array::concrete(*this, "branch on or read").geometry->count != 1) {
+    fail<ValueError>("only an array of one element is a single value, but this one has shape ", shape());
+  }
+  std::uint64_t bits = 0;
+  copy_to(std::as_writable_bytes(std::span(&bits, 1)).first(item_size(dtype())));
+  if (dtype() == DType::Bool) return bits != 0;
+  if (is_unsigned_integer(dtype())) return bits;
+  if (is_integer(dtype())) return static_cast<std::int64_t>(host::cast(bits, dtype(), DType::Int64));
+  const StandardFloatMode mode;
+  return std::bit_cast<double>(host::cast(bits, dtype(), DType::Float64));
 }
 
 Array Array::to(Device device) const {

@@ -1,6 +1,7 @@
 #include "executor/program.h"
 
 #include <algorithm>
+#include <array>
 #include <future>
 #include <tuple>
 
@@ -30,6 +31,8 @@ Program::Program(Module module, detail::DeviceState& device, registry::CompileCo
   kernels_ = registry::load_kernels(std::exchange(module_.kernels, {}), device, counters);
   for (auto& filler : fillers) tables_.push_back(filler.get()->call({}).front());
   if (!tables_.empty()) device.backend().synchronize();  // later calls may come on any stream
+  for (Module& body : std::exchange(module_.bodies, {}))
+    bodies_.push_back(std::make_unique<const Program>(std::move(body), device, counters));
 
   for (int slot = 0; slot < std::ssize(module_.arena); ++slot) {
     turnovers_[module_.arena[slot].first_launch].allocated.push_back(slot);
@@ -41,7 +44,7 @@ Program::Program(Module module, detail::DeviceState& device, registry::CompileCo
     geometries_.push_back(is_fixed ? Geometry::make(result.dtype, symbolic::evaluate(result.shape, {}))
                                    : nullptr);
   }
-  if (module_.launches.size() >= Module::kManyLaunches && device.backend().can_replay())
+  if (module_.launches.size() >= Module::kManyLaunches && bodies_.empty() && device.backend().can_replay())
     replayer_ = std::make_unique<const Replayer>(module_, kernels_, device.backend());
 }
 
@@ -63,33 +66,64 @@ bool Program::bind(CallFrame& frame) const {
   return frame.bind(module_.layouts) && module_.kernel_guards.hold(frame.bindings());
 }
 
-void Program::allocate(int slot, const CallFrame& frame, Arena& arena) const {
-  arena[slot] = device_.backend().allocate(bytes_of(module_.arena[slot], frame.bindings()));
+void Program::allocate(int slot, symbolic::Bindings bindings, Arena& arena) const {
+  arena[slot] = device_.backend().allocate(bytes_of(module_.arena[slot], bindings));
 }
 
-const Array& Program::array_in(const Module::Buffer& buffer, const CallFrame& frame) const {
-  if (buffer.source == BufferSource::Input) return *frame.inputs()[buffer.index];
-  return buffer.source == BufferSource::Output ? frame.outputs()[buffer.index] : tables_[buffer.index];
-}
-
-device::Storage* Program::storage_of(const Module::Buffer& buffer, const CallFrame& frame,
+device::Storage* Program::storage_of(const Module::Buffer& buffer, const Operands& operands,
                                      const Arena& arena) const {
-  if (buffer.source == BufferSource::Arena) return arena[buffer.index].get();
-  return Access::data(array_in(buffer, frame)).storage.get();
+  switch (buffer.source) {
+    case BufferSource::Input: return operands.inputs[buffer.index];
+    case BufferSource::Output: return operands.outputs[buffer.index];
+    case BufferSource::Table: return Access::data(tables_[buffer.index]).storage.get();
+    case BufferSource::Arena: break;
+  }
+  return arena[buffer.index].get();
 }
 
-void Program::launch_each(CallFrame& frame, Arena& arena) const {
-  const symbolic::Bindings bindings = frame.bindings();
-  std::pmr::vector<device::Storage*> storages(frame.memory());
-  std::pmr::vector<std::uint64_t> parameters(frame.memory());
+void Program::run_loop(const Module::Launch& launch, const Operands& operands, Arena& arena) const {
+  const auto& [number, count] = launch.loop.value();
+  const Program& body = *bodies_[number];
+  const std::vector<Module::Result>& results = body.module_.results;
+  const auto carry = [&](std::size_t i) -> auto& { return arena[module_.buffers[launch.buffers[i]].index]; };
+  const auto holds = [&] {
+    std::byte condition{};
+    device_.backend().download(*carry(0), 0, {&condition, 1});
+    return condition != std::byte{};
+  };
+
+  std::vector<device::Storage*> inputs(launch.buffers.size());
+  std::vector<std::shared_ptr<device::Storage>> next(results.size());
+  const std::int64_t steps = count ? count->evaluate(operands.bindings) : 0;
+  for (std::int64_t step = 0; count ? step < steps : holds(); ++step) {
+    check_interrupt();
+    std::ranges::transform(launch.buffers, inputs.begin(),
+                           [&](int id) { return storage_of(module_.buffers[id], operands, arena); });
+    std::array<std::byte, 2048> room;  // left unset on purpose
+    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+    Arena made = body.launch({operands.bindings, inputs, {}, &memory});
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Module::Buffer& buffer = body.module_.buffers[results[i].buffer];
+      next[i] = std::move(buffer.source == BufferSource::Arena ? made[buffer.index] : carry(buffer.index));
+    }
+    for (std::size_t i = 0; i < results.size(); ++i) carry(i) = std::move(next[i]);
+  }
+}
+
+void Program::launch_each(const Operands& operands, Arena& arena) const {
+  const symbolic::Bindings bindings = operands.bindings;
+  std::pmr::vector<device::Storage*> storages(operands.memory);
+  std::pmr::vector<std::uint64_t> parameters(operands.memory);
   for (std::size_t i = 0; i < module_.launches.size(); ++i) {
     const Module::Launch& launch = module_.launches[i];
     if (i > 0) check_interrupt();
-    for (const int slot : turnovers_[i].allocated) allocate(slot, frame, arena);
-    if (const std::int64_t elements = launch.elements.evaluate(bindings); elements > 0) {
+    for (const int slot : turnovers_[i].allocated) allocate(slot, operands.bindings, arena);
+    if (launch.loop) {
+      run_loop(launch, operands, arena);
+    } else if (const std::int64_t elements = launch.elements.evaluate(bindings); elements > 0) {
       storages.resize(launch.buffers.size());
       std::ranges::transform(launch.buffers, storages.begin(),
-                             [&](int id) { return storage_of(module_.buffers[id], frame, arena); });
+                             [&](int id) { return storage_of(module_.buffers[id], operands, arena); });
       parameters.resize(launch.arguments.size());
       std::ranges::transform(launch.arguments, parameters.begin(), [&](const Module::Parameter& parameter) {
         return value_of(parameter, bindings);
@@ -98,18 +132,18 @@ void Program::launch_each(CallFrame& frame, Arena& arena) const {
     }
     for (const int slot : turnovers_[i].released) arena[slot].reset();
   }
-  for (const int slot : turnovers_.back().allocated) allocate(slot, frame, arena);
+  for (const int slot : turnovers_.back().allocated) allocate(slot, operands.bindings, arena);
 }
 
-bool Program::replay(CallFrame& frame, Arena& arena) const {
+bool Program::replay(const Operands& operands, Arena& arena) const {
   const auto call =
-      replayer_->plan(frame.bindings(), device::CommandList::Recording::WhenWarm, frame.memory());
+      replayer_->plan(operands.bindings, device::CommandList::Recording::WhenWarm, operands.memory);
   if (!call) return false;
   try {
-    for (const int slot : turnovers_.back().released) allocate(slot, frame, arena);
-    std::pmr::vector<device::Storage*> storages(replayer_->operands().size(), frame.memory());
+    for (const int slot : turnovers_.back().released) allocate(slot, operands.bindings, arena);
+    std::pmr::vector<device::Storage*> storages(replayer_->operands().size(), operands.memory);
     std::ranges::transform(replayer_->operands(), storages.begin(),
-                           [&](const Module::Buffer& buffer) { return storage_of(buffer, frame, arena); });
+                           [&](const Module::Buffer& buffer) { return storage_of(buffer, operands, arena); });
     call->launch(storages);
     return true;
   } catch (const OutOfMemoryError&) {
@@ -117,6 +151,12 @@ bool Program::replay(CallFrame& frame, Arena& arena) const {
     std::ranges::fill(arena, nullptr);
     return false;
   }
+}
+
+Program::Arena Program::launch(const Operands& operands) const {
+  Arena arena(module_.arena.size(), operands.memory);
+  if (!replayer_ || !replay(operands, arena)) launch_each(operands, arena);
+  return arena;
 }
 
 void Program::warm_up(CallFrame& frame) const {
@@ -128,8 +168,13 @@ void Program::warm_up(CallFrame& frame) const {
 std::vector<Array> Program::run(CallFrame& frame) const {
   const StandardFloatMode mode;
   const symbolic::Bindings bindings = frame.bindings();
-  Arena arena(module_.arena.size(), frame.memory());
-  if (!replayer_ || !replay(frame, arena)) launch_each(frame, arena);
+  std::pmr::vector<device::Storage*> storages(frame.memory());
+  storages.reserve(frame.inputs().size() + frame.outputs().size());
+  for (const Array* input : frame.inputs()) storages.push_back(Access::data(*input).storage.get());
+  for (const Array& output : frame.outputs()) storages.push_back(Access::data(output).storage.get());
+  const std::span all(storages);
+  Arena arena =
+      launch({bindings, all.first(frame.inputs().size()), all.last(frame.outputs().size()), frame.memory()});
 
   const auto overwrites = [&](const Module::Buffer& buffer) {
     return buffer.source == BufferSource::Input &&
@@ -142,7 +187,9 @@ std::vector<Array> Program::run(CallFrame& frame) const {
   for (const auto& [dtype, shape, id, is_placed] : module_.results) {
     const Module::Buffer& buffer = module_.buffers[id];
     if (buffer.source != BufferSource::Arena) {
-      const Array& given = array_in(buffer, frame);
+      const Array& given = buffer.source == BufferSource::Input    ? *frame.inputs()[buffer.index]
+                           : buffer.source == BufferSource::Output ? frame.outputs()[buffer.index]
+                                                                   : tables_[buffer.index];
       results.push_back(overwrites(buffer) ? array::successor(given) : given);
       continue;
     }

@@ -40,21 +40,31 @@ class Program {
     std::vector<int> released;
   };
 
-  // Each queues the launches, and leaves the results in the arena.
-  void launch_each(CallFrame& frame, Arena& arena) const;
-  /// False if it did nothing.
-  bool replay(CallFrame& frame, Arena& arena) const;
+  /// What the launches need of a call, or of a loop's step.
+  struct Operands {
+    symbolic::Bindings bindings;
+    std::span<device::Storage* const> inputs;
+    std::span<device::Storage* const> outputs;
+    std::pmr::memory_resource* memory;
+  };
 
-  void allocate(int slot, const CallFrame& frame, Arena& arena) const;
-  [[nodiscard]] const Array& array_in(const Module::Buffer& buffer, const CallFrame& frame) const;
-  [[nodiscard]] device::Storage* storage_of(const Module::Buffer& buffer, const CallFrame& frame,
+  /// Queues the launches, and gives the arena with the results in it.
+  [[nodiscard]] Arena launch(const Operands& operands) const;
+  void launch_each(const Operands& operands, Arena& arena) const;
+  /// False if it did nothing.
+  bool replay(const Operands& operands, Arena& arena) const;
+  void run_loop(const Module::Launch& launch, const Operands& operands, Arena& arena) const;
+
+  void allocate(int slot, symbolic::Bindings bindings, Arena& arena) const;
+  [[nodiscard]] device::Storage* storage_of(const Module::Buffer& buffer, const Operands& operands,
                                             const Arena& arena) const;
 
-  /// Without its kernels' text and its tables, which have been loaded.
+  /// Without its kernels' text, its tables and its bodies, which have been loaded.
   Module module_;
   detail::DeviceState& device_;
   std::vector<std::shared_ptr<const device::Executable>> kernels_;
   std::vector<Array> tables_;
+  std::vector<std::unique_ptr<const Program>> bodies_;
   /// One for each launch, and one for the end.
   std::vector<Turnover> turnovers_;
   /// For each result; null if its shape is symbolic.

@@ -154,6 +154,8 @@ struct Fusion {
   std::optional<Scatter> scatter{};
 
   [[nodiscard]] bool is_map() const { return columns.empty() && products.empty() && !scatter; }
+  /// Whether it loads from a buffer that it stores to. No point of such a map may be worked out twice.
+  [[nodiscard]] bool is_in_place() const;
   [[nodiscard]] Exprs extents(std::span<const int> loops) const;
   /// The terms that this one needs: its operands, its mask and the sources of its index.
   [[nodiscard]] std::vector<TermId> needs(const Term& term) const;
@@ -225,14 +227,22 @@ struct CallStep {
   std::vector<BufferId> outputs{};
 };
 
+/// A graph::Loop on dense buffers. Those of the carries are its own, and start with their first values.
+struct LoopStep {
+  graph::Loop loop;
+  std::vector<BufferId> buffers{};
+};
+
 struct Step {
-  std::variant<Fusion, ScanStep, AttentionStep, CallStep> work;
+  std::variant<Fusion, ScanStep, AttentionStep, CallStep, LoopStep> work;
   // For `explain`.
   std::vector<std::string> operations{};
   std::vector<std::string> boundaries{};
 
   /// The points that it visits, or the workgroups of a hand-written kernel.
   [[nodiscard]] Expr elements() const;
+  /// Those that it may read or write, each once.
+  [[nodiscard]] std::vector<BufferId> buffers() const;
 };
 
 struct Plan {

@@ -28,6 +28,16 @@ Write assign_buffer(PlanBuilder& plan, NodeId id, bool must_be_dense) {
   return assigned;
 }
 
+/// A loop exchanges a carry's memory at each step, so it cannot be the caller's, or a part of a larger array.
+Write assign_carry(PlanBuilder& plan, NodeId id) {
+  Write assigned = assign_buffer(plan, id, true);
+  const Node& node = plan.graph()[id];
+  const Buffer& buffer = plan.buffer(assigned.placement.buffer);
+  if (buffer.kind == Buffer::Kind::Fresh && buffer.size == symbolic::product(node.shape)) return assigned;
+  plan.needs(id).writes.push_back(std::move(assigned));
+  return {plan.allocate(node.dtype, node.shape), "a loop carries it"};
+}
+
 /// Meets every use and write with loads, and returns the deadline for filling `assigned`.
 int serve_from(PlanBuilder& plan, NodeId id, const Placement& assigned) {
   Needs& needs = plan.needs(id);
@@ -131,9 +141,30 @@ void place_stored(PlanBuilder& /*plan*/, NodeId /*id*/, const graph::Sort& /*sor
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Result& result) {
   const Node& node = plan.graph()[id];
-  const Write assigned = assign_buffer(plan, id, true);
+  const Write assigned =
+      plan.graph()[node.inputs[0]].is<graph::Loop>() ? assign_carry(plan, id) : assign_buffer(plan, id, true);
   serve_from(plan, id, assigned.placement);
   plan.needs(node.inputs[0]).results[result.index] = assigned.placement.buffer;
+}
+
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Loop& loop) {
+  const Node& node = plan.graph()[id];
+  const std::map<int, BufferId>& results = plan.needs(id).results;
+  LoopStep step{loop};
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    const Node& input = plan.graph()[node.inputs[i]];
+    if (i >= std::ssize(loop.body->outputs)) {
+      step.buffers.push_back(plan.dense_operand(node.inputs[i], node, plan.step_count()));
+      continue;
+    }
+    const auto used = results.find(i);
+    step.buffers.push_back(used != results.end() ? used->second
+                                                 : plan.allocate(input.dtype, input.shape).buffer);
+    const Placement start{step.buffers.back(), {0, symbolic::dense_strides(input.shape)}};
+    plan.needs(node.inputs[i])
+        .writes.push_back({start, "a loop starts from it", plan.step_count() + 1, true});
+  }
+  plan.add_step({std::move(step), {"loop"}});
 }
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Call& call) {

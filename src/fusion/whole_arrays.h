@@ -12,6 +12,7 @@ void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Scan& scan);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Sort& sort);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Result& result);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Call& call);
+void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Loop& loop);
 void place_stored(PlanBuilder& plan, graph::NodeId id, const graph::Attention& attention);
 
 }  // namespace samebits::fusion

@@ -194,9 +194,21 @@ bool Call::fits(const Site& site) const {
   });
 }
 
+bool Loop::fits(const Site& site) const {
+  for (std::size_t i = 0; i < body->outputs.size(); ++i) {
+    if (i >= site.arity() || site.input(i).dtype != (*body)[body->outputs[i]].dtype) return false;
+  }
+  return !body->outputs.empty() &&
+         (count || (site.input(0).dtype == DType::Bool && site.input(0).shape.empty()));
+}
+
 std::string Result::name() const { return cat("result ", index); }
 
 bool Result::fits(const Site& site) const {
+  if (const Loop* loop = site.arity() == 1 ? site.input(0).as<Loop>() : nullptr) {
+    const Graph& body = *loop->body;
+    return index >= 0 && index < std::ssize(body.outputs) && body[body.outputs[index]].dtype == site.dtype();
+  }
   const Call* call = site.arity() == 1 ? site.input(0).as<Call>() : nullptr;
   return call != nullptr && index >= 0 && index < std::ssize(call->outputs) &&
          call->outputs[index].first == site.dtype();

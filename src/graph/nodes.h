@@ -27,6 +27,7 @@ using symbolic::Number;
 
 /// A node together with its inputs; see graph.h.
 class Site;
+struct Graph;
 
 /// How a node takes part in fusion.
 enum class Role : std::uint8_t {
@@ -375,7 +376,21 @@ struct Call {
   friend bool operator==(const Call&, const Call&) = default;
 };
 
-/// (call): its output number `index`.
+/// Its inputs are the carries and then the invariants. Each step gives them to the body, whose outputs are
+/// the next carries. Like a Call it has no elements itself: the last value of each carry is a Result.
+struct Loop {
+  std::shared_ptr<const Graph> body;
+  /// Without a count, it runs while its first carry, a bool scalar, is true.
+  std::optional<Expr> count;
+
+  static constexpr Role kRole = Role::Stored;
+  auto attributes() { return std::tie(body, count); }
+  static std::string name() { return "loop"; }
+  [[nodiscard]] bool fits(const Site& site) const;
+  friend bool operator==(const Loop&, const Loop&) = default;
+};
+
+/// (call or loop): its output number `index`.
 struct Result {
   int index = 0;
 
@@ -410,6 +425,6 @@ using OneOf = std::variant<Kinds...>;
 
 using Operation =
     OneOf<Input, Constant, Parameter, Iota, Elementwise, Reshape, Permute, Broadcast, Slice, Update, Scatter,
-          Concat, Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Sort, Call, Result>;
+          Concat, Gather, Reduce, Product, QuantizedProduct, Attention, Scan, Sort, Call, Loop, Result>;
 
 }  // namespace samebits::graph

@@ -1,21 +1,17 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
-#include <new>
 
-#include "interop/value.h"
-#include "samebits/audit.h"
+#include "interop/boundary.h"
 #include "samebits/compile.h"
 #include "samebits/dlpack.h"
 #include "samebits/samebits.h"
 
 using namespace samebits;
-using interop::get;
-using interop::Value;
+using namespace samebits::interop;
 
 struct samebits_function {
   Function function;
@@ -29,89 +25,11 @@ struct samebits_stream_scope {
 
 namespace {
 
-thread_local std::string last_error;
-
-/// A body's failure on its way through the library.
-struct BodyError : Error {
-  BodyError(const std::string& message, samebits_status code) : Error(message), status(code) {}
-  samebits_status status;
-};
-
-[[noreturn]] void throw_for_body(samebits_status status) {
-  const std::string message = last_error.empty() ? "the function's body failed" : last_error;
-  // `prepare` knows these by their types.
-  if (status == SAMEBITS_VALUE_ERROR) throw ValueError(message);
-  if (status == SAMEBITS_SHAPE_ERROR) throw ShapeError(message);
-  if (status == SAMEBITS_INDEX_ERROR) throw IndexError(message);
-  throw BodyError(message, status);
-}
-
-template <class Exception>
-bool is(const std::exception& error) {
-  return dynamic_cast<const Exception*>(&error) != nullptr;
-}
-
-samebits_status status_of(const std::exception& error) {
-  if (is<BodyError>(error)) return static_cast<const BodyError&>(error).status;
-  if (is<ShapeError>(error)) return SAMEBITS_SHAPE_ERROR;
-  if (is<ValueError>(error)) return SAMEBITS_VALUE_ERROR;
-  if (is<TypeError>(error)) return SAMEBITS_TYPE_ERROR;
-  if (is<IndexError>(error)) return SAMEBITS_INDEX_ERROR;
-  if (is<DeviceError>(error)) return SAMEBITS_DEVICE_ERROR;
-  if (is<TraceError>(error)) return SAMEBITS_TRACE_ERROR;
-  if (is<OutOfMemoryError>(error) || is<std::bad_alloc>(error)) return SAMEBITS_OUT_OF_MEMORY_ERROR;
-  if (is<KernelError>(error)) return SAMEBITS_KERNEL_ERROR;
-  if (is<AuditError>(error)) return SAMEBITS_AUDIT_ERROR;
-  return SAMEBITS_OTHER_ERROR;
-}
-
-/// No exception may reach C.
-template <class Work>
-samebits_status guarded(Work work) {
-  try {
-    work();
-    return SAMEBITS_OK;
-  } catch (const std::exception& error) {
-    last_error = error.what();
-    return status_of(error);
-  }
-}
-
-template <class T>
-T& given(T* pointer, const char* what) {
-  if (pointer == nullptr) fail<ValueError>(what, " is NULL");
-  return *pointer;
-}
-
-template <class T>
-std::span<T> given(T* items, std::size_t count, const char* what) {
-  return {count == 0 ? items : &given(items, what), count};
-}
-
-/// Writes what `make` gives, having first checked that there is somewhere to write it.
-template <class T, class Make>
-samebits_status give(T* result, Make make) {
-  return guarded([&] {
-    T& destination = given(result, "the pointer for the result");
-    destination = make();
-  });
-}
-
-template <class Make>
-samebits_status give_value(Value** result, Make make) {
-  return give(result, [&] { return new Value{make()}; });
-}
-
 template <class Make>
 Value* value_or_null(Make make) {
   Value* value = nullptr;
   give_value(&value, make);
   return value;
-}
-
-template <class T>
-const T& held(const Value* value) {
-  return get<T>(given(value, "a value"));
 }
 
 std::span<const Value* const> values(const Value* const* items, std::size_t count) {
@@ -160,7 +78,6 @@ CompileOptions options_from(const samebits_options* callers) {
 Function::Results trace(const samebits_function& function, std::span<const Value* const> originals,
                         detail::RestOfCall rest) {
   std::vector<Value> arguments;
-  std::vector<const Value*> handles;
   arguments.reserve(originals.size());
   for (std::size_t i = 0; i < originals.size(); ++i) {
     const Operand& operand = rest.operands[i];
@@ -169,17 +86,10 @@ Function::Results trace(const samebits_function& function, std::span<const Value
     } else {
       arguments.push_back(operand.is_array() ? Value{operand.array()} : Value{operand.scalar()});
     }
-    handles.push_back(&arguments.back());
   }
-  Value* handed_over = nullptr;
-  last_error.clear();
-  const samebits_status status =
-      function.body(function.context, handles.data(), handles.size(), &handed_over);
-  const std::unique_ptr<Value> result(handed_over);
-  if (status != SAMEBITS_OK) throw_for_body(status);
+  const Value result = run_body(function.body, function.context, arguments);
   // A context marks a list, which may well have one item.
-  const bool is_list = interop::holds<Value::List>(given(result.get(), "the result of the function's body"));
-  return {interop::to_arrays(*result), is_list ? std::make_shared<bool>() : nullptr};
+  return {to_arrays(result), holds<Value::List>(result) ? std::make_shared<bool>() : nullptr};
 }
 
 /// Gives `use` the function, and the flat call that stands for these arguments.
@@ -191,13 +101,13 @@ auto with_call(const samebits_function* handle, const Value* const* arguments, s
   flat.operands.reserve(count);
   for (const Value* argument : originals) {
     const auto* weights = std::get_if<Quantized>(&argument->held);
-    weights != nullptr ? flat.add(*weights) : flat.add(interop::to_operand(*argument));
+    weights != nullptr ? flat.add(*weights) : flat.add(to_operand(*argument));
   }
   flat.operands.insert(flat.operands.end(), flat.parts.begin(), flat.parts.end());
-  const auto run_body = [&](std::span<const Operand> traced) {
+  const auto trace_body = [&](std::span<const Operand> traced) {
     return trace(function, originals, {traced, traced.subspan(count)});
   };
-  const Function::Body body = std::cref(run_body);
+  const Function::Body body = std::cref(trace_body);
   return use(function.function,
              Function::Call{.arguments = flat.operands, .variant = flat.variant, .body = &body});
 }
@@ -220,7 +130,7 @@ std::vector<Bounds> bounds_from(std::span<const samebits_bounds> entries,
 
 }  // namespace
 
-const char* samebits_last_error() { return last_error.c_str(); }
+const char* samebits_last_error() { return last_error().c_str(); }
 const char* samebits_version() { return SAMEBITS_VERSION; }
 
 Value* samebits_none() {
@@ -256,7 +166,7 @@ Value* samebits_list(const Value* const* items, size_t count) {
 }
 
 Value* samebits_integers(const int64_t* integers, size_t count) {
-  return value_or_null([&] { return interop::to_list(given(integers, count, "a list of integers")); });
+  return value_or_null([&] { return to_list(given(integers, count, "a list of integers")); });
 }
 
 Value* samebits_retain(const Value* value) {
@@ -346,14 +256,14 @@ samebits_status samebits_call(const samebits_function* function, const Value* co
   return give_value(result, [&] {
     const Function::Results results =
         with_call(function, arguments, count, std::mem_fn(&Function::operator()));
-    return results.context ? interop::to_list(results.arrays) : Value{results.arrays.front()};
+    return results.context ? to_list(results.arrays) : Value{results.arrays.front()};
   });
 }
 
 samebits_status samebits_call_into(const samebits_function* function, const Value* const* arguments,
                                    size_t count, const Value* outputs) {
   return guarded([&] {
-    const std::vector<Array> arrays = interop::to_arrays(given(outputs, "the outputs"));
+    const std::vector<Array> arrays = to_arrays(given(outputs, "the outputs"));
     if (arrays.empty()) fail<ValueError>("no output array was given");
     with_call(function, arguments, count, [&](const Function& compiled, Function::Call call) {
       call.outputs = arrays;

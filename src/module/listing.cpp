@@ -57,6 +57,11 @@ std::string to_string(const Module& module) {
     for (const int id : launch.buffers) arguments.push_back(name_of(id));
     for (const Module::Parameter& parameter : launch.arguments)
       arguments.push_back(to_string(parameter.number));
+    if (launch.loop) {
+      text += cat("loop ", launch.loop->count ? cat(*launch.loop->count, " times") : "while true", " on (",
+                  join(arguments), ") {\n", module.bodies[launch.loop->body], "}\n");
+      continue;
+    }
     text +=
         cat("launch kernel ", launch.kernel, " in ", launch.groups, " groups on (", join(arguments), ")\n");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,15 @@ struct Module {
     friend bool operator==(const Parameter&, const Parameter&) = default;
   };
 
+  /// Runs a body in place of a kernel. The launch's buffers are its inputs, and its results replace the first
+  /// of those, each of which has a slot to itself.
+  struct Loop {
+    /// Among the module's `bodies`.
+    int body = 0;
+    /// Without one, it runs while the first buffer holds true.
+    std::optional<symbolic::Expr> count{};
+  };
+
   struct Launch {
     /// Among the module's `buffers`.
     std::vector<int> buffers{};
@@ -62,6 +72,7 @@ struct Module {
     int work_per_element = 1;
     /// Among the module's `kernels`.
     int kernel = 0;
+    std::optional<Loop> loop{};
   };
 
   struct Result {
@@ -82,6 +93,8 @@ struct Module {
   std::vector<Array> constants{};
   /// Constants that are computed at load, each by a module with no argument and one result.
   std::vector<Module> tables{};
+  /// Of its loops. They share its symbols and guards.
+  std::vector<Module> bodies{};
 
   std::vector<Buffer> buffers{};
   std::vector<Slot> arena{};

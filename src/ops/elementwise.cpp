@@ -65,7 +65,7 @@ Array square(const Operand& x) {
 Array sign(const Operand& x) {
   const Array array = as_number("sign", x);
   if (is_unsigned_integer(array.dtype())) return minimum(array, 1);
-  return where(greater(array, 0), 1, where(less(array, 0), -1, array));
+  return where(greater(array, 0), 1, where(less(array, 0), -1, primitive::stop_gradient(array)));
 }
 
 Array clip(const Operand& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {

@@ -13,6 +13,7 @@
 #include "dispatch/eager.h"
 #include "ops/checks.h"
 #include "ops/working_float.h"
+#include "primitive/primitives.h"
 #include "samebits/ops/operators.h"
 #include "samebits/ops/reductions.h"
 
@@ -92,6 +93,8 @@ Array layer_norm(const Array& x, const std::optional<Array>& weight, const std::
                  const Scalar& eps) {
   return normalize("layer_norm", x, /*is_centred=*/true, weight, bias, eps);
 }
+
+Array stop_gradient(const Array& x) { return primitive::stop_gradient(x); }
 
 Array silu(const Array& x) {
   return activate("silu", x, [](const Array& wide) { return gated(wide, wide); });

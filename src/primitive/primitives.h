@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "core/op.h"
 #include "core/quantization.h"
 #include "samebits/array.h"
+#include "samebits/transforms.h"
 
 /// The few operations from which all public ones are composed. Each adds to the current trace, or else runs
 /// at once. They check devices; unless a comment says more, the caller has checked the rest, and axes are in
@@ -49,6 +51,12 @@ Array quantized_product(const quantization::Format& format, std::int64_t rows, s
 Array scan(const Array& x);
 /// The first `count` elements of each sorted row, or their positions. Throws ValueError if `x` is too large.
 Array sort(const Array& x, const Dim& count, bool descending, bool gives_positions);
+
+// These matter only to a transform.
+Array stop_gradient(const Array& x);
+/// `f(inputs)`, with these rules for its first `arguments` inputs.
+Arrays with_rules(const ArrayFunction& f, std::shared_ptr<const DerivativeRules> rules, const Arrays& inputs,
+                  std::size_t arguments);
 
 /// The shape to which both broadcast, or a ShapeError that prints them.
 Shape broadcast_shapes(const Shape& a, const Shape& b);

@@ -81,6 +81,22 @@ Array multiply_rows(const Array& x, const detail::QuantizedData& w, const std::o
   return reshape(astype(product, x.dtype()), followed_by(batch, size.rows));
 }
 
+/// Rounding has a derivative of 0, which is of no use. So this is that of `x @ dequantize(w).mT`, for x
+/// alone.
+std::shared_ptr<const DerivativeRules> straight_through(const Quantized& like) {
+  const auto jvp = [like](const Arrays& primals, const Arrays& /*results*/,
+                          const Arrays& tangents) -> Arrays {
+    const std::vector<Operand> parts(primals.begin() + 1, primals.end());
+    std::span<const Operand> rest = parts;
+    const Array matrix = matrix_transpose(dequantize(detail::take_parts(like, rest)));
+    if (rest.empty()) return {matmul(tangents[0], matrix, DType::Float32)};
+    const Shape batch = batch_shape(tangents[0], rest.front().array());
+    return {matmul(broadcast_to(tangents[0], followed_by(batch, tangents[0].shape(-1))), matrix,
+                   DType::Float32, broadcast_to(rest.front().array(), batch))};
+  };
+  return std::make_shared<const DerivativeRules>(DerivativeRules{.jvp = jvp});
+}
+
 }  // namespace
 }  // namespace samebits::quantization
 
@@ -99,7 +115,13 @@ Array quantized_matmul(const Array& x, const Quantized& w, const std::optional<A
     return quantization::multiply_rows(traced[0].array(), detail::QuantizedData::of(weights), chosen);
   };
   try {
-    return dispatch::dispatch(variant, operands, record);
+    if (!trace::is_transforming()) return dispatch::dispatch(variant, operands, record);
+    Arrays arrays;
+    for (const Operand& operand : operands) arrays.push_back(operand.array());
+    const auto multiply = [&](const Arrays& given) -> Arrays {
+      return {dispatch::dispatch(variant, std::vector<Operand>(given.begin(), given.end()), record)};
+    };
+    return primitive::with_rules(multiply, quantization::straight_through(w), arrays, arrays.size()).front();
   } catch (const IndexError& error) {
     if (!experts) throw;
     fail<IndexError>("quantized_matmul: an expert is not among the ", w.shape().front(), ": ", error.what());

@@ -126,7 +126,7 @@ class NodeEvaluator {
   /// These only pass values along, which `interpret` does itself.
   template <class Kind>
     requires std::same_as<Kind, graph::Input> || std::same_as<Kind, graph::Call> ||
-             std::same_as<Kind, graph::Result>
+             std::same_as<Kind, graph::Loop> || std::same_as<Kind, graph::Result>
   Tensor operator()(const Kind& /*kind*/) const {
     fail<Error>("internal error: the interpreter cannot evaluate this node");
   }
@@ -191,6 +191,20 @@ std::vector<int> count_uses(const graph::Graph& graph) {
   return uses;
 }
 
+std::vector<Tensor> iterate(const graph::Loop& loop, std::span<const Tensor* const> inputs,
+                            symbolic::Bindings bindings) {
+  std::vector<Tensor> state;
+  state.reserve(inputs.size());
+  for (const Tensor* input : inputs) state.push_back(*input);
+  for (std::int64_t step = 0; loop.count ? step < loop.count->evaluate(bindings) : bits_at(state[0], 0) != 0;
+       ++step) {
+    check_interrupt();
+    std::ranges::move(interpret(*loop.body, state, bindings), state.begin());
+  }
+  state.resize(loop.body->outputs.size());
+  return state;
+}
+
 }  // namespace
 
 std::vector<Tensor> interpret(const graph::Call& call, std::span<const Tensor* const> inputs,
@@ -218,7 +232,7 @@ std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inp
                               symbolic::Bindings bindings) try {
   const StandardFloatMode float_mode;
   std::vector<int> uses = count_uses(graph);
-  // One tensor for each node, except that a Call has one for each of its outputs.
+  // One tensor for each node, except that a Call or a Loop has one for each of its outputs.
   std::vector<std::vector<Tensor>> values(graph.nodes.size());
   std::vector<const Tensor*> operands;
   const auto value_of = [&](graph::NodeId id) -> Tensor& {
@@ -237,6 +251,8 @@ std::vector<Tensor> interpret(const graph::Graph& graph, std::vector<Tensor> inp
       for (const graph::NodeId input : node.inputs) operands.push_back(&value_of(input));
       if (const auto* call = node.as<graph::Call>()) {
         values[id] = interpret(*call, operands, bindings);
+      } else if (const auto* loop = node.as<graph::Loop>()) {
+        values[id] = iterate(*loop, operands, bindings);
       } else {
         values[id].push_back(std::visit(NodeEvaluator(node, operands, bindings), node.operation));
       }

@@ -25,10 +25,13 @@ Scheduled emit_cpu_map(Writer& w, const Fusion& fusion, const CpuMap& map) {
   const auto rows = std::span(fusion.rows).first(fusion.rows.size() - map.merged);
   const auto columns = std::span(fusion.rows).last(map.merged);
   const Expr length = count_of(fusion, columns);
+  // A row's last vector overlaps the one before, unless that has replaced what it would read.
+  const bool has_tail = fusion.is_in_place() && !length.is_multiple_of(map.lanes);
+  const Expr whole = has_tail ? length / map.lanes * map.lanes : length;
   const auto strip = rows.last(map.strip > 0 ? 1 : 0);
   const auto outer = rows.first(rows.size() - strip.size());
   const Expr pieces = map.strip > 0 ? symbolic::divide_up(count_of(fusion, strip), map.strip)
-                                    : symbolic::divide_up(length, map.piece);
+                                    : symbolic::divide_up(whole, map.piece);
   const Expr workgroups = count_of(fusion, outer) * pieces;
 
   const Expr id = w.workgroup(workgroups);
@@ -37,9 +40,16 @@ Scheduled emit_cpu_map(Writer& w, const Fusion& fusion, const CpuMap& map) {
   const Stage stage = plan_stages(fusion, columns).front();
   const auto map_row = [&](Evaluator row, const Expr& piece_of_row) {
     stage.once.run(row);
-    for_each_vector(w, {length, map.piece, piece_of_row}, map.lanes, [&](const Expr& first, const Expr&) {
+    for_each_vector(w, {whole, map.piece, piece_of_row}, map.lanes, [&](const Expr& first, const Expr&) {
       Evaluator point = row.at(columns, first + Writer::lane(map.lanes));
       stage.each.run(point, {}, map.streams);
+    });
+    if (!has_tail) return;
+    w.only_if(w.below(piece_of_row, 1), [&] {
+      w.loop(length % map.lanes, map.lanes - 1, [&](const Expr& number) {
+        Evaluator point = row.at(columns, whole + number);
+        stage.each.run(point);
+      });
     });
   };
   const Evaluator base = Evaluator(w, fusion).at(outer, outer_number);
@@ -77,7 +87,8 @@ Emitter cpu_map(Fusion fusion, Planner& p) {
   }
   const auto columns = loops.last(map.merged);
   map.lanes = choose_cpu_lanes(count_of(fusion, columns), cpu_lanes(fusion, count_of(fusion, columns), p), p);
-  map.streams = !columns.empty() && choose_streaming(fusion, columns.back(), map.lanes, p);
+  map.streams =
+      !columns.empty() && !fusion.is_in_place() && choose_streaming(fusion, columns.back(), map.lanes, p);
   map.piece = p.choose("piece", kPiece, {64, 1024, 16384});
   if (map.merged < loops.size()) {
     const Expr length = count_of(fusion, columns);

@@ -96,8 +96,10 @@ Emitter gpu_map(Fusion fusion, Planner& p) {
   map.lanes = choose_gpu_lanes(fusion, fusion.rows, widest_vector(fusion, map.threads, target), true, p);
   const Expr count = count_of(fusion, fusion.rows);
   map.has_tail = !p.assumptions().divides(map.lanes, count);
-  map.vectors =
-      p.choose("vectors", vectors_per_thread(fusion, count, map.lanes, p), powers_of_two(1, kMostVectors));
+  if (!fusion.is_in_place()) {  // a clamped vector is worked out twice
+    map.vectors =
+        p.choose("vectors", vectors_per_thread(fusion, count, map.lanes, p), powers_of_two(1, kMostVectors));
+  }
   return [fusion = std::move(fusion), map](Writer& w) { return emit_gpu_map(w, fusion, map); };
 }
 

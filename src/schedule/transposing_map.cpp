@@ -182,7 +182,7 @@ class TransposingMap {
 
 /// Chooses the loop to transpose with the innermost; none if no load runs across the stores.
 std::optional<Transposition> choose_crossing(const Fusion& fusion, Planner& p) {
-  if (!fusion.is_map() || fusion.rows.size() < 2) return std::nullopt;
+  if (!fusion.is_map() || fusion.rows.size() < 2 || fusion.is_in_place()) return std::nullopt;
   const int along = fusion.rows.back();
   std::vector<int> loops(fusion.rows.begin(), fusion.rows.end() - 1);
   std::erase_if(loops, [&](int loop) { return crossing_loads(fusion, along, loop).empty(); });

@@ -72,6 +72,8 @@ class Assumptions {
   /// Rewrites each symbol that was found equal to something simpler, so that equal sizes look alike.
   [[nodiscard]] Expr unify(const Expr& expr) const;
 
+  /// Reading these records no guard. They are for numbers that stay symbolic.
+  [[nodiscard]] Bindings bindings() const { return bindings_; }
   [[nodiscard]] const Guards& guards() const { return guards_; }
 
  private:

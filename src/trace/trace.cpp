@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <tuple>
+#include <utility>
 
 #include "core/dtypes.h"
 #include "core/fail.h"
@@ -57,12 +58,33 @@ Trace::Trace(symbolic::Bindings bindings, detail::DeviceState* device)
   current_trace = this;
 }
 
+Trace::Trace(Purpose purpose) : Trace({}, nullptr) {
+  purpose_ = purpose;
+  if (outer_ != nullptr) root_ = outer_->root_;
+}
+
 Trace::~Trace() { current_trace = outer_; }
+
+Trace::Pause::Pause() : paused_(std::exchange(current_trace, nullptr)) {}
+Trace::Pause::~Pause() { current_trace = paused_; }
 
 Trace* Trace::current() { return current_trace; }
 
+Trace* Trace::find(std::uint64_t serial) {
+  Trace* trace = current_trace;
+  while (trace != nullptr && trace->serial_ != serial)
+    trace = trace->root_ != trace ? trace->outer_ : nullptr;
+  return trace;
+}
+
+std::optional<Array> Trace::value_now(const Array& array) {
+  if (!array.is_traced()) return array;
+  const Trace* owner = find(Access::data(array).trace);
+  return owner != nullptr && owner->evaluator_ ? owner->evaluator_(array) : std::nullopt;
+}
+
 Trace& Trace::owner_of(std::uint64_t serial) {
-  if (current_trace == nullptr || current_trace->serial_ != serial) {
+  if (find(serial) == nullptr) {
     fail<TraceError>(
         "a traced value was used outside the call that traced it; return it from the compiled function, and "
         "do not keep it or hand it to another thread");
@@ -78,11 +100,16 @@ graph::NodeId Trace::add_node(graph::Node node) {
   return graph_.add(std::move(node));
 }
 
+graph::NodeId Trace::add_input(DType dtype, const Shape& shape) {
+  return inputs_.emplace_back(
+      add_node({graph::Input{static_cast<int>(inputs_.size())}, dtype, exprs_of(shape)}));
+}
+
 Array Trace::handle(graph::NodeId node, const Shape& shape, bool is_placed) {
   return Access::array({
       .geometry = std::make_shared<const array::Geometry>(
           array::Geometry{.dtype = graph_[node].dtype, .shape = shape}),
-      .device = device_ != nullptr ? device_ : Access::state(Device()),
+      .device = device() != nullptr ? device() : Access::state(Device()),
       .is_placed = is_placed,
       .trace = serial_,
       .node = node,
@@ -109,8 +136,7 @@ std::vector<Operand> Trace::add_arguments(const ArgumentConvention& convention,
       Shape shape = arguments[i].array().shape();
       for (std::size_t axis = 0; axis < shape.size(); ++axis)
         shape[axis] = dim(array->shape[axis], shape[axis].value());
-      traced[i] = handle(add_node({graph::Input{input_count_++}, array->dtype, array->shape}), shape,
-                         array->is_placed);
+      traced[i] = handle(add_input(array->dtype, shape), shape, array->is_placed);
     } else if (const auto* number = std::get_if<ArgumentConvention::NumberArgument>(&argument)) {
       const Scalar& value = arguments[i].scalar();
       traced[i] = number->is_real
@@ -123,31 +149,28 @@ std::vector<Operand> Trace::add_arguments(const ArgumentConvention& convention,
 
 graph::NodeId Trace::node_of(const Array& array) {
   const detail::ArrayData& data = Access::data(array);
-  if (array.is_traced()) {
-    owner_of(data.trace);
-    return data.node;
-  }
+  if (data.trace == serial_) return data.node;
+  if (array.is_traced()) owner_of(data.trace);
   if (const auto found = captured_nodes_.find(&data); found != captured_nodes_.end()) return found->second;
-  if (data.is_placed) registry::require_device(device_, data.device);
+  if (data.is_placed) registry::require_device(root_->device_, data.device);
   captures_.push_back(array);
-  return captured_nodes_[&data] =
-             add_node({graph::Input{input_count_++}, array.dtype(), exprs_of(array.shape())});
+  return captured_nodes_[&data] = add_input(array.dtype(), array.shape());
 }
 
 Array Trace::place(const Array& value, Device device) {
-  registry::require_device(device_, Access::state(device));
+  registry::require_device(root_->device_, Access::state(device));
   return handle(node_of(value), value.shape(), true);
 }
 
 Dim Trace::dim(const symbolic::Expr& expr, std::int64_t value) const {
   if (expr.constant()) return value;
   return Access::with_traced(
-      Dim(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{expr, serial_}));
+      Dim(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{expr, root_->serial_}));
 }
 
 Scalar Trace::real(const symbolic::Number& number, double value) const {
-  return Access::with_traced(
-      Scalar(value), std::make_shared<const detail::TracedNumber>(detail::TracedNumber{number, serial_}));
+  return Access::with_traced(Scalar(value), std::make_shared<const detail::TracedNumber>(
+                                                detail::TracedNumber{number, root_->serial_}));
 }
 
 detail::Formula Trace::formula_of(const symbolic::Number& number) const {
@@ -160,6 +183,10 @@ detail::Formula Trace::formula_of(const symbolic::Number& number) const {
     const StandardFloatMode mode;
     return number.evaluate(bindings);
   };
+}
+
+bool is_transforming() {
+  return current_trace != nullptr && current_trace->purpose() == Trace::Purpose::Transform;
 }
 
 std::uint64_t bits_of(const Scalar& value, DType dtype) {
@@ -191,6 +218,25 @@ symbolic::Number number_of(const Scalar& scalar) {
   return Access::traced(scalar)->number;
 }
 
+Dim dim_of(const symbolic::Expr& expr) {
+  if (const auto constant = expr.constant()) return *constant;
+  return current_trace->dim(expr, expr.evaluate(current_trace->assumptions().bindings()));
+}
+
+Shape dims_of(const symbolic::Exprs& exprs) {
+  Shape shape(exprs.size());
+  std::ranges::transform(exprs, shape.begin(), dim_of);
+  return shape;
+}
+
+Scalar scalar_of(const symbolic::Number& number) {
+  if (const symbolic::Expr* integer = number.integer()) return dim_of(*integer);
+  const StandardFloatMode mode;
+  const double value = number.evaluate(current_trace != nullptr ? current_trace->assumptions().bindings()
+                                                                : symbolic::Bindings());
+  return number == symbolic::Number::real(value) ? Scalar(value) : current_trace->real(number, value);
+}
+
 }  // namespace samebits::trace
 
 bool samebits::is_tracing() { return trace::Trace::current() != nullptr; }
@@ -199,3 +245,5 @@ samebits::detail::Formula samebits::detail::formula_of(const Scalar& number) {
   const symbolic::Number symbolic = trace::number_of(number);
   return trace::Trace::current()->formula_of(symbolic);
 }
+
+bool samebits::detail::is_compiling() { return is_tracing() && trace::Trace::current()->is_compiling(); }

@@ -12,12 +12,6 @@ namespace {
 
 using Arrays = std::vector<Array>;
 
-Arrays outputs_among(const Arrays& values, const Program& program) {
-  Arrays outputs;
-  for (const int output : program.outputs) outputs.push_back(values[output]);
-  return outputs;
-}
-
 std::vector<Input::Role> roles_of(const Program& program) {
   std::vector<Input::Role> roles;
   for (const auto& value : program.values) {
@@ -42,8 +36,7 @@ Function compile_program(const Program& program, Device device) {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (roles[i] != Input::Role::Captured) inputs[i] = (argument++)->array();
     }
-    return Function::Results{
-        outputs_among(run(program, inputs, arguments[0].scalar(), arguments[1].scalar()), program)};
+    return Function::Results{outputs_of(program, inputs, arguments[0].scalar(), arguments[1].scalar())};
   };
   return Function(body, std::move(options));
 }
@@ -95,10 +88,10 @@ Verdict check(const Program& program, Device device, bool also_eagerly,
     const Arrays originals = make_inputs(program, setting, test::reference_device());
     std::optional<Arrays> expected;
     try {
-      const Arrays values = run(program, originals, setting.real, setting.integer);
-      if (test::flushes_subnormals(device) && std::any_of(values.begin(), values.end(), holds_subnormal))
+      if (test::flushes_subnormals(device) &&
+          std::ranges::any_of(run(program, originals, setting.real, setting.integer), holds_subnormal))
         continue;
-      expected = outputs_among(values, program);
+      expected = outputs_of(program, originals, setting.real, setting.integer, /*is_oracle=*/true);
       ++verdict.compared_calls;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the shapes do not fit at these sizes
     }
@@ -109,10 +102,8 @@ Verdict check(const Program& program, Device device, bool also_eagerly,
         verdict.failure = cat("call ", number, ", ", way, ", ", failure);
     };
     if (also_eagerly) {
-      report(
-          "eager",
-          compare([&] { return outputs_among(run(program, inputs, setting.real, setting.integer), program); },
-                  expected));
+      report("eager",
+             compare([&] { return outputs_of(program, inputs, setting.real, setting.integer); }, expected));
     }
     const std::vector<Operand> arguments = arguments_of(program, inputs, setting);
     const auto call = [&] {

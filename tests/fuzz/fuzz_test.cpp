@@ -1,5 +1,6 @@
 // Random programs must give the same bits compiled, eager and on the reference device. Every other
-// program runs with random configurations of its schedules, in place of the heuristic's.
+// program runs with random configurations of its schedules, in place of the heuristic's. So must their
+// derivatives, and under vmap and scan they must have the bits of a loop.
 //
 //   SAMEBITS_FUZZ_SEED     the first seed (default 0); give each process its own range to run in parallel
 //   SAMEBITS_FUZZ_COUNT    how many seeds (default: a quick share that suits the device)
@@ -32,14 +33,12 @@ std::uint64_t quick_count(const Device& device) {
   return device == test::reference_device() ? 400 : 200;
 }
 
-class Fuzz : public testing::TestWithParam<Device> {};
-
-TEST_P(Fuzz, RandomPrograms) {
+/// `vary` may change each program, which it gets with its seed.
+void check_programs(const Device& device, std::uint64_t count, void (*vary)(Program&, std::uint64_t)) {
   constexpr int kMostFailures = 5;
-  const Device device = GetParam();
   const std::vector<DType> dtypes = test::dtypes_of(device);
   const std::uint64_t first = from_environment("SAMEBITS_FUZZ_SEED", 0);
-  const std::uint64_t end = first + from_environment("SAMEBITS_FUZZ_COUNT", quick_count(device));
+  const std::uint64_t end = first + from_environment("SAMEBITS_FUZZ_COUNT", count);
   const bool is_verbose = from_environment("SAMEBITS_FUZZ_VERBOSE", 0) != 0;
   // Running eagerly compiles a kernel for each step.
   const std::uint64_t eager_period = std::max<std::uint64_t>(
@@ -50,7 +49,8 @@ TEST_P(Fuzz, RandomPrograms) {
   std::int64_t compared_calls = 0;
   std::uint64_t seed = first;
   for (; seed < end && failures < kMostFailures; ++seed) {
-    const Program program = generate(seed, dtypes);
+    Program program = generate(seed, dtypes);
+    vary(program, seed);
     if (is_verbose) std::fputs(cat("seed ", seed, '\n', program).c_str(), stderr);
     const bool also_eagerly = (seed + 1) % eager_period == 0;
     const auto schedule_seed = seed % forced_period == 0 ? std::optional(seed) : std::nullopt;
@@ -72,6 +72,20 @@ TEST_P(Fuzz, RandomPrograms) {
                 failures, " failed")
                 .c_str());
   EXPECT_GT(compared_calls, 0);
+}
+
+class Fuzz : public testing::TestWithParam<Device> {};
+
+TEST_P(Fuzz, RandomPrograms) {
+  check_programs(GetParam(), quick_count(GetParam()), [](Program&, std::uint64_t) {});
+}
+
+TEST_P(Fuzz, TransformedPrograms) {
+  check_programs(GetParam(), quick_count(GetParam()) / 3, [](Program& program, std::uint64_t seed) {
+    using enum Transform;
+    constexpr std::array kInTurn{Vjp, Vmap, Jvp, Scan, Vjp};
+    program.transform = kInTurn.at(seed % kInTurn.size());
+  });
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Fuzz, testing::ValuesIn(test::devices_under_test()),

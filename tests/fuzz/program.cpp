@@ -107,7 +107,10 @@ Program pruned(const Program& program) {
     for (const int operand : step->operands) is_needed[operand] = true;
   }
 
-  Program result{.outputs = program.outputs, .calls = program.calls, .is_shapeless = program.is_shapeless};
+  Program result{.outputs = program.outputs,
+                 .calls = program.calls,
+                 .is_shapeless = program.is_shapeless,
+                 .transform = program.transform};
   std::vector<int> renamed(program.values.size());
   for (std::size_t id = 0; id < program.values.size(); ++id) {
     if (!is_needed[id]) continue;
@@ -126,7 +129,9 @@ std::string to_string(const Program& program) {
     text += cat("  v", id, " = ",
                 std::visit([](const auto& value) { return describe(value); }, program.values[id]), '\n');
   }
-  text += cat("  return v", join(program.outputs, ", v"), '\n');
+  constexpr std::array kTransforms{"", " under vjp", " under jvp", " under vmap", " under scan"};
+  text += cat("  return v", join(program.outputs, ", v"), kTransforms.at(static_cast<int>(program.transform)),
+              '\n');
   for (const Setting& call : program.calls) {
     text += cat(program.is_shapeless ? "  shapeless call" : "  call", " with (a, b, c) = (", join(call.sizes),
                 "), r = ", Scalar(call.real), ", k = ", call.integer, '\n');

@@ -62,12 +62,16 @@ struct Step {
   std::function<Array(const Scope&)> apply;
 };
 
+/// Under a derivative, the outputs are followed by their tangents, or by the inputs' cotangents.
+enum class Transform : std::uint8_t { None, Vjp, Jvp, Vmap, Scan };
+
 struct Program {
   /// A step's operands come before it.
   std::vector<std::variant<Input, Step>> values{};
   std::vector<int> outputs{};
   std::vector<Setting> calls{};
   bool is_shapeless = false;
+  Transform transform = Transform::None;
 };
 
 Array make_input(const Input& input, const Setting& setting, Device device);
@@ -79,6 +83,10 @@ std::vector<Array> make_inputs(const Program& program, const Setting& setting, D
 /// Every value of the program.
 std::vector<Array> run(const Program& program, std::span<const Array> inputs, const Scalar& r,
                        const Scalar& k);
+
+/// What it returns. For the oracle, a plain loop stands in for `vmap` and `scan`.
+std::vector<Array> outputs_of(const Program& program, const std::vector<Array>& inputs, const Scalar& r,
+                              const Scalar& k, bool is_oracle = false);
 
 /// Without the values that no output needs.
 Program pruned(const Program& program);

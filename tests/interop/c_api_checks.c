@@ -297,6 +297,54 @@ void check_quantized_weights(const char* device) {
   samebits_release_function(function);
 }
 
+/* `context` is the name of an operation. */
+static samebits_status operation(void* context, const samebits_value* const* arguments, size_t count,
+                                 samebits_value** result) {
+  return samebits_apply(context, arguments, count, result);
+}
+
+static samebits_status pass_changes_on(void* unused, const samebits_value* const* arguments, size_t count,
+                                       samebits_value** result) {
+  (void)unused;
+  *result = samebits_retain(arguments[count - 1]);
+  return SAMEBITS_OK;
+}
+
+static samebits_status straight_through(void* context, const samebits_value* const* arguments, size_t count,
+                                        samebits_value** result) {
+  (void)count;
+  return samebits_custom_derivative(operation, pass_changes_on, NULL, context, arguments[0], result);
+}
+
+static samebits_status is_small(void* unused, const samebits_value* const* arguments, size_t count,
+                                samebits_value** result) {
+  (void)unused;
+  (void)count;
+  return samebits_apply("less", VALUES(arguments[0], INTEGER(10)), result);
+}
+
+void check_transforms(const char* device) {
+  samebits_value* x = one_to(3, device);
+  samebits_value* result = NULL;
+  CHECK_OK(samebits_value_and_grad(operation, "prod", x, INTEGER(0), &result));
+  CHECK_HOLDS(item(item(keep(result), 0), 0), 6);
+  CHECK_HOLDS(item(item(result, 1), 0), 6, 3, 2);
+  CHECK_OK(samebits_vjp(operation, "square", x, x, &result));
+  CHECK_HOLDS(item(item(keep(result), 1), 0), 2, 8, 18);
+  CHECK_OK(samebits_jvp(straight_through, "floor", x, x, &result));
+  CHECK_HOLDS(item(item(keep(result), 1), 0), 1, 2, 3);
+  CHECK_OK(samebits_vmap(operation, "subtract", LIST(x, one_to(2, device)), LIST(INTEGER(0), NONE),
+                         INTEGER(1), NULL, &result));
+  CHECK_HOLDS(item(keep(result), 0), 0, 1, 2, -1, 0, 1);
+  CHECK_OK(samebits_scan(operation, "subtract", x, x, NULL, false, &result));
+  CHECK_HOLDS(item(item(keep(result), 0), 0), -5, -4, -3);
+  CHECK_OK(samebits_while_loop(is_small, operation, "square", APPLY("max", x), &result));
+  CHECK_HOLDS(item(keep(result), 0), 81);
+  CHECK_FAILS(samebits_value_and_grad(operation, "sin", x, INTEGER(0), &result), SAMEBITS_TYPE_ERROR,
+              "scalar");
+  CHECK_FAILS(samebits_jvp(NULL, NULL, x, x, &result), SAMEBITS_VALUE_ERROR, "NULL");
+}
+
 void check_errors(const char* device) {
   samebits_value* x = one_to(2, device);
   samebits_value* result = NULL;

@@ -12,6 +12,7 @@ void check_callers_memory(const char* device);
 void check_table_without_a_device(const char* device);
 void check_structs_that_grew(const char* device);
 void check_quantized_weights(const char* device);
+void check_transforms(const char* device);
 void check_errors(const char* device);
 void release_kept(void);
 

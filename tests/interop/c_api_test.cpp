@@ -28,6 +28,7 @@ TEST(CApi, ATableGoesWhereTheFunctionRuns) {
 TEST(CApi, TakesStructsFromALaterHeader) { check_on({"reference"}, check_structs_that_grew); }
 TEST(CApi, TakesQuantizedWeights) { check_on({Device(), "reference"}, check_quantized_weights); }
 TEST(CApi, SamplesByRowAndHasNeuralBlocks) { check_on({"reference"}, check_language_model_operations); }
+TEST(CApi, HasTheTransforms) { check_on({Device()}, check_transforms); }
 TEST(CApi, ReportsErrorsAndGoesOn) { check_on(test::devices_under_test(), check_errors); }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "samebits/export.h"
 #include "samebits/function.h"
+#include "samebits/transforms.h"
 
 // What the Python package needs beyond the public interface. It may change in any release.
 namespace samebits::detail {
@@ -24,6 +25,12 @@ SAMEBITS_API bool is_overwritten(const Array& array);
 
 /// Whether one handle is a copy of the other.
 SAMEBITS_API bool is_same_array(const Array& a, const Array& b);
+
+/// Whether this thread is tracing a compiled function, and not only a transform's.
+SAMEBITS_API bool is_compiling();
+
+/// `vmap(f, axes)(arguments)`. It reads `axes.out` only once `f` has run, and so `f` may set that.
+SAMEBITS_API Arrays map_batch(const ArrayFunction& f, const Arrays& arguments, const BatchAxes& axes);
 
 /// Long work calls `check` often, on any thread, and stops if it throws.
 SAMEBITS_API void set_interrupt_check(void (*check)());

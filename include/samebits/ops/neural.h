@@ -73,4 +73,11 @@ struct RopeOptions {
 /// [[54.0, 84.0], [-42.0, 91.0]]
 SAMEBITS_API Array rope(const Array& x, const Operand& positions = 0, const RopeOptions& options = {});
 
+/// ## Derivatives
+
+/// `x` itself, which counts as a constant when a derivative is taken.
+/// >>> sb.grad(lambda x: x * sb.stop_gradient(x))(3.0).item()
+/// 3.0
+SAMEBITS_API Array stop_gradient(const Array& x);
+
 }  // namespace samebits

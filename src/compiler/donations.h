@@ -1,0 +1,12 @@
+#pragma once
+
+#include "fusion/plan.h"
+#include "module/convention.h"
+
+namespace samebits::compiler {
+
+/// Puts results in the memory of donated inputs of the same dtype and shape. An input will do if no step
+/// reads it after the one that makes the result, and that one at most reads each element just to replace it.
+void reuse_donated_inputs(fusion::Plan& plan, const graph::Graph& graph, const LayoutConvention& layouts);
+
+}  // namespace samebits::compiler
