@@ -157,6 +157,8 @@ def register_pytree_node(
     """
     if not isinstance(cls, type) or not callable(flatten) or not callable(unflatten):
         raise errors.TypeError("register_pytree_node takes a class and two functions")
-    if cls.__module__ == "builtins" or issubclass(cls, Array | _core.Quantized):
+    if cls in (tuple, list, dict, str, int, float, bool, type(None)) or issubclass(
+        cls, Array | _core.Quantized
+    ):
         raise errors.ValueError(f"register_pytree_node: {cls.__name__} cannot be registered")
     _core._register_class(cls, flatten, unflatten)

@@ -76,6 +76,15 @@ void add_users(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
+void add_spreads(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  for (graph::NodeId id = graph.size(); id-- > 0;) {
+    const graph::Node& node = graph[id];
+    const bool spreads = node.is<graph::Broadcast, graph::Gather, graph::Concat, graph::Product>() ||
+                         (is_fusable_map(node) && facts[id].is_spread);
+    for (const graph::NodeId input : node.inputs) facts[input].is_spread |= spreads;
+  }
+}
+
 void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   const auto elements = [&](graph::NodeId id) {
     return symbolic::estimate(symbolic::product(graph[id].shape));
@@ -264,6 +273,7 @@ std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention
   add_products(graph, facts);
   add_costs(graph, facts);
   add_users(graph, facts);
+  add_spreads(graph, facts);
   add_own_costs(graph, facts);
   add_chain_ends(graph, facts);
   add_walks(graph, facts);

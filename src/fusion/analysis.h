@@ -34,6 +34,8 @@ struct NodeFacts {
   int temporaries = 0;
   int users = 0;
   Walk walk = Walk::Flat;
+  /// Whether a later node may spread its elements along an axis, as a broadcast does.
+  bool is_spread = false;
   /// Whether some of its inputs are transposed and others are not.
   bool mixes_walks = false;
   /// Whether a concat or a gather lies between the node and its loads.

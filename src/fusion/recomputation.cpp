@@ -56,6 +56,8 @@ bool Recomputation::outweighs_storing(NodeId id, std::span<const Use> uses) {
     const bool is_with_row =
         facts.row_length && fusion.fits_reduction(use.index, node.shape, *facts.row_length);
     if (is_with_row && (is_gpu_ || !facts.reduces_across || cost <= kMostCostAcrossRows)) continue;
+    // What only a row's result needs is worked out once for the row.
+    if (fusion.has_columns() && !facts.is_spread && fusion.invariant_run(use.index) != 1) continue;
     if (fusion.repeats_across_rows(use.index) || (!is_with_row && is_hoisted(use, cost))) continue;
     const int sweeps = is_gpu_ ? 1 : sweeps_that_recompute(fusion);
     points = points + fusion.points() * sweeps;

@@ -42,6 +42,7 @@ class Transposer {
 
   Array operator()(const graph::Slice& slice) const {
     const Shape starts = dims_of(slice.window.starts);
+    if (g_.size() == 0) return zeros_of(x_[0].shape(), g_);  // such a window may start anywhere
     if (std::ranges::any_of(slice.window.steps, [](std::int64_t step) { return step != 1; }))
       return primitive::update(zeros_of(x_[0].shape(), g_), g_, starts, slice.window.steps);
     // Unlike an update, padding fuses with the sum that it is about to join.

@@ -244,7 +244,7 @@ Sweep composite_sweep(DType dtype, Device device) {
                 [&] { return cumulative_prod(is_float(dtype) ? 1 + x / 16 : x | true, -1); });
     results.add("einsum", [&] { return einsum("ij,kj,kl->il", {x, x, x}); });
     if (!is_integer(dtype)) return results.take();
-    const Array key = random::key(5, device);
+    const Array key = random::key(5, x.device());
     results.add("random.randint", [&] { return random::randint(key, {40}, 3, 120, dtype); });
     results.add("random.permutation", [&] { return random::permutation(key, x, 1); });
     return results.take();

@@ -32,6 +32,7 @@ struct Workload {
   std::vector<Kind> arguments;
   Arrays (*body)(Inputs);
   int most_gpu_kernels = 1;
+  int most_cpu_kernels = 1;
 };
 
 constexpr int kGroup = 32;
@@ -145,7 +146,8 @@ std::vector<Workload> workloads() {
        {Matrix, Real},
        RETURNS(gelu_tanh(maximum(in[0] - row_mean(in[0]) - in.scalar(1) * stddev(in[0], -1, true), 0)))},
       {"normalised_scores", {Matrix}, RETURNS(in[0] / (row_sum(in[0]) + 1e-20))},
-      {"rope_with_offset", {Matrix, Integer}, rope_with_offset},
+      // Both halves need each sine, so one kernel would take several times as long.
+      {"rope_with_offset", {Matrix, Integer}, rope_with_offset, 2, 2},
       {"cross_entropy",
        {Matrix, Labels},
        RETURNS(logsumexp(in[0], -1) - squeeze(take_along_axis(in[0], expand_dims(in[1], -1)), -1))},
@@ -189,7 +191,8 @@ Subject subject_of(const Workload& workload, Device device, bool shapeless) {
 
 void expect_fused(const Subject& subject, const Workload& workload, const Operands& operands, Device device) {
   if (device == reference_device()) return;
-  EXPECT_LE(subject.kernel_count(operands), device.name() == "cpu" ? 1 : workload.most_gpu_kernels)
+  EXPECT_LE(subject.kernel_count(operands),
+            device.name() == "cpu" ? workload.most_cpu_kernels : workload.most_gpu_kernels)
       << subject.explain(operands);
 }
 

@@ -193,17 +193,18 @@ TEST_F(CpuBackend, RunningOutOfMappingsIsAnError) {
   const Source source = emit::source(builder.finish(), cpu->claimed_target());
   const std::string binary = cpu->compile(source);
 
-  // Pages of alternating rights use up most of the mappings, in far less time than kernels would.
+  std::vector<std::shared_ptr<device::Executable>> kernels;
+  while (kernels.size() < 5000) kernels.push_back(cpu->load(binary, source.signature));
+
+  // Pages of alternating rights use up all but a hundred mappings, in far less time than kernels would.
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t pages = limit - 12'000;
+  const std::size_t pages = limit + 2;
   auto* filler =
       static_cast<std::byte*>(mmap(nullptr, pages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  for (std::size_t i = 1; i < pages; i += 2) ASSERT_EQ(mprotect(filler + i * page, page, PROT_READ), 0);
-  std::vector<std::shared_ptr<device::Executable>> kernels;
-  const auto load_many = [&] {
-    while (kernels.size() < 12'000) kernels.push_back(cpu->load(binary, source.signature));
-  };
-  EXPECT_THAT(load_many, ThrowsMessage<OutOfMemoryError>(HasSubstr("limit on memory mappings")));
+  for (std::size_t i = 1; i < pages && mprotect(filler + i * page, page, PROT_READ) == 0;) i += 2;
+  ASSERT_EQ(mprotect(filler, 100 * page, PROT_NONE), 0);
+  EXPECT_THAT([&] { cpu->load(binary, source.signature); },
+              ThrowsMessage<OutOfMemoryError>(HasSubstr("limit on memory mappings")));
   munmap(filler, pages * page);
   EXPECT_TRUE(gives_thirds(*thirds()));
 }

@@ -279,6 +279,7 @@ def test_a_quantised_product_has_the_derivative_of_the_plain_one():
         (lambda x: x.astype(sb.int32).astype(sb.float32).sum(), [1.5], [0]),
         (lambda x: x.astype(sb.float16, saturate=True).sum(), [1.0, 1e6], [1, 0]),
         (sb.prod, [], []),
+        (lambda x: x[3:5].sum(), [1.0], [0]),
     ],
 )
 def test_ties_and_edges(function, x, expected):

@@ -140,7 +140,8 @@ def test_reductions_that_follow_memory_keep_their_bits(name, device):
 @pytest.mark.parametrize("reduce", [sb.max, sb.min, sb.any, sb.argmax, sb.count_nonzero])
 def test_a_reduction_whose_order_is_free_reads_a_transposed_array_along_memory(reduce):
     def loads_lane_by_lane(function, x):
-        return function.source("llvm:x86_64-unknown-linux-gnu", x).count("load float,") >= 8
+        first_kernel = function.source("llvm:x86_64-unknown-linux-gnu", x).split("define ")[1]
+        return first_kernel.count("load float,") >= 8
 
     x = floats(300, 200)
     assert loads_lane_by_lane(sb.compile(sb.sum), x.T)  # whose order is fixed

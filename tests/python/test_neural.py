@@ -96,7 +96,8 @@ def test_heads_share_the_sines_of_rope(interleaved):
     rope = sb.compile(lambda x, f: sb.rope(x, 5, frequencies=f, interleaved=interleaved))
     plan = rope.explain(sb.ones((2, 32, 16, 128)), sb.ones(64))
     assert "2 kernels" in plan.splitlines()[0]
-    assert "[16, 64] from sin: it is costly, and a broadcast repeats it" in plan
+    first, second = plan.split("kernel 2")
+    assert first.count("writes float32[16, 64]") == 2 and "sin, cos" in first and "sin" not in second
 
 
 def test_one_trace_serves_every_size_and_offset():
