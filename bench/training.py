@@ -44,7 +44,7 @@ def jax_step(state: Any, tokens: Any) -> tuple[Any, Any]:
 
 
 def main(rounds: int = 7, steps: int = 20) -> None:
-    jax.config.update("jax_platforms", "cpu")  # type: ignore[no-untyped-call]
+    jax.config.update("jax_platforms", "cpu")
     ours, tokens = train.initial_state(sb.random.key(0)), train.examples(sb.random.key(1))
     theirs, their_tokens = sb.tree_map(lambda x: jnp.array(np.array(x)), (ours, tokens))
     jitted = jax.jit(jax_step, donate_argnums=0)

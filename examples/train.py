@@ -66,7 +66,8 @@ def initial_state(key: sb.Array) -> dict[str, Any]:
 def step(state: dict[str, Any], tokens: sb.Array) -> sb.Array:
     """One step of AdamW, which changes `state`."""
     value, gradients = sb.value_and_grad(loss)(state["weights"], tokens)
-    powers = state["powers"] = state["powers"] * sb.stack([sb.full((), beta) for beta in BETAS])
+    powers: sb.Array = state["powers"] * sb.stack([sb.full((), beta) for beta in BETAS])
+    state["powers"] = powers
 
     def update(weight: sb.Array, mean: sb.Array, square: sb.Array) -> sb.Array:
         change = mean / (1 - powers[0]) / (sb.sqrt(square / (1 - powers[1])) + 1e-8)

@@ -19,7 +19,8 @@ void bind_equality(nb::enum_<DType>& type) {
     if (other.type().is(self.type())) return nb::bool_(self.is(other));
     return numpy_support("equals_numpy_dtype")(self, other);
   };
-  type.def("__eq__", equals, nb::arg().none(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+  // Within this class, `bool` alone names a member.
+  type.def("__eq__", equals, nb::arg().none(), nb::sig("def __eq__(self, other: object, /) -> builtins.bool"))
       .def("__hash__", [hashes](DType dtype) { return hashes[static_cast<int>(dtype)]; });
 }
 

@@ -142,6 +142,8 @@ nb::object FlatCall::call_with(std::span<const nb::object> stand_ins) const {
 Function::Results FlatCall::trace(std::span<const Operand> traced) {
   const AcquiredGil gil;
   std::vector<nb::object> stand_ins = arguments_.stand_ins(traced);
+  std::optional<DeclaredState> declared;
+  if (cache().state.is_valid()) declared.emplace(cache().state);
   if (is_nested_) {
     Recorded recorded = record_outcome(call_with(stand_ins), arguments_, stand_ins, given_.outputs, true);
     return {std::move(recorded.arrays), std::move(recorded.outcome)};

@@ -1,8 +1,35 @@
 #include "state.h"
 
+#include <algorithm>
+
 #include "convert.h"
 
 namespace samebits::python {
+namespace {
+
+thread_local std::vector<nb::handle> declared_states;
+thread_local FrozenState* innermost_frozen = nullptr;
+
+/// A registered class may wrap its children in a new container whenever it is flattened.
+bool holds(nb::handle container, const Items& items) {
+  return std::ranges::equal(items_of(container), items, [](const Item& now, const Item& before) {
+    return now.value.is(before.value) || (is_container(now.value) && is_container(before.value) &&
+                                          holds(now.value, items_of(before.value)));
+  });
+}
+
+void put_back(const std::vector<std::pair<nb::object, Items>>& containers, bool only_changed) {
+  for (const auto& [container, items] : containers) {
+    try {
+      if (!PyTuple_Check(container.ptr()) && !(only_changed && holds(container, items)))
+        refill(container, items);
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable(container);
+    }
+  }
+}
+
+}  // namespace
 
 InstalledState::InstalledState(const Arguments& arguments, std::size_t end,
                                std::vector<nb::object>& stand_ins) {
@@ -36,13 +63,41 @@ InstalledState::InstalledState(const Arguments& arguments, std::size_t end,
 
 InstalledState::~InstalledState() {
   for (auto& [object, array] : arrays_) std::swap(*nb::inst_ptr<Array>(object), array);
-  for (const auto& [container, items] : containers_) {
-    try {
-      refill(container, items);
-    } catch (nb::python_error& error) {
-      error.discard_as_unraisable(container);
-    }
-  }
+  put_back(containers_, /*only_changed=*/false);
+}
+
+DeclaredState::DeclaredState(nb::handle state) {
+  if (innermost_frozen != nullptr) innermost_frozen->add(state);
+  declared_states.push_back(state);
+}
+
+DeclaredState::~DeclaredState() { declared_states.pop_back(); }
+
+FrozenState::FrozenState() : outer_(innermost_frozen) {
+  for (const nb::handle state : declared_states) add(state);
+  innermost_frozen = this;
+}
+
+FrozenState::~FrozenState() {
+  innermost_frozen = outer_;
+  std::ranges::reverse(containers_);  // of two records of one container, the earlier must win
+  put_back(containers_, /*only_changed=*/true);
+}
+
+void FrozenState::add(nb::handle tree) {
+  if (!is_container(tree)) return;
+  const Nested nested;
+  const Items items = items_of(tree);
+  containers_.emplace_back(nb::borrow(tree), items);
+  for (const Item& item : items) add(item.value);
+}
+
+void FrozenState::refuse_changes() const {
+  if (std::ranges::all_of(containers_, [](const auto& each) { return holds(each.first, each.second); }))
+    return;
+  throw TraceError(
+      "a transformed function or a loop's body changes declared state; change it outside, or return or carry "
+      "the new values");
 }
 
 bool has_untraced_arrays(nb::handle state) {

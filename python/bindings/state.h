@@ -23,6 +23,35 @@ class InstalledState {
   std::vector<std::pair<nb::object, Items>> containers_;
 };
 
+/// While it lives, this thread runs a function that declares the state.
+class DeclaredState {
+ public:
+  explicit DeclaredState(nb::handle state);
+  ~DeclaredState();
+  DeclaredState(const DeclaredState&) = delete;
+  DeclaredState& operator=(const DeclaredState&) = delete;
+};
+
+/// While it lives, declared state must stay as it is: what a transform runs is traced once, and its values
+/// end with its trace. Any change is undone at the end.
+class FrozenState {
+ public:
+  FrozenState();
+  ~FrozenState();
+  FrozenState(const FrozenState&) = delete;
+  FrozenState& operator=(const FrozenState&) = delete;
+
+  void refuse_changes() const;
+
+ private:
+  friend class DeclaredState;
+
+  void add(nb::handle tree);
+
+  FrozenState* outer_;
+  std::vector<std::pair<nb::object, Items>> containers_;
+};
+
 /// Whether some array of the state has elements, and so is not among the values of the present trace.
 bool has_untraced_arrays(nb::handle state);
 

@@ -1,4 +1,4 @@
-// The transforms on flat lists of arrays. samebits._transforms gives them their trees.
+// The transforms on flat lists of arrays. The Python package gives them their trees.
 #include "samebits/transforms.h"
 
 #include <nanobind/stl/optional.h>
@@ -11,6 +11,8 @@
 #include "convert.h"
 #include "module.h"
 #include "samebits/detail/binding.h"
+#include "samebits/ops.h"
+#include "state.h"
 
 namespace samebits::python {
 namespace {
@@ -27,9 +29,14 @@ class Callback {
   Result operator()(const Lists&... lists) const {
     const AcquiredGil gil;
     std::optional<AssignmentLog> assignments;
-    if (is_tracing()) assignments.emplace();
+    std::optional<FrozenState> state;
+    if (is_tracing()) {
+      assignments.emplace();
+      state.emplace();
+    }
     const auto result = nb::cast<Result>(call_python(static_cast<PyObject*>(function_.get()),
                                                      nb::make_tuple(to_python(lists)...), nb::dict()));
+    if (state) state->refuse_changes();
     if (assignments) assignments->refuse_any_in_use();
     return result;
   }
@@ -93,6 +100,7 @@ void bind_transforms(nb::module_& module) {
   module.def("_vjp", call_vjp,
              nb::sig("def _vjp(f: object, primals: list[Array], /) -> tuple[list[Array], typing.Any]"));
   module.def("_jvp", call_jvp);
+  module.def("_stop_gradient", stop_gradient);
   module.def("_with_rule", call_with_rule);
   module.def("_vmap", call_vmap, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("_scan", call_scan, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());

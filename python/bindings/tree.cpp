@@ -57,9 +57,12 @@ void register_class(nb::handle type, nb::handle flatten, nb::handle unflatten) {
   nb::borrow<nb::dict>(registered_classes)[type] = nb::make_tuple(flatten, unflatten);
 }
 
-/// With positions for the keys of a sequence.
+bool is_dataclass(nb::handle object) { return nb::hasattr(object.type(), "__dataclass_fields__"); }
+
+/// With positions for the keys of a sequence. The transforms have no static arguments, so they also open a
+/// dataclass that can be hashed.
 nb::object listed_items(nb::handle tree) {
-  if (!is_container(tree)) return nb::none();
+  if (!is_container(tree) && !(is_plain_object(tree) && is_dataclass(tree))) return nb::none();
   nb::list pairs;
   for (const auto& [key, value] : items_of(tree))
     pairs.append(nb::make_tuple(key.is_valid() ? key : nb::int_(pairs.size()), value));
@@ -125,7 +128,7 @@ bool is_container(nb::handle object) {
   if (PyTuple_Check(pointer)) return PyTuple_CheckExact(pointer) || nb::hasattr(object, "_fields");
   if (PyList_CheckExact(pointer) || PyDict_CheckExact(pointer) || PyODict_CheckExact(pointer)) return true;
   return is_plain_object(object) && !is_hashable(object) &&
-         (PyObject_TypeCheck(pointer, namespace_type) || nb::hasattr(object.type(), "__dataclass_fields__"));
+         (PyObject_TypeCheck(pointer, namespace_type) || is_dataclass(object));
 }
 
 Items attributes_of(nb::handle plain_object) {
@@ -206,6 +209,7 @@ nb::object map_leaves(nb::handle tree, const std::function<nb::object(nb::handle
 
 void bind_trees(nb::module_& module) {
   module.def("_register_class", register_class);
+  module.def("_is_container", is_container);
   module.def("_items_of", listed_items, nb::arg().none(),
              nb::sig("def _items_of(tree: object, /) -> list[tuple[typing.Any, typing.Any]] | None"));
   module.def("_make_container", container_of_listed);

@@ -26,6 +26,7 @@ from samebits._custom import custom_jvp as custom_jvp
 from samebits._custom import custom_vjp as custom_vjp
 from samebits._derivatives import grad as grad
 from samebits._derivatives import jvp as jvp
+from samebits._derivatives import stop_gradient as stop_gradient
 from samebits._derivatives import value_and_grad as value_and_grad
 from samebits._derivatives import vjp as vjp
 from samebits._devices import release_memory as release_memory

@@ -124,7 +124,7 @@ def _donated_parameters(function: Callable[..., Any], donate: Donated) -> set[in
 
 def _declared_state(**trees: Any) -> tuple[Any, ...]:
     for name, tree in trees.items():
-        if tree is not None and not isinstance(tree, _core.Array) and _core._items_of(tree) is None:
+        if tree is not None and not isinstance(tree, _core.Array) and not _core._is_container(tree):
             raise errors.TypeError(
                 f"compile: {name} must be an array or a container, such as a list or vars(model), "
                 f"but is a {type(tree).__name__}"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from samebits import _core, errors
-from samebits._core import Array
+from samebits._core import Array, Device, Quantized
 from samebits._dtypes import isdtype
 from samebits._trees import Form, Returned, is_array, is_numeric, pair
 
@@ -17,6 +18,22 @@ def checked_function(caller: str, function: Any) -> None:
         raise errors.TypeError(f"{caller} takes a function, but got {type(function).__name__}")
 
 
+def _refuse_opaque(primals: Any, name: str) -> None:
+    """Such an object may hold floats, and would come back as its own derivative."""
+
+    def is_opaque(leaf: Any) -> bool:
+        is_setting = isinstance(leaf, str | bytes | enum.Enum | _core.DType | Device | Quantized | None)
+        # A model can be called too, but only a function has a name of its own.
+        is_function = callable(leaf) and hasattr(leaf, "__name__")
+        return not (is_setting or is_function or is_numeric(leaf))
+
+    for path, leaf in Form.of(primals, is_opaque).slots(primals, name).items():
+        raise errors.TypeError(
+            f"{path} is a {type(leaf).__name__}, which is neither an array nor a container; "
+            "make its class a dataclass, or see register_pytree_node"
+        )
+
+
 class _Flat:
     """A function of trees as one of lists of arrays, whose auxiliary results come last."""
 
@@ -24,6 +41,7 @@ class _Flat:
         self.caller, self.function, self.has_aux = caller, function, has_aux
         self.form = Form.of(primals, lambda leaf: is_numeric(leaf) and not isinstance(leaf, bool))
         self.primals = self.form.arrays(primals, f"{caller}: argument ")
+        _refuse_opaque(primals, f"{caller}: args")
         self.main, self.aux = Returned(), Returned()
         self.main_count = 0
 
@@ -66,7 +84,8 @@ def value_and_grad(
         }
         if len(chosen) != len(positions):
             raise errors.TypeError(
-                f"grad: argnums is {argnums!r}, but must name distinct ones of the {len(args)} positional arguments"
+                f"grad: argnums is {argnums!r}, but must name distinct ones of the {len(args)} "
+                "positional arguments"
             )
 
         def of_chosen(traced: dict[int, Any]) -> Any:
@@ -94,18 +113,12 @@ def _check_floats(flat: _Flat, chosen: dict[int, Any]) -> None:
     for path, primal in zip(flat.form.slots(chosen, "args"), flat.primals, strict=True):
         if not isdtype(primal.dtype, "real floating"):
             raise errors.TypeError(f"grad: {path} is {primal.dtype.name}, and only floats have gradients")
-    for position, tree in chosen.items():
-        if tree is not None and not is_numeric(tree) and _core._items_of(tree) is None:
-            raise errors.TypeError(
-                f"grad: args[{position}] is a {type(tree).__name__}, which is neither an array nor a container; "
-                "make its class a dataclass, or see register_pytree_node"
-            )
 
 
 def grad(
     fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """As `value_and_grad`, for the gradient alone, or with `has_aux` the pair of that and the auxiliary result.
+    """As `value_and_grad`, for the gradient alone. With `has_aux`, the auxiliary result comes second.
 
     Example:
         >>> float(sb.grad(sb.grad(lambda x: x * x * x))(2.0))
@@ -166,3 +179,14 @@ def jvp(
     results, changes = _core._jvp(flat, flat.primals, given)
     value, *aux = flat.results(results)
     return value, flat.main.form.build(changes), *aux
+
+
+def stop_gradient(x: Any, /) -> Any:
+    """The same tree, whose arrays every derivative takes for constants.
+
+    Example:
+        >>> float(sb.grad(lambda x: x * sb.stop_gradient({"w": x})["w"])(3.0))
+        3.0
+    """
+    form = Form.of(x, is_array)
+    return form.build(map(_core._stop_gradient, form.arrays(x, "stop_gradient: x")))

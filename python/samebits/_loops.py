@@ -12,6 +12,7 @@ from samebits import _core, errors
 from samebits._core import Array
 from samebits._creation import asarray
 from samebits._derivatives import checked_function
+from samebits._dtypes import isdtype
 from samebits._trees import Form, Returned, as_array, is_array, is_number, is_numeric, is_present, pair
 
 
@@ -61,6 +62,31 @@ def vmap(
     return mapped
 
 
+def _check_fits(number: float, dtype: _core.DType, path: str) -> None:
+    kinds = ("real floating",) if isinstance(number, float) else ("numeric",)
+    if not isinstance(number, bool) and not isdtype(dtype, kinds):
+        raise errors.TypeError(
+            f"{path} is {dtype.name} at one step and a number of another kind at another; give it one dtype"
+        )
+
+
+def _next_carries(form: Form, carry: Any, name: str, before: Sequence[Array]) -> list[Array]:
+    """The body is traced once, so only what is in an array can change from step to step."""
+    for (path, leaf), array in zip(form.slots(carry, name).items(), before, strict=True):
+        if is_number(leaf):
+            _check_fits(leaf, array.dtype, path)
+    first = form.build(before)
+    others = Form.of(first, lambda leaf: not is_numeric(leaf))
+    for (path, new), old in zip(
+        others.slots(carry, name).items(), others.slots(first, name).values(), strict=True
+    ):
+        if new is not old and (is_numeric(new) or new != old):
+            raise errors.TypeError(
+                f"{path} changes from {old!r} to {new!r}, but only arrays and numbers can change in a loop"
+            )
+    return form.arrays_like(carry, name, before)
+
+
 class _Probed(Exception):
     """Ends a trace that has served its purpose."""
 
@@ -69,7 +95,8 @@ def _first_carries(
     form: Form, init: Any, step: Callable[[Any, Sequence[Array]], Any], xs: list[Array]
 ) -> list[Array]:
     """A number becomes what one step makes of it, as in a Python loop, where it adapts to the arrays."""
-    leaves = list(form.slots(init, "").values())
+    slots = form.slots(init, "the carry")
+    paths, leaves = list(slots), list(slots.values())
     carries = [asarray(leaf) for leaf in leaves]
     if not any(map(is_number, leaves)):
         return carries
@@ -87,6 +114,7 @@ def _first_carries(
     with contextlib.suppress(_Probed):
         _core._scan(probe, carries, xs, None if xs else 1, False)
     for i, (shape, dtype) in types.items():
+        _check_fits(leaves[i], dtype, paths[i])
         carries[i] = _core.full(shape, leaves[i], dtype=dtype)
     return carries
 
@@ -97,6 +125,7 @@ def scan(
     xs: Any = None,
     length: int | None = None,
     reverse: bool = False,
+    unroll: int | bool = 1,
 ) -> tuple[Any, Any]:
     """Run `carry, y = f(carry, x)` for each `x` along the first axis of `xs`. Gives the last carry, and the
     `y` stacked. `f` is traced for one step and not unrolled, and the bits are those of the Python loop.
@@ -105,6 +134,7 @@ def scan(
         init: The first carry. Each of its arrays keeps its dtype and shape, and a number becomes an array.
         length: Needed only if `xs` has no array.
         reverse: Run from the last `x` to the first. Each `y` stays at the position of its `x`.
+        unroll: JAX's hint for speed, which has no effect here.
 
     Example:
         >>> total, sums = sb.scan(lambda total, x: (total + x, total), 0, sb.asarray([1, 2, 3]))
@@ -122,7 +152,7 @@ def scan(
 
     def step(carries: Sequence[Array], slices: Sequence[Array]) -> tuple[list[Array], list[Array]]:
         carry, output = run(form.build(carries), slices)
-        return form.arrays_like(carry, "scan: the next carry", carries), outputs.take(output)
+        return _next_carries(form, carry, "scan: the next carry", carries), outputs.take(output)
 
     first = _first_carries(form, init, lambda carry, slices: run(carry, slices)[0], sequences)
     last, stacks = _core._scan(step, first, sequences, length, reverse)
@@ -130,7 +160,7 @@ def scan(
 
 
 def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any) -> Any:
-    """Run `value = body_fun(value)` while `cond_fun(value)` holds, without unrolling, and give the last value.
+    """Run `value = body_fun(value)` while `cond_fun(value)` holds, without unrolling. Gives the last value.
 
     Example:
         >>> int(sb.while_loop(lambda n: n < 100, lambda n: 3 * n, sb.asarray(1)))
@@ -141,7 +171,9 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
     form = Form.of(init_val, is_numeric)
     last = _core._while_loop(
         lambda values: as_array(cond_fun(form.build(values)), "while_loop: the condition"),
-        lambda values: form.arrays_like(body_fun(form.build(values)), "while_loop: the next value", values),
+        lambda values: _next_carries(
+            form, body_fun(form.build(values)), "while_loop: the next value", values
+        ),
         _first_carries(form, init_val, lambda value, _: body_fun(value), []),
     )
     return form.build(last)

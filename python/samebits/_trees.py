@@ -39,10 +39,12 @@ class Form:
     kept: Any = None
 
     @staticmethod
-    def of(tree: Any, takes: Callable[[Any], bool]) -> Form:
+    def of(tree: Any, takes: Callable[[Any], bool], is_leaf: Callable[[Any], bool] | None = None) -> Form:
+        if is_leaf is not None and is_leaf(tree):
+            return Form(is_slot=True)
         items = _core._items_of(tree)
         if items is not None:
-            return Form(type(tree), tuple((key, Form.of(value, takes)) for key, value in items))
+            return Form(type(tree), tuple((key, Form.of(value, takes, is_leaf)) for key, value in items))
         return Form(is_slot=True) if takes(tree) else Form(kept=tree)
 
     def build(self, leaves: Iterable[Any], kept: Callable[[Any], Any] = lambda leaf: leaf) -> Any:
@@ -119,19 +121,24 @@ def pair(value: Any, description: str) -> tuple[Any, Any]:
     return value[0], value[1]
 
 
-def tree_leaves(tree: Any) -> list[Any]:
+def tree_leaves(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> list[Any]:
     """The leaves of nested containers, in their own order. None is not a leaf."""
-    return list(Form.of(tree, is_present).slots(tree, "").values())
+    return list(Form.of(tree, is_present, is_leaf).slots(tree, "").values())
 
 
-def tree_map(function: Callable[..., Any], tree: Any, *rest: Any) -> Any:
+def tree_map(
+    function: Callable[..., Any], tree: Any, *rest: Any, is_leaf: Callable[[Any], bool] | None = None
+) -> Any:
     """The same containers around `function` of each leaf, and of what the other trees have in its place.
+
+    Args:
+        is_leaf: Tells the containers that are not to be opened.
 
     Example:
         >>> sb.tree_map(lambda w, g: w - g, {"a": 3, "b": [2, None]}, {"b": [1, None], "a": 1})
         {'a': 2, 'b': [1, None]}
     """
-    form = Form.of(tree, is_present)
+    form = Form.of(tree, is_present, is_leaf)
     columns = [form.slots(each, f"tree_map: tree {i}").values() for i, each in enumerate((tree, *rest))]
     return form.build([function(*leaves) for leaves in zip(*columns, strict=True)])
 

@@ -16,6 +16,7 @@
 #include "primitive/primitives.h"
 #include "samebits/host.h"
 #include "samebits/ops.h"
+#include "trace/trace.h"
 
 namespace samebits {
 namespace {
@@ -70,13 +71,20 @@ std::vector<Array> true_positions(const Array& mask, std::optional<Device> devic
   return positions;
 }
 
+/// A mask or counts, with elements. Those have no derivative to lose, so an eager `grad` may work them out.
+Array known_now(std::string_view caller, const Array& x) {
+  Array known = trace::Trace::value_now(x).value_or(x);
+  ops::require_elements(caller, known);
+  return known;
+}
+
 }  // namespace
 
 void ops::require_elements(std::string_view caller, const Array& x) {
   if (!x.is_traced()) return array::check_not_overwritten(detail::Access::data(x));
   fail<TraceError>(caller, ": the result's shape would depend on the elements of a traced value (", x.dtype(),
                    ", shape ", x.shape(),
-                   "); do this outside the compiled function, or keep the shape with where");
+                   "); do this outside the compiled or transformed function, or keep the shape with where");
 }
 
 bool ops::has_mask(const std::vector<Index>& items) { return std::ranges::any_of(items, as_mask); }
@@ -90,13 +98,13 @@ ops::Unmasked::Unmasked(const Array& x, const std::vector<Index>& masked) : arra
       items.push_back(masked[i]);
       continue;
     }
-    require_elements("indexing by a mask", *mask);
+    const Array flags = known_now("indexing by a mask", *mask);
     if (mask->ndim() == 0) {
       array = expand_dims(array, axis++);
-      items.emplace_back(zeros({*mask ? 1 : 0}, DType::Int32));
+      items.emplace_back(zeros({flags ? 1 : 0}, DType::Int32));
       continue;
     }
-    for (const Array& positions : true_positions(*mask, primitive::placement(*mask)))
+    for (const Array& positions : true_positions(flags, primitive::placement(*mask)))
       items.emplace_back(positions);
   }
 }
@@ -142,24 +150,22 @@ std::optional<Array> ops::scatter_by_where(std::optional<Op> op, const Array& x,
 
 std::vector<Array> nonzero(const Array& x) {
   if (x.ndim() == 0) fail<ShapeError>("nonzero needs at least one axis");
-  const Array mask = astype(x, DType::Bool);
-  ops::require_elements("nonzero", mask);
-  return true_positions(mask, primitive::placement(x));
+  return true_positions(known_now("nonzero", astype(x, DType::Bool)), primitive::placement(x));
 }
 
 Array repeat_each(const Array& x, const Array& counts, std::optional<int> axis) {
   const Array source = axis ? x : ops::flatten(x);
   const int repeated = ops::checked_axis("repeat", axis.value_or(0), source.ndim());
   if (!is_integer(counts.dtype())) fail<TypeError>("repeat: counts must be integers, not ", counts.dtype());
-  ops::require_elements("repeat", counts);
+  const Array known = known_now("repeat", counts);
   if (counts.ndim() > 1 || (counts.size() != 1 && counts.size() != source.shape(repeated))) {
     fail<ShapeError>("repeat: counts of shape ", counts.shape(), " do not fit axis ", repeated, " of ",
                      source.shape());
   }
-  if (counts.size() == 1) return repeat(source, counts.item().to_dim(), repeated);
+  if (counts.size() == 1) return repeat(source, known.item().to_dim(), repeated);
 
   std::vector<std::byte> bytes(counts.size().value() * item_size(counts.dtype()));
-  counts.copy_to(bytes);
+  known.copy_to(bytes);
   std::vector<std::int64_t> each(counts.size().value());
   std::ranges::copy(cast_elements(bytes, counts.dtype(), DType::Int64),
                     std::as_writable_bytes(std::span(each)).begin());

@@ -65,6 +65,41 @@ Arrays primals_of(const trace::Custom& custom, const Arrays& inputs, const Flags
   return part(inputs, 0, custom.arguments);
 }
 
+/// Whether an operation may be linear in the inputs that are `active`, of which there are some.
+bool may_be_linear(const graph::Operation& operation, const Flags& active) {
+  if (const auto* reduce = std::get_if<graph::Reduce>(&operation)) return reduce->op == Op::Add;
+  if (std::holds_alternative<graph::Product>(operation)) return !active[0] || !active[1];
+  const auto* elementwise = std::get_if<graph::Elementwise>(&operation);
+  if (elementwise == nullptr) return !std::holds_alternative<graph::Sort>(operation);
+  switch (elementwise->op) {
+    case Op::Add:
+    case Op::Subtract:
+    case Op::Negative:
+    case Op::Cast:
+    case Op::Where: return true;
+    case Op::Multiply:
+    case Op::Fma: return !active[0] || !active[1];
+    case Op::Divide: return !active[1];
+    default: return false;
+  }
+}
+
+/// The transpose of a linear function, which is its derivative anywhere.
+Changes transpose(const ArrayFunction& linear, const Arrays& zeros, const Flags& active,
+                  const Changes& cotangents) {
+  const auto [body, captures] = trace::record(linear, trace::types_of(zeros));
+  const Flags is_active = activity(*body, active);
+  for (const Equation& equation : body->equations) {
+    const auto* operation = std::get_if<graph::Operation>(&equation.operation);
+    const Flags inputs = pick(is_active, equation.inputs);
+    if (operation == nullptr || !any_of(inputs) || may_be_linear(*operation, inputs)) continue;
+    fail<TypeError>("a custom jvp must be linear in the tangents to serve in reverse mode, but its ",
+                    std::visit([](const auto& node) { return std::string(node.name()); }, *operation),
+                    " is not; use a custom vjp");
+  }
+  return Tape(body, joined(zeros, captures), active).pull_back(cotangents);
+}
+
 Changes custom_tangents(const trace::Custom& custom, const Site& site, const Arrays& outputs,
                         const Changes& tangents) {
   const Arrays primals = primals_of(custom, site.inputs, presence_of(tangents));
@@ -82,7 +117,6 @@ Changes custom_cotangents(const trace::Custom& custom, const Site& site, const A
     changes = as_changes("the cotangents of a custom vjp",
                          custom.rules->vjp(primals, outputs, in_dtypes_of(outputs, cotangents)), primals);
   } else {
-    // The jvp is linear, so its own derivative, anywhere, is the transpose.
     const auto linear = [&](const Arrays& tangents) {
       const Changes results =
           as_changes("the tangents of a custom jvp", custom.rules->jvp(primals, outputs, tangents), outputs);
@@ -90,7 +124,7 @@ Changes custom_cotangents(const trace::Custom& custom, const Site& site, const A
       for (std::size_t i = 0; i < results.size(); ++i) arrays.push_back(or_zeros(results[i], outputs[i]));
       return arrays;
     };
-    changes = pull_back(linear, in_dtypes_of(primals, Changes(primals.size())),
+    changes = transpose(linear, in_dtypes_of(primals, Changes(primals.size())),
                         part(active, 0, primals.size()), cotangents);
   }
   changes.resize(site.inputs.size());

@@ -58,10 +58,12 @@ Array of_two(Op op, bool is_first, const Array& g, const Array& a, const Array& 
     case Op::Maximum: return share_of(g, own, other, op == Op::Maximum);
     case Op::Remainder: return is_first ? g : -g * floor_divide(a, b);
     case Op::Pow:
-      return is_first ? g * (b * pow(a, where(b == 0, 0, b - 1))) : g * (r * log(where(a == 0, 1, a)));
+      if (!is_first) return g * (r * log(where(a == 0, 1, a)));
+      // The guard keeps 0 * inf away, and is narrow because it also cuts off the second derivative.
+      return g * (b * pow(a, where((b == 0) & ~isfinite(1 / a), 0, b - 1)));
     case Op::Atan2: return g * ((is_first ? b : -a) / hypot(a, b) / hypot(a, b));
     case Op::Hypot: return g * (own / where(r == 0, 1, r));
-    case Op::LogAddExp: return g * sigmoid(where(own == other, 0, own - other));
+    case Op::LogAddExp: return g * sigmoid(where((own == other) & isinf(own), 0, own - other));
     case Op::CopySign: return is_first ? g * (sign(a) * sign(r)) : zeros_like(g);
     case Op::NextAfter: return is_first ? g : zeros_like(g);
     default: fail<TypeError>(op, " has no derivative");

@@ -286,6 +286,13 @@ def test_ties_and_edges(function, x, expected):
     assert sb.grad(function)(sb.asarray(x, device="reference")).tolist() == expected
 
 
+def test_guards_leave_second_derivatives_whole():
+    assert float(sb.grad(sb.grad(sb.logaddexp))(1.0, 1.0)) == 0.25
+    assert float(sb.grad(sb.logaddexp)(-np.inf, -np.inf)) == 0.5
+    assert float(sb.grad(sb.grad(sb.pow), 1)(2.0, 0.0)) == 0.5
+    assert [float(sb.grad(sb.pow)(a, 0.0)) for a in (0.0, 1e-44, np.inf, np.nan)] == [0, 0, 0, 0]
+
+
 def test_contributions_to_a_narrow_float_are_added_in_float32():
     """In bfloat16, 256 + 1 is 256."""
     gradient = sb.grad(lambda x: x + x + x + x + x * 256)(sb.ones((), dtype=sb.bfloat16))

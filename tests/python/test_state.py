@@ -100,6 +100,32 @@ def test_state_survives_a_failed_trace_and_an_audit():
     assert [x.tolist() for x in state] == [[1, 1], [2, 2]]
 
 
+@pytest.mark.parametrize(
+    "transform",
+    [sb.grad, lambda f: lambda x: sb.scan(lambda c, _: (f(c), None), x, length=2)],
+    ids=["grad", "scan"],
+)
+def test_a_transform_may_read_state_but_not_change_it(transform):
+    total = sb.ones(())
+    state = {"parts": [total], "calls": 0}
+
+    def adds(x):
+        state["parts"][0] = state["parts"][0] + x
+        return x
+
+    def counts(x):
+        state["calls"] += 1
+        return x
+
+    for f in (adds, counts):
+        for call in (transform(sb.compile(f, inputs=state)), sb.compile(transform(f), inputs=state)):
+            with pytest.raises(sb.TraceError, match="changes declared state"):
+                call(sb.ones(()))
+            assert (state["parts"][0] is total, float(total), state["calls"]) == (True, 1, 0)
+    reads = transform(lambda x: x * (state["parts"][0] + 2))
+    sb.tree_map(assert_same_bits, sb.compile(reads, inputs=state)(sb.ones(())), reads(sb.ones(())))
+
+
 def test_an_outer_function_must_declare_the_state_too():
     state = {"w": sb.ones(())}
     inner = sb.compile(lambda x: x * state["w"], inputs=state)

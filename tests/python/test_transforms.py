@@ -193,6 +193,44 @@ def test_custom_rules_serve_under_every_transform():
     assert float(sb.grad(lambda x: applied(lambda y: y + 4, x))(0.0)) == 5
 
 
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    steps: int
+    rate: float
+
+
+def test_a_frozen_dataclass_of_numbers_is_a_container():
+    def step(p):
+        return Progress(p.steps + 1, p.rate / 2)
+
+    last = sb.while_loop(lambda p: p.steps < 3, step, Progress(0, 1.0))
+    assert sb.tree_map(float, last) == Progress(3, 0.125)
+    assert float(sb.scan(lambda p, _: (step(p), None), Progress(0, 1.0), length=2, unroll=2)[0].rate) == 0.25
+    assert float(sb.grad(lambda p: p.rate * p.steps)(Progress(4.0, 1.0)).rate) == 4
+
+
+def test_trees_may_stop_early_and_hold_settings():
+    assert sb.tree_map(sum, {"a": [1, 2]}, is_leaf=lambda x: isinstance(x, list)) == {"a": 3}
+    settings = {"act": sb.tanh, "twice": sb.compile(lambda x: x * 2), "dtype": sb.float32, "bias": True}
+    gradient = sb.grad(lambda p: p["twice"](p["act"](p["w"])))({"w": 0.0, **settings})
+    assert (float(gradient.pop("w")), gradient) == (2, settings)
+    assert sb.stop_gradient([1.5, None]) == [1.5, None]
+
+
+def test_an_eager_gradient_may_index_by_a_mask():
+    x = sb.asarray([[1.0, -2.0], [-3.0, 4.0]])
+    assert sb.grad(lambda x: (x[x > 0] ** 2).sum())(x).tolist() == [[2, 0], [0, 8]]
+    assert sb.grad(lambda x: x[sb.nonzero(x < 0)].sum())(x).tolist() == [[0, 1], [1, 0]]
+    with pytest.raises(sb.TraceError, match="transformed function"):
+        sb.vmap(lambda row: row[row > 0])(x)
+
+
+def with_tangent(rule):
+    f = sb.custom_jvp(lambda x: x)
+    f.defjvp(lambda primals, tangents: (primals[0], rule(tangents[0])))
+    return f
+
+
 def assigns_outside(x):
     outer = x * 1
 
@@ -221,6 +259,9 @@ ONES = np.ones(2, np.float32)
         (lambda: sb.grad(sb.sin, 1)(1.0), TypeError, "argnums is 1"),
         (lambda: sb.grad(lambda p: p["w"])({"w": 1.0, "n": 2}), TypeError, r"args\[0\]\['n'\] is int64"),
         (lambda: sb.grad(lambda model: 1.0)(object()), TypeError, "register_pytree_node"),
+        (lambda: sb.vjp(lambda _: 1.0, [1.0, object()]), TypeError, r"args\[0\]\[1\] is a object"),
+        (lambda: sb.grad(with_tangent(lambda t: sb.clip(t, -1, 1)))(1.0), TypeError, "must be linear"),
+        (lambda: sb.grad(with_tangent(lambda t: t * t))(1.0), TypeError, "must be linear.*multiply"),
         (lambda: sb.grad(paged)(sb.ones((1, 1, 8))), TypeError, "paged_attention has no derivative"),
         (
             lambda: sb.grad(lambda x: sb.while_loop(lambda v: v < 9, sb.exp, x))(1.0),
@@ -241,6 +282,10 @@ ONES = np.ones(2, np.float32)
         (lambda: sb.scan(lambda c, x: (x, x), ONES, ONES), TypeError, r"shape \(2,\), but a step makes it"),
         (lambda: sb.scan(lambda c, x: ({"b": x}, x), {"a": ONES}, ONES), TypeError, r"keys \['a'\]"),
         (lambda: sb.scan(lambda c, x: (c, x), ONES, ONES, length=3), sb.ShapeError, "sizes 3 and 2"),
+        (lambda: sb.scan(lambda c, x: ([x], x), [None], ONES), TypeError, r"carry\[0\] changes from None"),
+        (lambda: sb.scan(lambda c, x: (c + "a", x), "", ONES), TypeError, "changes from '' to 'a'"),
+        (lambda: sb.scan(lambda c, x: (0.5, x), sb.asarray(1), ONES), TypeError, "give it one dtype"),
+        (lambda: sb.scan(lambda c, x: (x, c), 0.5, sb.arange(2)), TypeError, "give it one dtype"),
         (lambda: sb.while_loop(lambda v: v > 0, sb.sin, ONES), TypeError, "bool scalar"),
         (lambda: assigns_outside(sb.ones(2)), sb.TraceError, "from outside it"),
         (lambda: sb.compile(assigns_outside)(ONES), sb.TraceError, "from outside it"),

@@ -76,8 +76,8 @@ SAMEBITS_API Array rope(const Array& x, const Operand& positions = 0, const Rope
 /// ## Derivatives
 
 /// `x` itself, which counts as a constant when a derivative is taken.
-/// >>> sb.grad(lambda x: x * sb.stop_gradient(x))(3.0).item()
-/// 3.0
+/// Python's takes a tree of arrays.
+/// @python none
 SAMEBITS_API Array stop_gradient(const Array& x);
 
 }  // namespace samebits
