@@ -73,14 +73,28 @@ struct CpuRadix {
     });
   }
 
+  /// Calls `body(index, digit)` for each element in turn. A tile's digits are worked out first, in vectors.
+  static void for_each_digit(const Chunk<Word>& chunk, const Radix& radix, const auto& body) {
+    const Local<std::uint8_t> digits(radix.tile + kLanes);
+    chunk.for_each_tile([&](Int start, Int size) {
+      const Int end = start + size;
+      const Int origin = start & -kLanes;
+      for_(start / kLanes, end / kLanes, [&](Int i) {
+        const auto elements = chunk.elements.template load_vector<kLanes>(i);
+        digits.store(i - start / kLanes, cast<std::uint8_t>(chunk.digit(elements)));
+      });
+      for_(end & -kLanes, end,
+           [&](Int i) { digits[i - origin] = cast<std::uint8_t>(chunk.digit(chunk.elements[i])); });
+      for_(start, end, [&](Int i) { body(i, cast<std::int32_t>(digits[i - origin])); });
+    });
+  }
+
   static void count_digits(const Order& order, const Radix& radix) {
     const Chunk<Word> chunk(order, radix);
     const Out<std::int32_t> counts(recording::AsParameter{});
     const Counters counters(radix.digits());
     clear(counters);
-    chunk.for_each_tile([&](Int start, Int size) {
-      for_(start, start + size, [&](Int i) { counters[chunk.digit(chunk.elements[i])] += 1; });
-    });
+    for_each_digit(chunk, radix, [&](Int /*index*/, Int digit) { counters[digit] += 1; });
     const int vectors = radix.digits() / kLanes;
     for_(0, vectors, [&](Int i) { counts.store(group_index() * vectors + i, counters.load<kLanes>(i)); });
   }
@@ -98,13 +112,37 @@ struct CpuRadix {
       }
     });
 
-    chunk.for_each_tile([&](Int start, Int size) {
-      for_(start, start + size, [&](Int i) {
-        const Value<Word> element = chunk.elements[i];
-        const Int place = take_next(places, chunk.digit(element));
-        move.elements.store(place, element);
-        if (move.positions) (*move.positions)[place] = move.position_at(chunk, i);
+    // Write-combining: a digit's elements wait until they fill a vector of the output. Stored one by one,
+    // they would evict each other's cache lines whenever the digits are equally common.
+    const Local<Word> elements(radix.digits() * kLanes);
+    const Local<std::int32_t> positions(move.positions ? radix.digits() * kLanes : 1);
+    const Counters firsts(radix.digits());
+    for_(0, radix.digits() / kLanes, [&](Int i) { firsts.store(i, places.load<kLanes>(i)); });
+    const auto slot_of = [](Int digit, Int place) { return digit * kLanes + (place & (kLanes - 1)); };
+    // The vectors at the ends of a digit's places are shared with other digits or chunks.
+    const auto store_singly = [&](Int digit, Int start, Int end) {
+      for_(maximum(start, Int(firsts[digit])), end, [&](Int place) {
+        move.elements.store(place, elements[slot_of(digit, place)]);
+        if (move.positions) (*move.positions)[place] = positions[slot_of(digit, place)];
       });
+    };
+
+    for_each_digit(chunk, radix, [&](Int i, Int digit) {
+      const Int place = take_next(places, digit);
+      elements[slot_of(digit, place)] = chunk.elements[i];
+      if (move.positions) positions[slot_of(digit, place)] = move.position_at(chunk, i);
+      if_((place & (kLanes - 1)) == kLanes - 1, [&] {
+        const auto store_whole = [&] {
+          move.elements.store_vector(place / kLanes, elements.template load<kLanes>(digit));
+          if (move.positions) move.positions->store(place / kLanes, positions.load<kLanes>(digit));
+        };
+        const Int first = place - (kLanes - 1);
+        if_(first >= firsts[digit], store_whole, [&] { store_singly(digit, first, place + 1); });
+      });
+    });
+    for_(0, radix.digits(), [&](Int digit) {
+      const Int end = places[digit];
+      store_singly(digit, end & -kLanes, end);
     });
   }
 

@@ -22,14 +22,21 @@ class Words {
 
   [[nodiscard]] Int size() const { return Int(recording::size_of(memory_)); }
 
-  Value<Word> operator[](Int index) const {
+  Value<Word> operator[](Int index) const { return load_vector<1>(index); }
+
+  /// `index` counts whole vectors.
+  template <int kLanes>
+  [[nodiscard]] Value<Word, kLanes> load_vector(Int index) const {
     const recording::Handle bits =
-        reinterpret(recording::load(memory_, index.handle(), 1), unsigned_twin(dtype_));
-    return Value<Word>(recording::convert("astype", bits, dtype_of<Word>));
+        reinterpret(recording::load(memory_, index.handle(), kLanes), unsigned_twin(dtype_));
+    return Value<Word, kLanes>(recording::convert("astype", bits, dtype_of<Word>));
   }
 
-  void store(Int index, Value<Word> word) const {
-    const recording::Handle bits = recording::convert("astype", word.handle(), unsigned_twin(dtype_));
+  void store(Int index, Value<Word> word) const { store_vector(index, word); }
+
+  template <int kLanes>
+  void store_vector(Int index, Value<Word, kLanes> words) const {
+    const recording::Handle bits = recording::convert("astype", words.handle(), unsigned_twin(dtype_));
     recording::store(memory_, index.handle(), reinterpret(bits, dtype_));
   }
 
@@ -44,22 +51,22 @@ class Words {
 
 /// A number as wide as the element, which rises in the order asked for. Kernels move the elements themselves
 /// and work this out again, since it does not tell the zeros, or the NaNs, apart.
-template <class Word>
-Value<Word> key_of(const Order& order, Value<Word> element) {
+template <class Word, int kLanes>
+Value<Word, kLanes> key_of(const Order& order, Value<Word, kLanes> element) {
   const auto ones = static_cast<Word>(bit_mask(order.dtype));
   const Word sign = ones / 2 + 1;
-  Value<Word> key = is_signed_integer(order.dtype) ? element ^ sign : element;
+  Value<Word, kLanes> key = is_signed_integer(order.dtype) ? element ^ sign : element;
   if (is_float(order.dtype)) {
-    const Value<Word> magnitude = element & (sign - 1);
+    const Value<Word, kLanes> magnitude = element & (sign - 1);
     // Negating by a mask keeps a CPU from branching on the sign.
-    const Value<Word> negative = 0 - (element >> (bit_width(order.dtype) - 1));
+    const Value<Word, kLanes> negative = 0 - (element >> (bit_width(order.dtype) - 1));
     key = where(magnitude > highest_bits(order.dtype), ones, (magnitude ^ negative) - negative + sign);
   }
   return order.is_descending ? key ^ ones : key;
 }
 
-template <class Word>
-Int digit_of(const Radix& radix, Value<Word> key, Int shift) {
+template <class Word, int kLanes>
+Value<std::int32_t, kLanes> digit_of(const Radix& radix, Value<Word, kLanes> key, Int shift) {
   // The mask shows that the shift is in range, which spares a test.
   return cast<std::int32_t>(key >> (cast<Word>(shift) & (8 * sizeof(Word) - 1))) & (radix.digits() - 1);
 }
@@ -93,7 +100,8 @@ struct Chunk {
         order_(order),
         radix_(radix) {}
 
-  [[nodiscard]] Int digit(Value<Word> element) const {
+  template <int kLanes>
+  [[nodiscard]] Value<std::int32_t, kLanes> digit(Value<Word, kLanes> element) const {
     return digit_of(radix_, key_of(order_, element), shift);
   }
 
