@@ -38,8 +38,10 @@ bool Recomputation::outweighs_storing(NodeId id, std::span<const Use> uses) {
   if (node.role() != graph::Role::Computed && !is_sole_slice) return false;
 
   // Once it is stored, a gather reads one array where it would have read them all.
+  const std::optional<std::size_t> last = innermost_axis(node.shape);
   const auto is_random = [&](const Use& use) {
-    return plan_.fusion(use.step).is_gathered_by_lane(use.index);
+    const FusionBuilder& fusion = plan_.fusion(use.step);
+    return fusion.is_gathered_by_lane(use.index) || (last && fusion.is_gathered({use.index[*last]}));
   };
   const int gathering_cost =
       std::ranges::any_of(uses, is_random) ? std::max(facts.loads - 1, 0) * kRandomLoadCost : 0;

@@ -91,7 +91,11 @@ const char* layout_obstacle(const PlanBuilder& plan, NodeId id, const FusionBuil
     const bool is_plain = use.mask == kNoTerm && std::ranges::all_of(use.index, [](const Expr& e) {
                             return !e.has_variables() || e.depth() == 0;
                           });
-    if (!is_plain && crosses(fusion, source_index(graph, node, use.index), graph[node.inputs[0]].shape))
+    const Exprs source = source_index(graph, node, use.index);
+    // Only a map has tiles. A reduction can still follow its columns, if the source runs along those.
+    const bool swaps_rows =
+        fusion.has_columns() && fusion.stored_loop() != fusion.column() && source.back() != fusion.column();
+    if ((!is_plain || swaps_rows) && crosses(fusion, source, graph[node.inputs[0]].shape))
       return "the kernel that needs it could not transpose it in tiles";
     if (turns_operand(plan, node, fusion, use)) return "every row of a reduction needs it";
     if (fusion.has_columns()) return nullptr;  // a reduction may lay its lanes along any loop

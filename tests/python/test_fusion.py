@@ -51,6 +51,24 @@ def test_a_costly_value_is_not_worked_out_again_and_again(name, shapeless):
     assert_same_bits(compiled(*arguments), function(*arguments))
 
 
+def test_what_a_gather_would_read_across_rows_is_stored_once():
+    def f(a, b, c, picks):
+        return sb.take((a * b + c).mT, picks, axis=0)
+
+    arguments = *(floats(8, 4096) for _ in range(3)), indices(4096, 4096)
+    assert "multiply" not in kernels(sb.compile(f), *arguments)[-1]
+    assert_same_bits(sb.compile(f)(*arguments), f(*arguments))
+
+
+def test_a_reduction_does_not_swap_the_rows_that_it_loads():
+    def f(a, b):
+        return sb.max(a.mT, axis=0) + b
+
+    arguments = floats(2, 300, 300), floats(2, 300, 300)
+    assert "transposed tiles" in sb.compile(f).explain(*arguments)
+    assert_same_bits(sb.compile(f)(*arguments), f(*arguments))
+
+
 def test_only_the_row_that_is_broadcast_is_stored():
     text = sb.compile(REPEATED["one row of many"][0]).explain(floats(200, 300), floats(200, 300))
     assert "writes float32[1, 300] from slice" in text

@@ -51,7 +51,7 @@ EXTENSIONS = """
     errors float16 float8_e4m3fn float8_e5m2 missing_devices random set_thread_count stream
     release_memory synchronize thread_count typing
     custom_jvp custom_vjp disable_compile enable_compile grad jvp register_pytree_node scan tree_leaves
-    tree_map value_and_grad vjp vmap while_loop
+    stop_gradient tree_map value_and_grad vjp vmap while_loop
 """
 
 
