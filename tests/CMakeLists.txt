@@ -24,7 +24,14 @@ foreach(folder IN LISTS folders)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE samebits_test_support)
   target_precompile_headers(test_${folder} REUSE_FROM samebits_test_headers)
-  add_test(NAME ${folder} COMMAND test_${folder})
+  if(folder MATCHES "^(conformance|fuzz|runtime)$")
+    # A software WebGPU driver takes minutes to compile their kernels, so that part has a command of its own.
+    add_test(NAME ${folder} COMMAND test_${folder} --gtest_filter=-*webgpu*)
+    add_test(NAME ${folder}_on_webgpu COMMAND test_${folder} --gtest_filter=*webgpu*)
+    set_tests_properties(${folder} ${folder}_on_webgpu PROPERTIES COST 100)  # the longest start first
+  else()
+    add_test(NAME ${folder} COMMAND test_${folder})
+  endif()
   include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test.cmake OPTIONAL)
 endforeach()
 

@@ -20,7 +20,8 @@ void bind_equality(nb::enum_<DType>& type) {
     return numpy_support("equals_numpy_dtype")(self, other);
   };
   // Within this class, `bool` alone names a member.
-  type.def("__eq__", equals, nb::arg().none(), nb::sig("def __eq__(self, other: object, /) -> builtins.bool"))
+  type.def("__eq__", equals, nb::arg().none(),
+           nb::sig("def __eq__(self, other: object, /) -> samebits.typing._Bool"))
       .def("__hash__", [hashes](DType dtype) { return hashes[static_cast<int>(dtype)]; });
 }
 

@@ -47,3 +47,5 @@ Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 IndexItem: TypeAlias = Integers | slice | EllipsisType | ArrayLike | None
 Index: TypeAlias = IndexItem | tuple[IndexItem, ...]
 PadWidth: TypeAlias = Integers | Sequence[Integers]
+
+_Bool = bool  # for the stub of DType, which has a member of that name

@@ -1,11 +1,6 @@
 target_compile_definitions(test_conformance PRIVATE SAMEBITS_HASHES_FILE="${CMAKE_CURRENT_LIST_DIR}/hashes.txt"
                            SAMEBITS_RELEASES_DIR="${PROJECT_SOURCE_DIR}/tests/releases")
 
-# It takes as long as all the other suites together, so its halves run side by side.
-add_test(NAME conformance_second_half COMMAND test_conformance)
-set_tests_properties(conformance PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
-set_tests_properties(conformance_second_half PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
-
 add_test(NAME a_missing_device_fails_in_ci
          COMMAND ${CMAKE_COMMAND} -E env --unset=SAMEBITS_TEST_DEVICES SAMEBITS_WGPU_LIBRARY=/absent
                  SAMEBITS_TEST_MAY_LACK=cpu,cuda,hip,metal $<TARGET_FILE:test_conformance> --gtest_list_tests)
