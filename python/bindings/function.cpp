@@ -85,7 +85,7 @@ void bind_function(nb::module_& module) {
               const nb::tuple& state) {
              new (self) FunctionCache{Function(nullptr, {.shapeless = shapeless, .name = name, .tune = tune}),
                                       checked(PyFrozenSet_New(donated.ptr())),
-                                      state.size() > 0 ? nb::object(state) : nb::object()};
+                                      state.empty() ? nb::object() : nb::object(state)};
            })
       .def("__call__", call, nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.Any"))
       .def("into", call_into)

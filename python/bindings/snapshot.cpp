@@ -127,8 +127,8 @@ std::optional<std::string> Snapshot::difference(nb::handle object) const {
   Py_ssize_t next = 0;
   bool differs = false;
   Walk walk(names_, [&](nb::handle value) {
-    differs =
-        next == PyList_GET_SIZE(values_.ptr()) || !is_same(PyList_GET_ITEM(values_.ptr(), next++), value);
+    differs = next == PyList_GET_SIZE(values_.ptr()) || !is_same(PyList_GET_ITEM(values_.ptr(), next), value);
+    ++next;
     return !differs;
   });
   walk.enter(object);

@@ -1,6 +1,7 @@
 #include "trace/subgraph.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "trace/trace.h"
 
@@ -68,10 +69,10 @@ Closure Trace::close(const Arrays& outputs) {
   std::vector<bool> is_live(graph_.nodes.size());
   for (const NodeId id : nodes) is_live[id] = true;
   std::vector<Equation> live;
-  for (auto equation = equations.rbegin(); equation != equations.rend(); ++equation) {
-    if (std::ranges::none_of(equation->outputs, [&](NodeId id) { return is_live[id]; })) continue;
-    for (const NodeId id : equation->inputs) is_live[id] = true;
-    live.push_back(std::move(*equation));
+  for (Equation& equation : std::views::reverse(equations)) {
+    if (std::ranges::none_of(equation.outputs, [&](NodeId id) { return is_live[id]; })) continue;
+    for (const NodeId id : equation.inputs) is_live[id] = true;
+    live.push_back(std::move(equation));
   }
   equations.assign(std::make_move_iterator(live.rbegin()), std::make_move_iterator(live.rend()));
   return {std::make_shared<const Subgraph>(std::move(subgraph)), captures_};
