@@ -368,14 +368,18 @@ def test_ranks_give_the_digest_of_one_process(tmp_path, ranks):
     require_module("torch")
     folder = save_model(tmp_path / "model", tie_word_embeddings=True, attention_bias=True)
     source = f"""
-        import os, torch.distributed as dist
+        import os, pytest, weakref, torch.distributed as dist
         from samebits import llm
         rank = int(os.environ["RANK"])
         dist.init_process_group("gloo", "file://{tmp_path}/meeting", rank=rank, world_size={ranks})
         model = llm.load("{folder}", quantize="Q8_0", cache_tokens=512, group=dist.group.WORLD)
         rows = model._runner._weights.layers[0].up.weight.shape[0]
         print(rows, model.generate({TOKENS}, **{SAMPLED})[0].digest)
+        group = weakref.ref(dist.group.WORLD)
         dist.destroy_process_group()
+        assert group() is None
+        with pytest.raises(ValueError, match="has been destroyed"):
+            model.logits([1])
     """
     others = [
         start_python(source, RANK=str(rank), GLOO_SOCKET_IFNAME="lo", SAMEBITS_NUM_THREADS="1")
