@@ -18,20 +18,19 @@ def checked_function(caller: str, function: Any) -> None:
         raise errors.TypeError(f"{caller} takes a function, but got {type(function).__name__}")
 
 
-def _refuse_opaque(primals: Any, name: str) -> None:
+def _is_opaque(leaf: Any) -> bool:
     """Such an object may hold floats, and would come back as its own derivative."""
+    is_setting = isinstance(leaf, str | bytes | enum.Enum | _core.DType | Device | Quantized | None)
+    # A model can be called too, but only a function has a name of its own.
+    is_function = callable(leaf) and hasattr(leaf, "__name__")
+    return not (is_setting or is_function or is_numeric(leaf))
 
-    def is_opaque(leaf: Any) -> bool:
-        is_setting = isinstance(leaf, str | bytes | enum.Enum | _core.DType | Device | Quantized | None)
-        # A model can be called too, but only a function has a name of its own.
-        is_function = callable(leaf) and hasattr(leaf, "__name__")
-        return not (is_setting or is_function or is_numeric(leaf))
 
-    for path, leaf in Form.of(primals, is_opaque).slots(primals, name).items():
-        raise errors.TypeError(
-            f"{path} is a {type(leaf).__name__}, which is neither an array nor a container; "
-            "make its class a dataclass, or see register_pytree_node"
-        )
+def _not_a_tree(path: str, leaf: Any) -> errors.TypeError:
+    return errors.TypeError(
+        f"{path} is a {type(leaf).__name__}, which is neither an array nor a container; "
+        "make its class a dataclass, or see register_pytree_node"
+    )
 
 
 class _Flat:
@@ -41,7 +40,9 @@ class _Flat:
         self.caller, self.function, self.has_aux = caller, function, has_aux
         self.form = Form.of(primals, lambda leaf: is_numeric(leaf) and not isinstance(leaf, bool))
         self.primals = self.form.arrays(primals, f"{caller}: argument ")
-        _refuse_opaque(primals, f"{caller}: args")
+        for path, _, leaf in self.form.match(primals, f"{caller}: args"):
+            if _is_opaque(leaf):
+                raise _not_a_tree(path, leaf)
         self.main, self.aux = Returned(), Returned()
         self.main_count = 0
 

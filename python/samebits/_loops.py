@@ -62,9 +62,9 @@ def vmap(
     return mapped
 
 
-def _check_fits(number: float, dtype: _core.DType, path: str) -> None:
-    kinds = ("real floating",) if isinstance(number, float) else ("numeric",)
-    if not isinstance(number, bool) and not isdtype(dtype, kinds):
+def _check_fits(leaf: Any, dtype: _core.DType, path: str) -> None:
+    kind = "real floating" if isinstance(leaf, float) else "numeric"
+    if is_number(leaf) and not isinstance(leaf, bool) and not isdtype(dtype, kind):
         raise errors.TypeError(
             f"{path} is {dtype.name} at one step and a number of another kind at another; give it one dtype"
         )
@@ -72,17 +72,14 @@ def _check_fits(number: float, dtype: _core.DType, path: str) -> None:
 
 def _next_carries(form: Form, carry: Any, name: str, before: Sequence[Array]) -> list[Array]:
     """The body is traced once, so only what is in an array can change from step to step."""
-    for (path, leaf), array in zip(form.slots(carry, name).items(), before, strict=True):
-        if is_number(leaf):
-            _check_fits(leaf, array.dtype, path)
-    first = form.build(before)
-    others = Form.of(first, lambda leaf: not is_numeric(leaf))
-    for (path, new), old in zip(
-        others.slots(carry, name).items(), others.slots(first, name).values(), strict=True
-    ):
-        if new is not old and (is_numeric(new) or new != old):
+    dtypes = (array.dtype for array in before)
+    for path, leaf, new in form.match(carry, name):
+        if leaf.is_slot:
+            _check_fits(new, next(dtypes), path)
+        elif new is not leaf.kept and (is_numeric(new) or new != leaf.kept):
             raise errors.TypeError(
-                f"{path} changes from {old!r} to {new!r}, but only arrays and numbers can change in a loop"
+                f"{path} changes from {leaf.kept!r} to {new!r}, "
+                "but only arrays and numbers can change in a loop"
             )
     return form.arrays_like(carry, name, before)
 

@@ -60,14 +60,14 @@ class Form:
 
         A leaf of it for which `spreads` holds stands for all the leaves of a container.
         """
-        return dict(self._match(tree, name, spreads))
+        return {path: value for path, leaf, value in self.match(tree, name, spreads) if leaf.is_slot}
 
-    def _match(
-        self, tree: Any, path: str, spreads: Callable[[Any], bool] | None
-    ) -> Iterator[tuple[str, Any]]:
+    def match(
+        self, tree: Any, path: str, spreads: Callable[[Any], bool] | None = None
+    ) -> Iterator[tuple[str, Form, Any]]:
+        """For each leaf, slot or kept: its path, its form, and what another tree has there."""
         if self.container is None:
-            if self.is_slot:
-                yield path, tree
+            yield path, self, tree
             return
         keys = [key for key, _ in self.branches]
         items = _core._items_of(tree)
@@ -84,7 +84,7 @@ class Form:
                 f"but is a {type(tree).__name__}{found}"
             )
         for (key, branch), value in zip(self.branches, values, strict=True):
-            yield from branch._match(value, f"{path}[{key!r}]", spreads)
+            yield from branch.match(value, f"{path}[{key!r}]", spreads)
 
     def arrays(self, tree: Any, name: str) -> list[Array]:
         return [as_array(leaf, path) for path, leaf in self.slots(tree, name).items()]

@@ -84,12 +84,9 @@ bool may_be_linear(const graph::Operation& operation, const Flags& active) {
   }
 }
 
-/// The transpose of a linear function, which is its derivative anywhere.
-Changes transpose(const ArrayFunction& linear, const Arrays& zeros, const Flags& active,
-                  const Changes& cotangents) {
-  const auto [body, captures] = trace::record(linear, trace::types_of(zeros));
-  const Flags is_active = activity(*body, active);
-  for (const Equation& equation : body->equations) {
+void require_linear(const Subgraph& jvp, const Flags& active) {
+  const Flags is_active = activity(jvp, active);
+  for (const Equation& equation : jvp.equations) {
     const auto* operation = std::get_if<graph::Operation>(&equation.operation);
     const Flags inputs = pick(is_active, equation.inputs);
     if (operation == nullptr || !any_of(inputs) || may_be_linear(*operation, inputs)) continue;
@@ -97,7 +94,12 @@ Changes transpose(const ArrayFunction& linear, const Arrays& zeros, const Flags&
                     std::visit([](const auto& node) { return std::string(node.name()); }, *operation),
                     " is not; use a custom vjp");
   }
-  return Tape(body, joined(zeros, captures), active).pull_back(cotangents);
+}
+
+Changes pull_back_closure(const trace::Closure& closure, const Arrays& inputs, const Flags& active,
+                          const Changes& cotangents) {
+  const auto& [body, captures] = closure;
+  return part(Tape(body, joined(inputs, captures), active).pull_back(cotangents), 0, inputs.size());
 }
 
 Changes custom_tangents(const trace::Custom& custom, const Site& site, const Arrays& outputs,
@@ -124,8 +126,12 @@ Changes custom_cotangents(const trace::Custom& custom, const Site& site, const A
       for (std::size_t i = 0; i < results.size(); ++i) arrays.push_back(or_zeros(results[i], outputs[i]));
       return arrays;
     };
-    changes = transpose(linear, in_dtypes_of(primals, Changes(primals.size())),
-                        part(active, 0, primals.size()), cotangents);
+    // A linear function's own derivative, anywhere, is its transpose.
+    const Arrays zeros = in_dtypes_of(primals, Changes(primals.size()));
+    const Flags wanted = part(active, 0, primals.size());
+    const trace::Closure jvp = trace::record(linear, trace::types_of(zeros));
+    require_linear(*jvp.body, wanted);
+    changes = pull_back_closure(jvp, zeros, wanted, cotangents);
   }
   changes.resize(site.inputs.size());
   return changes;
@@ -244,8 +250,7 @@ Changes push_forward(const ArrayFunction& f, const Arrays& inputs, const Changes
 
 Changes pull_back(const ArrayFunction& f, const Arrays& inputs, const Flags& active,
                   const Changes& cotangents) {
-  const auto [body, captures] = trace::record(f, trace::types_of(inputs));
-  return part(Tape(body, joined(inputs, captures), active).pull_back(cotangents), 0, inputs.size());
+  return pull_back_closure(trace::record(f, trace::types_of(inputs)), inputs, active, cotangents);
 }
 
 }  // namespace samebits::transform
