@@ -114,6 +114,10 @@ def _check_floats(flat: _Flat, chosen: dict[int, Any]) -> None:
     for path, primal in zip(flat.form.slots(chosen, "args"), flat.primals, strict=True):
         if not isdtype(primal.dtype, "real floating"):
             raise errors.TypeError(f"grad: {path} is {primal.dtype.name}, and only floats have gradients")
+    # A setting may sit within an argument, but one that is the whole of it means a wrong `argnums`.
+    for position, tree in chosen.items():
+        if tree is not None and not is_numeric(tree) and _core._items_of(tree) is None:
+            raise _not_a_tree(f"grad: args[{position}]", tree)
 
 
 def grad(

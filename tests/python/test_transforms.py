@@ -259,6 +259,8 @@ ONES = np.ones(2, np.float32)
         (lambda: sb.grad(sb.sin, 1)(1.0), TypeError, "argnums is 1"),
         (lambda: sb.grad(lambda p: p["w"])({"w": 1.0, "n": 2}), TypeError, r"args\[0\]\['n'\] is int64"),
         (lambda: sb.grad(lambda model: 1.0)(object()), TypeError, "register_pytree_node"),
+        (lambda: sb.grad(lambda f, x: f(x))(sb.sin, 1.0), TypeError, r"args\[0\] is a .* neither an array"),
+        (lambda: sb.grad(lambda text: 1.0)("a"), TypeError, r"args\[0\] is a str"),
         (lambda: sb.vjp(lambda _: 1.0, [1.0, object()]), TypeError, r"args\[0\]\[1\] is a object"),
         (lambda: sb.grad(with_tangent(lambda t: sb.clip(t, -1, 1)))(1.0), TypeError, "must be linear"),
         (lambda: sb.grad(with_tangent(lambda t: t * t))(1.0), TypeError, "must be linear.*multiply"),
