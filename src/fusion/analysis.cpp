@@ -43,6 +43,7 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     if (node.role() == Role::Stored || node.role() == Role::Reduction || node.role() == Role::Anchor) {
       known.recompute_cost = 1;  // a load, wherever a second kernel needs it
       known.full_loads = 1;
+      known.largest_load = symbolic::estimate(symbolic::product(node.shape));
       if (node.role() == Role::Reduction) known.row_length = graph[node.inputs[0]].shape.back();
       continue;
     }
@@ -51,6 +52,7 @@ void add_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
       // Where two products join, a second kernel would load the outcome.
       const int cost = facts[input].joins_products ? 1 : facts[input].recompute_cost;
       known.recompute_cost = std::min(known.recompute_cost + cost, kCostCap);
+      known.largest_load = std::max(known.largest_load, facts[input].largest_load);
       if (!node.is<graph::Broadcast>())
         known.full_loads = std::min(known.full_loads + facts[input].full_loads, kCostCap);
       if (!known.row_length && node.is<graph::Elementwise, graph::Reshape>())

@@ -25,6 +25,8 @@ struct NodeFacts {
   int recompute_cost = 0;
   /// How many of those loads are of arrays as large as the node, up to the same cap.
   int full_loads = 0;
+  /// The estimated elements of the largest array among those loads.
+  double largest_load = 0;
   /// The part of that work that storing the node would save repeating. A much smaller input counts as a load,
   /// since it is stored itself if it is costly, and an input's users bear equal shares of its cost.
   int own_cost = 0;

@@ -81,6 +81,9 @@ void place_fusable(PlanBuilder& plan, Policy& policy, NodeId id) {
   } else if (node.is<graph::Concat>() && policy.is_written_in_parts(id)) {
     forward_writes_to_parts(plan, id);
   } else {
+    // A tile or a repeat that has just been given a buffer is copied straight into it.
+    if (node.is<graph::Reshape>() && plan.graph()[node.inputs[0]].is<graph::Broadcast>())
+      forward_writes_through_reshape(plan, id);
     write_alone(plan, id);
   }
 }

@@ -102,8 +102,13 @@ int PlanBuilder::add_step(Step step) {
 Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
   const bool reduces = graph_[id].role() == Role::Reduction;
   const int newest = step_count() - 1;
+  // Only a map can transpose in tiles.
+  const auto crosses_rows = [&] {
+    return facts_[id].walk == Walk::Transposed && !facts_[id].row_length && fusion(newest).has_columns() &&
+           fusion(newest).contents().reductions_across == 0;
+  };
   // A product's kernel visits its elements in tiles, which suits nothing but epilogues.
-  if (newest >= deadline && steps_[newest].fusion &&
+  if (newest >= deadline && steps_[newest].fusion && !crosses_rows() &&
       (facts_[id].product || fusion(newest).product_nodes().empty()) &&
       has_room(newest, id, cost_of(graph_[id]), kMaxStoresPerElement)) {
     auto index = fusion(newest).index_over(shape, false);

@@ -19,21 +19,28 @@ constexpr int kLanes = 16;
 bool is_worth_storing(PlanBuilder& plan, NodeId id, const FusionBuilder& fusion) {
   constexpr int kFewestElements = 1 << 17;
   constexpr int kFewestOfChain = 1 << 14;
+  constexpr int kMostRepeats = 4;
   const Expr elements = symbolic::product(plan.graph()[id].shape);
-  // A reduction of what broadcasts alone make, such as all pairs, needs far less memory than that would.
-  if (fusion.has_columns() && plan.facts(id).full_loads == 0) return false;
+  // A reduction of what wide broadcasts make, such as all pairs, needs far less memory than that would.
+  const NodeFacts& facts = plan.facts(id);
+  if (fusion.has_columns() && facts.full_loads == 0 && estimate(elements) > kMostRepeats * facts.largest_load)
+    return false;
   return 2 * estimate(fusion.points()) >= estimate(elements) &&
-         plan.assumptions().at_most(plan.facts(id).ends_chain ? kFewestOfChain : kFewestElements, elements);
+         plan.assumptions().at_most(facts.ends_chain ? kFewestOfChain : kFewestElements, elements);
 }
 
 /// Whether the lanes run along some other axis than the last, where a transposed tile would serve them.
-bool crosses(const FusionBuilder& fusion, const Exprs& index, const Exprs& shape) {
-  const std::optional<Expr> lane = fusion.stored_loop();
+bool crosses(const FusionBuilder& fusion, const std::optional<Expr>& lane, const Exprs& index,
+             const Exprs& shape) {
   const std::optional<std::size_t> last = innermost_axis(shape);
   if (!lane || !last || fusion.is_gathered(index)) return false;
   const auto has_lane = [loop = lane->as_atom()->id](const Expr& e) { return e.uses(loop); };
   return !has_lane(index[*last]) && std::ranges::any_of(index, has_lane) &&
          std::min(estimate(shape[*last]), estimate(lane->as_atom()->extent)) >= kLanes;
+}
+
+bool crosses(const FusionBuilder& fusion, const Exprs& index, const Exprs& shape) {
+  return crosses(fusion, fusion.stored_loop(), index, shape);
 }
 
 /// Whether the lanes run on from the end of one of the node's rows into the next, as after a reshape.
@@ -83,6 +90,15 @@ const char* layout_obstacle(const PlanBuilder& plan, NodeId id, const FusionBuil
     return "the kernel that needs it has rows too short for it";
   if (facts.mixes_walks && fusion.has_columns())
     return "it reads along and across memory, which a reduction cannot do at once";
+  if (node.is<graph::Gather>() && facts.walk == Walk::Transposed && fusion.has_columns())
+    return "it gathers across memory, which a reduction would do for each sweep";
+  // The index of a tile or a repeat has a quotient, which hides that it runs along memory.
+  if (node.is<graph::Reshape>() && graph[node.inputs[0]].is<graph::Broadcast>() &&
+      crosses(fusion, fusion.innermost_loop(), use.index, node.shape))
+    return "the kernel that needs it would run across its repeated rows";
+  // Its parts are loaded under masks, and at random positions each lane's load is a mispredicted branch.
+  if (node.is<graph::Concat>() && fusion.is_gathered_by_lane(use.index))
+    return "the kernel that needs it would choose a part for each lane";
   // Only plain loads go through transposed tiles.
   if ((node.is<graph::Concat, graph::Gather>() || facts.follows_row) &&
       crosses(fusion, use.index, node.shape))

@@ -13,9 +13,10 @@ namespace samebits::math::attention {
 
 /// Keys are cut into segments of this length, at absolute positions.
 inline constexpr int kSegment = 128;
-// The terms of one chain of fmas, in a score and in a segment's sum of values.
-inline constexpr int kScoreChain = 16;
-inline constexpr int kValueChain = 32;
+/// The terms of one chain of fmas, in a score and in a segment's sum of values.
+inline constexpr int kChain = 8;
+/// A score's chains are first summed in blocks of this many terms, since long sums lose more in rounding.
+inline constexpr int kScoreBlock = 32;
 
 /// The exponent of a sum without terms.
 inline constexpr float kLowestExponent = std::numeric_limits<float>::lowest();

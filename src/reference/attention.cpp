@@ -16,10 +16,10 @@
 namespace samebits::reference {
 namespace {
 
+using math::attention::kChain;
 using math::attention::kHidden;
-using math::attention::kScoreChain;
+using math::attention::kScoreBlock;
 using math::attention::kSegment;
-using math::attention::kValueChain;
 using Real = math::Scalar<float>;
 using Reals = std::vector<Real>;
 
@@ -159,10 +159,14 @@ class Attender {
     const Real* const q = &queries_[query.row * size];
     const Real* const k = &keys_[row_of_key(query, key) * size];
     Real x;
-    for (int first = 0; first < size; first += kScoreChain) {
-      Real chain;
-      for (int i = first; i < std::min(first + kScoreChain, size); ++i) chain = fma(q[i], k[i], chain);
-      x = x + chain;
+    for (int start = 0; start < size; start += kScoreBlock) {
+      Real block;
+      for (int first = start; first < start + kScoreBlock; first += kChain) {
+        Real chain;
+        for (int i = first; i < std::min(first + kChain, size); ++i) chain = fma(q[i], k[i], chain);
+        block = block + chain;
+      }
+      x = x + block;
     }
     if (node_.has_softcap) x = math::tanh(math::attention::flushed(x * to_tanh_));
     if (!has_bias()) return x;
@@ -183,9 +187,9 @@ class Attender {
     }
 
     std::array<Real, kSegment> weights{};
-    for (int first = 0; first < kSegment; first += kValueChain) {
+    for (int first = 0; first < kSegment; first += kChain) {
       Reals chain(sums.values.size());
-      for (int i = first; i < first + kValueChain; ++i) {
+      for (int i = first; i < first + kChain; ++i) {
         if (exponents[i].value() == kHidden) continue;
         weights[i] = math::attention::weight_of(logits[i], to_base_2_, exponents[i], sums.exponent);
         if (weights[i].value() == 0) continue;

@@ -300,9 +300,9 @@ Value AttentionTile::sum_values_with_care(const Expr& segment, const Expr& colum
                                           const std::function<Value(const Expr&)>& weight) const {
   const Value zeros = w_.constant({DType::Float32, w_.lanes_of(column)}, 0);
   const Value sums = w_.variable(zeros);
-  for_each_run(segment, math::attention::kValueChain, [&](const Expr& first) {
+  for_each_run(segment, math::attention::kChain, [&](const Expr& first) {
     const Value chain = w_.variable(zeros);
-    w_.rolled_loop(math::attention::kValueChain, [&](const Expr& i) {
+    w_.rolled_loop(math::attention::kChain, [&](const Expr& i) {
       const Float p(weight(first + i));
       w_.when((!(p == 0.0F)).value(), [&] {
         const Float value(stored(kValue, locate(segment, first + i)[kValue], column));

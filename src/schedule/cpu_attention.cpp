@@ -36,12 +36,13 @@ class CpuAttention {
         layout_(layout),
         tile_(w, step, layout.grid),
         register_lanes_(w.target().vector_bytes / 4),
-        key_size_(padded(step.rules.sizes.key, kScoreChain)),
+        key_size_(padded(step.rules.sizes.key, kScoreBlock)),
         value_size_(padded(step.rules.sizes.value, layout.value_lanes)),
         queries_(declare(layout.grid.rows, key_size_)),
         keys_(declare(key_size_, layout.key_lanes)),
         scores_(declare(layout.grid.rows, kSegment)),
-        values_(declare(kValueChain, value_size_)),
+        blocks_(declare(layout.held, layout.key_lanes)),
+        values_(declare(kRun, value_size_)),
         sums_(declare(layout.grid.rows, value_size_)),
         results_(declare(layout.grid.rows, value_size_)),
         totals_(declare(layout.grid.rows, kTotals)) {}
@@ -52,7 +53,7 @@ class CpuAttention {
       tile_.for_each_segment([&](const Expr& segment) {
         tile_.for_each_run(segment, layout_.key_lanes, [&](const Expr& first) { score(segment, first); });
         for_each_row([&](const Expr& row) { weigh(row, segment); });
-        tile_.for_each_run(segment, kValueChain, [&](const Expr& first) { sum_values(segment, first); });
+        tile_.for_each_run(segment, kRun, [&](const Expr& first) { sum_values(segment, first); });
         for_each_row([&](const Expr& row) { end_segment(row, segment); });
       });
       if (is_whole()) for_each_row([&](const Expr& row) { finish(row); });
@@ -66,8 +67,10 @@ class CpuAttention {
   using enum AttentionTile::Side;
 
   static constexpr int kSegment = math::attention::kSegment;
-  static constexpr int kScoreChain = math::attention::kScoreChain;
-  static constexpr int kValueChain = math::attention::kValueChain;
+  static constexpr int kChain = math::attention::kChain;
+  static constexpr int kScoreBlock = math::attention::kScoreBlock;
+  /// The keys whose values are packed together.
+  static constexpr int kRun = 32;
   /// The columns of `totals_`: those of the segments so far, and of the current one.
   enum Total : std::uint8_t { kExponent, kWeights, kSegmentExponent, kSegmentWeights, kTotals };
 
@@ -105,8 +108,8 @@ class CpuAttention {
   }
 
   void start(const Expr& row) {
-    for_each_vector(key_size_, kScoreChain, [&](const Expr& column) {
-      put(queries_, row, column, tile_.query(row, column + Writer::lane(kScoreChain)));
+    for_each_vector(key_size_, register_lanes_, [&](const Expr& column) {
+      put(queries_, row, column, tile_.query(row, column + Writer::lane(register_lanes_)));
     });
     for_each_vector(value_size_, layout_.value_lanes, [&](const Expr& column) {
       for (const Matrix matrix : {sums_, results_}) put(matrix, row, column, zeros(layout_.value_lanes));
@@ -117,21 +120,13 @@ class CpuAttention {
 
   /// For each held row from `row` on, the chain over `i` of `left(row, first + i) * right(i)`.
   template <class Right>
-  std::vector<Value> chains(Matrix left, const Expr& row, const Expr& first, int length, int lanes,
-                            const Right& right) {
-    constexpr int kUnrolled = 16;
-    std::vector<Value> sums(layout_.held);
-    for (Value& sum : sums) sum = w_.variable(zeros(lanes));
-    w_.loop(length / kUnrolled, [&](const Expr& run) {
-      for (int i = 0; i < kUnrolled; ++i) {
-        const Float vector(right(run * kUnrolled + i));
-        for (int r = 0; r < layout_.held; ++r) {
-          const Float scalar(get(left, row + r, first + run * kUnrolled + i));
-          w_.write(sums[r], fma(scalar, vector, Float(w_.read(sums[r]))).value());
-        }
-      }
-    });
-    for (Value& sum : sums) sum = w_.read(sum);
+  std::vector<Value> chains(Matrix left, const Expr& row, const Expr& first, int lanes, const Right& right) {
+    std::vector<Value> sums(layout_.held, zeros(lanes));
+    for (int i = 0; i < kChain; ++i) {
+      const Float vector(right(i));
+      for (int r = 0; r < layout_.held; ++r)
+        sums[r] = fma(Float(get(left, row + r, first + i)), vector, Float(sums[r])).value();
+    }
     return sums;
   }
   void add(Matrix matrix, const Expr& row, const Expr& column, std::span<const Value> sums) {
@@ -163,10 +158,17 @@ class CpuAttention {
     transpose_keys(segment, first);
     for_each_group([&](const Expr& row) {
       for (int r = 0; r < layout_.held; ++r) put(scores_, row + r, first, zeros(lanes));
-      for_each_vector(key_size_, kScoreChain, [&](const Expr& column) {
-        add(scores_, row, first, chains(queries_, row, column, kScoreChain, lanes, [&](const Expr& i) {
-              return get(keys_, column + i, 0, lanes);
-            }));
+      for_each_vector(key_size_, kScoreBlock, [&](const Expr& start) {
+        for (int r = 0; r < layout_.held; ++r) put(blocks_, r, 0, zeros(lanes));
+        w_.rolled_loop(kScoreBlock / kChain, [&](const Expr& chain) {
+          const Expr column = start + chain * kChain;
+          add(blocks_, 0, 0, chains(queries_, row, column, lanes, [&](const Expr& i) {
+                return get(keys_, column + i, 0, lanes);
+              }));
+        });
+        std::vector<Value> blocks(layout_.held);
+        for (int r = 0; r < layout_.held; ++r) blocks[r] = get(blocks_, r, 0, lanes);
+        add(scores_, row, first, blocks);
       });
     });
   }
@@ -189,7 +191,7 @@ class CpuAttention {
 
   void sum_values(const Expr& segment, const Expr& first) {
     const int lanes = layout_.value_lanes;
-    w_.loop(kValueChain, [&](const Expr& i) {
+    w_.loop(kRun, [&](const Expr& i) {
       const Expr start = tile_.locate(segment, first + i)[kValue];
       if (layout_.prefetches)
         tile_.prefetch(kKey, tile_.locate(segment + layout_.grid.splits, first + i)[kKey]);
@@ -199,9 +201,11 @@ class CpuAttention {
     });
     for_each_group([&](const Expr& row) {
       for_each_vector(value_size_, lanes, [&](const Expr& column) {
-        add(sums_, row, column, chains(scores_, row, first, kValueChain, lanes, [&](const Expr& i) {
-              return get(values_, i, column, lanes);
-            }));
+        w_.rolled_loop(kRun / kChain, [&](const Expr& chain) {
+          add(sums_, row, column, chains(scores_, row, first + chain * kChain, lanes, [&](const Expr& i) {
+                return get(values_, chain * kChain + i, column, lanes);
+              }));
+        });
       });
     });
   }
@@ -242,7 +246,7 @@ class CpuAttention {
   const CpuAttentionLayout& layout_;
   AttentionTile tile_;
   int register_lanes_;
-  // Padded with zeros, to whole chains and whole vectors.
+  // Padded with zeros, to whole blocks and whole vectors.
   int key_size_;
   int value_size_;
 
@@ -251,6 +255,8 @@ class CpuAttention {
   Matrix keys_;
   /// A row's scores, which its weights then replace.
   Matrix scores_;
+  /// The held rows' sums over the current block of columns.
+  Matrix blocks_;
   Matrix values_;
   /// Of the current segment.
   Matrix sums_;

@@ -82,6 +82,7 @@ class GpuAttention {
 
   static constexpr int kSegment = GpuAttentionLayout::kSegment;
   static constexpr int kQuad = GpuAttentionLayout::kQuad;
+  static constexpr int kChain = math::attention::kChain;
 
   MemoryId declare(DType dtype, int size) { return w_.declare({kernel::Space::Shared, dtype, size}); }
   Value query_at(const Expr& row, const Expr& column) {
@@ -180,17 +181,23 @@ class GpuAttention {
     w_.barrier();
   }
 
-  /// Adds one chain to each row's sums. `left(row, i)` is four of a row's factors from term `i` on, and
-  /// `right(i)` the vectors that they multiply.
+  void add(const Rows& sums, const Rows& terms) {
+    for (int r = 0; r < layout_.held; ++r)
+      w_.write(sums[r], w_.apply(Op::Add, {w_.read(sums[r]), w_.read(terms[r])}));
+  }
+
+  /// Adds the chain of the terms from `start` on to each row's sums. `left(row, i)` is four of a row's
+  /// factors from term `i` on, and `right(i)` the vectors that they multiply.
   template <class Left, class Right>
-  void add_chains(const Rows& sums, int length, const Left& left, const Right& right) {
+  void add_chain(const Rows& sums, const Expr& start, const Left& left, const Right& right) {
     const Rows chains = zeroed(w_.type(sums.front()).lanes);
-    const int unrolled = std::min(layout_.unrolled, length);
-    w_.rolled_loop(length / unrolled, [&](const Expr& run) {
+    const int unrolled = std::min(layout_.unrolled, kChain);
+    w_.rolled_loop(kChain / unrolled, [&](const Expr& run) {
       for (int first = 0; first < unrolled; first += kQuad) {
-        const std::array<Value, kQuad> vectors = right(run * unrolled + first);
+        const Expr term = start + run * unrolled + first;
+        const std::array<Value, kQuad> vectors = right(term);
         for (int r = 0; r < layout_.held; ++r) {
-          const Value factors = left(first_row_ + r, run * unrolled + first);
+          const Value factors = left(first_row_ + r, term);
           Float chain(w_.read(chains[r]));
           for (int i = 0; i < kQuad; ++i)
             chain = fma(Float(w_.extract(factors, i)), Float(vectors[i]), chain);
@@ -198,36 +205,55 @@ class GpuAttention {
         }
       }
     });
-    for (int r = 0; r < layout_.held; ++r)
-      w_.write(sums[r], w_.apply(Op::Add, {w_.read(sums[r]), w_.read(chains[r])}));
+    add(sums, chains);
+  }
+
+  /// The same for all the chains in `terms` terms.
+  template <class Left, class Right>
+  void add_chains(const Rows& sums, int terms, const Left& left, const Right& right) {
+    const int together = std::clamp(layout_.unrolled, kChain, terms);
+    w_.rolled_loop(terms / together, [&](const Expr& run) {
+      for (int first = 0; first < together; first += kChain)
+        add_chain(sums, run * together + first, left, right);
+    });
   }
 
   void score() {
-    using math::attention::kScoreChain;
+    using math::attention::kScoreBlock;
     const int keys = kSegment / layout_.width;
     const int stride = layout_.key_piece + kQuad;
     const Rows sums = zeroed(keys);
+    const Rows blocks = zeroed(keys);
+    const auto end_block = [&] {
+      add(sums, blocks);
+      for (const Value block : blocks) w_.write(block, w_.constant({DType::Float32, keys}, 0));
+    };
+    // Where shared memory is scarce, a block takes two pieces.
+    const int span = std::min(layout_.key_piece, kScoreBlock);
     const int pieces = layout_.key_size() / layout_.key_piece;
     w_.rolled_loop(pieces, [&](const Expr& piece) {
       stage(kKey, 0, kSegment, piece * layout_.key_piece, layout_.key_piece, stride);
       if (layout_.prefetches) w_.only_if(w_.below(pieces - 1 - piece, 1), [&] { prefetch_values(0); });
-      w_.rolled_loop(layout_.key_piece / kScoreChain, [&](const Expr& chain) {
+      w_.rolled_loop(layout_.key_piece / span, [&](const Expr& part) {
+        const Expr first = piece * layout_.key_piece + part * span;
         const auto left = [&](const Expr& row, const Expr& i) {
-          return w_.load(queries_, query_at(row, piece * layout_.key_piece + chain * kScoreChain + i), kQuad);
+          return w_.load(queries_, query_at(row, first + i), kQuad);
         };
-        add_chains(sums, kScoreChain, left, [&](const Expr& i) {
+        add_chains(blocks, span, left, [&](const Expr& i) {
           std::array<std::vector<Value>, kQuad> columns;
           for (int key = 0; key < keys; ++key) {
-            const Value quad = w_.load(
-                piece_, w_.index((member_ + key * layout_.width) * stride + chain * kScoreChain + i), kQuad);
+            const Value quad =
+                w_.load(piece_, w_.index((member_ + key * layout_.width) * stride + part * span + i), kQuad);
             for (int j = 0; j < kQuad; ++j) columns[j].push_back(w_.extract(quad, j));
           }
           std::array<Value, kQuad> vectors;
           for (int j = 0; j < kQuad; ++j) vectors[j] = w_.concat(columns[j]);
           return vectors;
         });
+        w_.only_if(w_.below((first + span) % kScoreBlock, 1), end_block);
       });
     });
+    if (layout_.key_size() % kScoreBlock != 0) end_block();
     for (int r = 0; r < layout_.held; ++r) {
       const Value row = w_.read(sums[r]);
       for (int key = 0; key < keys; ++key)
@@ -268,31 +294,27 @@ class GpuAttention {
   }
 
   Rows sum_values(const Expr& segment) {
-    using math::attention::kValueChain;
     const int lanes = layout_.value_lanes();
-    const int piece = std::max(layout_.value_piece, kValueChain);
+    const int piece = std::max(layout_.value_piece, GpuAttentionLayout::kLeastValuePiece);
     Rows sums = zeroed(columns());
     tile_.for_each_run(segment, piece, [&](const Expr& first) {
       if (layout_.value_piece > 0) stage(kValue, first, piece, 0, layout_.value_size(), layout_.value_size());
-      w_.rolled_loop(piece / kValueChain, [&](const Expr& chain) {
-        const auto left = [&](const Expr& row, const Expr& i) {
-          return w_.load(scores_, score_at(row, first + chain * kValueChain + i), kQuad);
-        };
-        add_chains(sums, kValueChain, left, [&](const Expr& i) {
-          std::array<Value, kQuad> vectors;
-          for (int j = 0; j < kQuad; ++j) {
-            const Expr key = chain * kValueChain + i + j;
-            std::vector<Value> parts(layout_.value_vectors());
-            for (int v = 0; v < layout_.value_vectors(); ++v) {
-              parts[v] =
-                  layout_.value_piece > 0
-                      ? w_.load(piece_, w_.index(key * layout_.value_size() + first_column(v)), lanes)
-                      : tile_.stored(kValue, start_of(kValue, first + key), lanes_from(first_column(v)));
-            }
-            vectors[j] = w_.concat(std::move(parts));
+      const auto left = [&](const Expr& row, const Expr& i) {
+        return w_.load(scores_, score_at(row, first + i), kQuad);
+      };
+      add_chains(sums, piece, left, [&](const Expr& i) {
+        std::array<Value, kQuad> vectors;
+        for (int j = 0; j < kQuad; ++j) {
+          const Expr key = i + j;
+          std::vector<Value> parts(layout_.value_vectors());
+          for (int v = 0; v < layout_.value_vectors(); ++v) {
+            parts[v] = layout_.value_piece > 0
+                           ? w_.load(piece_, w_.index(key * layout_.value_size() + first_column(v)), lanes)
+                           : tile_.stored(kValue, start_of(kValue, first + key), lanes_from(first_column(v)));
           }
-          return vectors;
-        });
+          vectors[j] = w_.concat(std::move(parts));
+        }
+        return vectors;
       });
     });
     for (Value& sum : sums) sum = w_.read(sum);

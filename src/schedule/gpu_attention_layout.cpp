@@ -13,7 +13,7 @@ class AttentionLayoutChooser {
   GpuAttentionLayout choose() {
     choose_threads();
     choose_pieces();
-    layout_.unrolled = p_.choose("unrolled", unrolls() ? kScoreChain : Layout::kQuad, {4, 8, 16, 32});
+    layout_.unrolled = p_.choose("unrolled", unrolls() ? 16 : Layout::kQuad, {4, 8, 16, 32});
     // Many more workgroups than fit at once, so that sequences of different lengths even out.
     choose_splits(layout_.grid, step_, 32 * power_of_two_below(target_.processor_count), p_);
     if (step_.part == AttentionStep::Part::Segments) choose_prefetching();
@@ -24,8 +24,6 @@ class AttentionLayoutChooser {
   using Layout = GpuAttentionLayout;
   using Setting = int Layout::*;
 
-  static constexpr int kScoreChain = math::attention::kScoreChain;
-  static constexpr int kValueChain = math::attention::kValueChain;
   static constexpr int kMostRows = 64;
   static constexpr int kMostHeld = 8;
   /// Beyond this many rows a tile is bound by arithmetic, and up to it by memory.
@@ -82,15 +80,15 @@ class AttentionLayoutChooser {
   void choose_pieces() {
     // Each piece costs two barriers and a wait for memory, but a smaller one lets more workgroups hide that.
     const int most = layout_.grid.rows == kMostRows ? Layout::kSegment : Layout::kSegment / 2;
-    // Padding a head to whole pieces may add a chain or two, but no more.
-    int columns = std::min(std::max(power_of_two_above(layout_.sizes.key), kScoreChain), most);
-    while ((columns - layout_.sizes.key % columns) % columns >= 2 * kScoreChain) columns /= 2;
-    choose("key_piece", &Layout::key_piece, largest(&Layout::key_piece, kScoreChain, columns),
-           powers_of_two(kScoreChain, Layout::kSegment));
+    // Padding a head to whole pieces may add fewer than 32 columns.
+    int columns = std::min(std::max(power_of_two_above(layout_.sizes.key), Layout::kLeastKeyPiece), most);
+    while ((columns - layout_.sizes.key % columns) % columns >= 2 * Layout::kLeastKeyPiece) columns /= 2;
+    choose("key_piece", &Layout::key_piece, largest(&Layout::key_piece, Layout::kLeastKeyPiece, columns),
+           powers_of_two(Layout::kLeastKeyPiece, Layout::kSegment));
     // A thread that alone needs its values takes them from their buffer, unless whole rows come faster.
     const bool is_direct = layout_.held == layout_.grid.rows && layout_.width < Layout::kSegment;
     choose("value_piece", &Layout::value_piece,
-           is_direct ? 0 : largest(&Layout::value_piece, kValueChain, most), {0, 32, 64, 128});
+           is_direct ? 0 : largest(&Layout::value_piece, Layout::kLeastValuePiece, most), {0, 32, 64, 128});
   }
 
   // It pays if the cache cannot hold the keys, and if they are so narrow that a piece is few bytes.

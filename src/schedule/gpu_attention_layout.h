@@ -13,6 +13,8 @@ struct GpuAttentionLayout {
   /// The elements that a thread moves at once. A row in shared memory is padded by as many, which puts
   /// neighbouring rows in different banks.
   static constexpr int kQuad = 4;
+  static constexpr int kLeastKeyPiece = 16;
+  static constexpr int kLeastValuePiece = 32;
 
   graph::Attention::Sizes sizes;
   AttentionGrid grid{};
@@ -21,10 +23,10 @@ struct GpuAttentionLayout {
   /// The threads that have the same rows.
   int width = 1;
   /// The columns of the keys that are in shared memory together.
-  int key_piece = math::attention::kScoreChain;
+  int key_piece = kLeastKeyPiece;
   /// The same for the keys of the values. With 0, each thread reads its own from their buffer.
   int value_piece = 0;
-  /// The columns or keys of a chain that are one iteration of its loop.
+  /// The columns or keys that are one iteration of a product's loop.
   int unrolled = kQuad;
   /// Whether each piece is asked for while the one before it is in use.
   bool prefetches = false;

@@ -75,16 +75,16 @@ struct CpuRadix {
 
   /// Calls `body(index, digit)` for each element in turn. A tile's digits are worked out first, in vectors.
   static void for_each_digit(const Chunk<Word>& chunk, const Radix& radix, const auto& body) {
-    const Local<std::uint8_t> digits(radix.tile + kLanes);
+    const Local<std::uint16_t> digits(radix.tile + kLanes);
     chunk.for_each_tile([&](Int start, Int size) {
       const Int end = start + size;
       const Int origin = start & -kLanes;
       for_(start / kLanes, end / kLanes, [&](Int i) {
         const auto elements = chunk.elements.template load_vector<kLanes>(i);
-        digits.store(i - start / kLanes, cast<std::uint8_t>(chunk.digit(elements)));
+        digits.store(i - start / kLanes, cast<std::uint16_t>(chunk.digit(elements)));
       });
       for_(end & -kLanes, end,
-           [&](Int i) { digits[i - origin] = cast<std::uint8_t>(chunk.digit(chunk.elements[i])); });
+           [&](Int i) { digits[i - origin] = cast<std::uint16_t>(chunk.digit(chunk.elements[i])); });
       for_(start, end, [&](Int i) { body(i, cast<std::int32_t>(digits[i - origin])); });
     });
   }

@@ -28,6 +28,10 @@ constexpr int kResidentGroups = 2;
 /// Insertion pays where a row has this many elements for each that is kept.
 constexpr int kLengthPerInserted = 8;
 
+/// Wider digits spare a CPU a quarter of its passes, once a chunk has many elements for each digit.
+constexpr int kWideDigitBits = 11;
+constexpr int kLengthForWideDigits = 1 << 22;
+
 Radix radix_for(const Target& target) {
   if (!target.is_gpu()) return {.digit_bits = 8, .threads = 1, .tile = 16'384};
   // Ranking by 8 bits takes all of WebGPU's shared memory, and a little more.
@@ -78,7 +82,11 @@ class Expansion {
           record("sort_short_rows", is_cpu ? 1 : kLongestShortRow, kLongestShortRow, [&] { body(order_); }),
           divide_up(rows_, kLongestShortRow / length_));
     }
-    if (assumptions.less(radix_.tile, length_)) return in_passes();
+    if (assumptions.less(radix_.tile, length_)) {
+      if (is_cpu && bit_width(order_.dtype) >= 32 && assumptions.at_most(kLengthForWideDigits, length_))
+        radix_.digit_bits = kWideDigitBits;
+      return in_passes();
+    }
     // A GPU works on the whole tile, however little of it the row fills.
     while (!is_cpu && assumptions.at_most(length_, radix_.tile / 2)) radix_.tile /= 2;
     return in_one_launch(record("radix_sort_tiles", radix_.threads, radix_.tile / 4,

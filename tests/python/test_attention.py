@@ -65,14 +65,13 @@ def test_huge_logits_and_the_lowest_float_as_a_mask_give_no_nan():
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 @pytest.mark.parametrize(
-    ("queries", "keys", "size"), [(1, 64, 128), (1, 512, 64), (1, 4096, 128), (96, 96, 64)]
+    ("queries", "keys", "size"),
+    [(1, 8, 128), (1, 64, 128), (1, 128, 64), (1, 512, 64), (1, 4096, 128), (96, 96, 64)],
 )
-def test_it_is_as_accurate_as_pytorch(dtype, queries, keys, size, request):
-    if (dtype, keys) == ("float32", 64):
-        reason = "a known shortfall: on an Intel CPU, PyTorch's error is smaller (docs/attention.md#speed)"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False))
+def test_it_is_as_accurate_as_pytorch(dtype, queries, keys, size):
     torch = require_module("torch")
-    q, k, v = operands(queries, keys, size, heads=16, key_heads=4, batch=1, dtype=sb.DType[dtype].dtype)
+    batch = max(4096 // (queries * keys), 1)  # over few rows, the deviation is that of the worst one
+    q, k, v = operands(queries, keys, size, heads=16, key_heads=4, batch=batch, dtype=sb.DType[dtype].dtype)
     exact = in_float64(q, k, v, causal=True)
     tensors = [torch.from_dlpack(sb.asarray(x)) for x in (q, k, v)]
     theirs = torch.nn.functional.scaled_dot_product_attention(
@@ -84,7 +83,7 @@ def test_it_is_as_accurate_as_pytorch(dtype, queries, keys, size, request):
 
 def test_the_error_of_a_short_decoding_step_does_not_grow():
     q, k, v = operands(1, 64, 128, heads=16, key_heads=4, batch=1)
-    assert (np.asarray(sb.attention(q, k, v), np.float64) - in_float64(q, k, v)).std() < 3.1e-8
+    assert (np.asarray(sb.attention(q, k, v), np.float64) - in_float64(q, k, v)).std() < 2.7e-8
 
 
 def test_a_window_has_the_same_bits_over_a_trimmed_cache(device):

@@ -193,3 +193,26 @@ def test_a_large_fusion_is_cut_where_a_cpu_would_lose_its_vectors(reason):
 def test_a_reduction_of_all_pairs_is_never_stored():
     total = sb.compile(lambda a: sb.sum(abs(a[:, None] - a)))
     assert "[999, 999]" not in total.explain(floats(999))
+
+
+STORED_FIRST = {
+    "a gathered concat": lambda x: sb.take_along_axis(
+        sb.concat([sb.sin(x), sb.cos(x)], axis=1), (x * 0).astype(sb.int32), axis=1
+    ),
+    "a long chain on a tile": lambda x: sb.sum(sb.sin(costly(costly(sb.tile(x, (2, 1))))), axis=1),
+    "a transposed tile": lambda x: sb.sum(sb.tile(x, (1, 2)).mT * x[:, 0], axis=1),
+}
+
+
+@pytest.mark.parametrize("name", STORED_FIRST)
+def test_what_would_defeat_the_vectors_of_a_cpu_is_stored_first(name):
+    function, x = STORED_FIRST[name], floats(512, 300)
+    assert sb.compile(function).kernel_count(x) > 1
+    assert_same_bits(sb.compile(function)(x), function(x))
+
+
+def test_a_transposition_does_not_join_a_reduction_of_rows():
+    def f(a, x):
+        return a.mT + 1, sb.sum(x, axis=1) * 2
+
+    assert "transposed tiles" in sb.compile(f).explain(floats(300, 200), floats(200, 300))

@@ -97,6 +97,12 @@ TEST_P(Sorting, ChunksOfSeveralTiles) {
   check_argsort(stack({rising, -rising, rising % 3}), false);
 }
 
+TEST_P(Sorting, RowsLongEnoughForWideDigits) {
+  if (GetParam() != Device("cpu")) GTEST_SKIP() << "only a CPU has wide digits";
+  check_argsort(random_array(Float32, {1, (1 << 22) + 5}, Mix::Wild, 11), true);
+  check_sort(random_array(Int64, {1, 1 << 22}, Mix::Wild, 12), false);
+}
+
 TEST_P(Sorting, OrdersEveryDType) {
   if (compiles_slowly(GetParam())) GTEST_SKIP() << "kernels compile slowly here";
   for (const DType dtype : dtypes_of(GetParam())) {
