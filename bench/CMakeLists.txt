@@ -1,5 +1,7 @@
 add_executable(call_overhead call_overhead.cpp)
 target_link_libraries(call_overhead PRIVATE samebits::samebits)
+add_executable(tutorial tutorial.cpp)
+target_link_libraries(tutorial PRIVATE samebits::samebits)
 
 find_package(CUDAToolkit QUIET)
 if(TARGET CUDA::nvrtc AND TARGET CUDA::cuda_driver)

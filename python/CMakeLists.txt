@@ -42,7 +42,7 @@ if(TARGET samebits_cli)
 endif()
 
 # Links, so that an edit to the Python source needs no build.
-file(MAKE_DIRECTORY ${package}/llm ${package}/torch)
+file(MAKE_DIRECTORY ${package}/lang ${package}/llm ${package}/torch)
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/samebits samebits/*.py samebits/py.typed)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/samebits/${module} ${package}/${module} SYMBOLIC)

@@ -39,7 +39,7 @@ struct Launch {
 };
 
 /// A function that every thread of a launch runs. Its parameters are arrays (In<T>), results (Out<T>,
-/// Zeroed<T>) and numbers (Value<T>). The body runs once, here, to be recorded; a device compiles it on first
+/// Zeroed<T>), arrays that are both (InOut<T>) and numbers (Value<T>). The body runs once, here, to be recorded; a device compiles it on first
 /// use. Copies share their caches, and any number of threads may call at once.
 class SAMEBITS_API Kernel {
  public:
@@ -58,8 +58,8 @@ class SAMEBITS_API Kernel {
     });
   }
 
-  /// Runs the kernel now, or adds it to the function being compiled. The arguments are those of the In and
-  /// Value parameters, in order. Returns the outputs.
+  /// Runs the kernel now, or adds it to the function being compiled. The arguments are those of the In, InOut
+  /// and Value parameters, in order. Returns the Out, Zeroed and InOut arrays, in order.
   [[nodiscard]] std::vector<Array> run(const Launch& launch, std::span<const Operand> arguments) const;
 
   template <std::convertible_to<Operand>... Arguments>
@@ -92,7 +92,7 @@ class SAMEBITS_API Kernel {
   template <class Parameter>
   static Parameter declare(std::type_identity<Parameter> /*type*/) {
     static_assert(std::is_class_v<Parameter> && std::constructible_from<Parameter, recording::AsParameter>,
-                  "a kernel's parameter is an In<T>, an Out<T>, a Zeroed<T> or a Value<T>");
+                  "a kernel's parameter is an In<T>, an Out<T>, a Zeroed<T>, an InOut<T> or a Value<T>");
     return Parameter(recording::AsParameter{});
   }
 

@@ -45,6 +45,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_function(module);
   bind_trees(module);
   bind_transforms(module);
+  bind_kernels(module);
   bind_audit(module);
   add_introspection();
   module.def("_max_rank", [] { return samebits::kMaxRank; });

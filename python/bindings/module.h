@@ -16,6 +16,8 @@ void bind_operations(nb::module_& module);
 void bind_function(nb::module_& module);
 void bind_trees(nb::module_& module);
 void bind_transforms(nb::module_& module);
+void bind_kernels(nb::module_& module);
+void bind_exports(nb::module_& module);
 void bind_audit(nb::module_& module);
 void add_introspection();
 

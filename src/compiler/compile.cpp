@@ -1,5 +1,6 @@
 #include "compiler/compile.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 
@@ -49,13 +50,13 @@ Module::Buffer source_of(const fusion::Buffer& buffer, int input_count) {
 
 std::vector<int> overwritten_inputs(const fusion::Plan& plan) {
   std::set<int> inputs;
+  const auto note = [&](fusion::BufferId id) {
+    if (plan.buffers[id].kind == fusion::Buffer::Kind::Input) inputs.insert(plan.buffers[id].index);
+  };
   for (const fusion::Step& step : plan.steps) {
-    const auto* fusion = std::get_if<fusion::Fusion>(&step.work);
-    if (fusion == nullptr) continue;
-    for (const fusion::Store& store : fusion->stores) {
-      const fusion::Buffer& buffer = plan.buffers[store.buffer];
-      if (buffer.kind == fusion::Buffer::Kind::Input) inputs.insert(buffer.index);
-    }
+    if (const auto* call = std::get_if<fusion::CallStep>(&step.work)) std::ranges::for_each(call->outputs, note);
+    if (const auto* fusion = std::get_if<fusion::Fusion>(&step.work))
+      std::ranges::for_each(fusion->stores, note, &fusion::Store::buffer);
   }
   return {inputs.begin(), inputs.end()};
 }

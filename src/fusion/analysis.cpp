@@ -215,8 +215,19 @@ void add_temporaries(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
-/// An Update or a Scatter is made in place if its base is in donated memory and nothing needs the base
-/// afterwards.
+/// The node of which this one is a changed copy, and the node that makes the change.
+std::optional<std::pair<graph::NodeId, graph::NodeId>> base_and_updater(const graph::Graph& graph,
+                                                                        graph::NodeId id) {
+  const graph::Node& node = graph[id];
+  if (node.is<graph::Update, graph::Scatter>()) return std::pair(node.inputs[0], id);
+  const auto* result = node.as<graph::Result>();
+  const auto* call = result != nullptr ? graph[node.inputs[0]].as<graph::Call>() : nullptr;
+  const std::optional<int> start = call != nullptr ? call->kernel->start_of_output(result->index) : std::nullopt;
+  if (!start) return std::nullopt;
+  return std::pair(graph[node.inputs[0]].inputs[*start], node.inputs[0]);
+}
+
+/// An update is made in place if its base is in donated memory and nothing needs the base afterwards.
 void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std::vector<NodeFacts>& facts) {
   std::vector<graph::NodeId> last_user(facts.size());
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
@@ -231,9 +242,13 @@ void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std:
         input != nullptr && layouts.inputs[input->index].is_donated) {
       facts[id].donor = input->index;
     }
-    if (node.is<graph::Update, graph::Scatter>() && last_user[node.inputs[0]] == id &&
-        std::ranges::count(node.inputs, node.inputs[0]) == 1) {
-      facts[id].donor = facts[node.inputs[0]].donor;
+    if (const auto update = base_and_updater(graph, id)) {
+      const auto [base, updater] = *update;
+      const std::optional<int>& donor = facts[base].donor;
+      // A hand-written kernel takes whole buffers.
+      if (donor && last_user[base] == updater && std::ranges::count(graph[updater].inputs, base) == 1 &&
+          (updater == id || !layouts.inputs[*donor].buffer_size))
+        facts[id].donor = donor;
     }
     for (const graph::NodeId input : node.inputs) {
       if (facts[input].donor && last_user[input] != id) facts[input].earlier_readers.push_back(id);

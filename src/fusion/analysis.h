@@ -57,7 +57,7 @@ struct NodeFacts {
   /// Whether it holds a product's codes of x, whose sums run over less than a block. The kernel for those
   /// sums must not work them out, or they would be cut off from the maximum of their block.
   bool has_own_kernel = false;
-  /// The donated input whose memory holds this node: the input itself, or an Update or Scatter made in place.
+  /// The donated input whose memory holds this node: the input itself, or an update of it made in place.
   std::optional<int> donor{};
   /// The users that come before an update of this node in place, and so must read it first. A gather
   /// from a view of the node counts too, since the view would otherwise be copied whole for it.

@@ -62,17 +62,17 @@ Placement window_of(const Placement& whole, const graph::Window& window) {
   return {whole.buffer, std::move(layout)};
 }
 
-/// Where an Update or a Scatter lives: in the donated memory of its base, if that is free.
-Write assign_updated(PlanBuilder& plan, NodeId id) {
+/// Where an update lives: in the donated memory of its base, if that is free.
+Write assign_updated(PlanBuilder& plan, NodeId id, bool must_be_dense = false) {
   const auto donated = plan.place_in_inputs(id);
-  return donated ? Write{*donated, "it is updated in place"} : assign_buffer(plan, id, false);
+  return donated ? Write{*donated, "it is updated in place"} : assign_buffer(plan, id, must_be_dense);
 }
 
 /// The base must be whole before anything lands on it, and not be read in its old state afterwards.
-void prepare_base(PlanBuilder& plan, NodeId id, const Placement& assigned, int deadline) {
+void prepare_base(PlanBuilder& plan, NodeId id, const Placement& assigned, int deadline, int input = 0) {
   const Node& node = plan.graph()[id];
-  const NodeId base = node.inputs[0];
-  if (!plan.place_in_inputs(id)) {
+  const NodeId base = node.inputs[input];
+  if (plan.buffer(assigned.buffer).kind != Buffer::Kind::Input) {
     plan.needs(base).writes.push_back({assigned, cat("it is the base of a ", name_of(node)), deadline, true});
     return;
   }
@@ -141,8 +141,8 @@ void place_stored(PlanBuilder& /*plan*/, NodeId /*id*/, const graph::Sort& /*sor
 
 void place_stored(PlanBuilder& plan, NodeId id, const graph::Result& result) {
   const Node& node = plan.graph()[id];
-  const Write assigned =
-      plan.graph()[node.inputs[0]].is<graph::Loop>() ? assign_carry(plan, id) : assign_buffer(plan, id, true);
+  const bool is_carry = plan.graph()[node.inputs[0]].is<graph::Loop>();
+  const Write assigned = is_carry ? assign_carry(plan, id) : assign_updated(plan, id, true);
   serve_from(plan, id, assigned.placement);
   plan.needs(node.inputs[0]).results[result.index] = assigned.placement.buffer;
 }
@@ -171,11 +171,18 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Call& call) {
   const Node& node = plan.graph()[id];
   const std::map<int, BufferId>& results = plan.needs(id).results;
   CallStep step{call};
-  for (const NodeId input : node.inputs)
-    step.inputs.push_back(plan.dense_operand(input, node, plan.step_count()));
   for (const auto& [dtype, shape] : step.call.outputs) {
     const auto used = results.find(static_cast<int>(step.outputs.size()));
     step.outputs.push_back(used != results.end() ? used->second : plan.allocate(dtype, shape).buffer);
+  }
+  step.inputs.resize(node.inputs.size());
+  for (const kernel::CustomKernel::Buffer& buffer : call.kernel->buffers) {
+    const int i = buffer.position;
+    if (!buffer.is_output) step.inputs[i] = plan.dense_operand(node.inputs[i], node, plan.step_count());
+    if (!buffer.start) continue;
+    step.inputs[*buffer.start] = step.outputs[i];
+    const Placement whole{step.outputs[i], {0, symbolic::dense_strides(call.outputs[i].second)}};
+    prepare_base(plan, id, whole, plan.step_count() + 1, *buffer.start);
   }
   plan.add_step({step, {step.call.kernel->name}, {"its outputs: it is hand-written"}});
   for (int i = 0; i < std::ssize(step.outputs); ++i) {

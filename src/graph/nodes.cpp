@@ -189,6 +189,9 @@ bool Sort::fits(const Site& site) const {
 bool Call::fits(const Site& site) const {
   return std::ranges::all_of(kernel->buffers, [&](const kernel::CustomKernel::Buffer& buffer) {
     const std::size_t position = buffer.position;
+    if (buffer.start && (std::cmp_greater_equal(*buffer.start, site.arity()) || *buffer.start < 0 ||
+                         site.input(*buffer.start).dtype != buffer.dtype))
+      return false;
     if (buffer.is_output) return position < outputs.size() && outputs[position].first == buffer.dtype;
     return position < site.arity() && site.input(position).dtype == buffer.dtype;
   });

@@ -48,6 +48,12 @@ bool CustomKernel::zeroes_output(int position) const {
       buffers, [&](const Buffer& buffer) { return buffer.is_zeroed && buffer.position == position; });
 }
 
+std::optional<int> CustomKernel::start_of_output(int position) const {
+  const auto found = std::ranges::find_if(
+      buffers, [&](const Buffer& buffer) { return buffer.is_output && buffer.position == position; });
+  return found != buffers.end() ? found->start : std::nullopt;
+}
+
 std::shared_ptr<const CustomKernel> clearing_kernel(DType dtype) {
   Builder builder;
   const Staging staging(builder);

@@ -27,11 +27,19 @@ class CustomKernel {
     bool is_zeroed = false;
     /// Among the inputs, or among the outputs.
     int position = 0;
+    /// For an output that is updated: the position of the input that it starts as.
+    std::optional<int> start{};
+    /// Whether it may have 2^31 elements or more.
+    bool may_be_large = false;
   };
 
   /// Where a scalar parameter of the IR comes from.
   struct Parameter {
-    enum class Source : std::uint8_t { Argument, BufferSize };
+    enum class Source : std::uint8_t {
+      Argument,
+      BufferSize,      ///< int32, and the greatest of those for a large buffer
+      LongBufferSize,  ///< int64
+    };
     Source source = Source::Argument;
     int index = 0;  ///< into `arguments` or `buffers`
   };
@@ -43,6 +51,9 @@ class CustomKernel {
 
   /// Whether the kernel adds to this output, which must then start as zeros.
   [[nodiscard]] bool zeroes_output(int position) const;
+
+  /// The input that this output starts as, if the kernel updates one.
+  [[nodiscard]] std::optional<int> start_of_output(int position) const;
 
   std::string name;
   Kernel code;

@@ -21,6 +21,7 @@ struct Pass {
 // A pass may emit what a later one lowers, never what an earlier one does.
 constexpr std::array kPasses{
     Pass{"matrix operations", lower_matrix_operations},
+    Pass{"thread lanes", run_threads_as_lanes},
     Pass{"narrow floats", lower_narrow_floats},
     Pass{"functions", expand_functions},
     Pass{"casts", lower_casts},

@@ -37,21 +37,22 @@ void check_arguments(const CustomKernel& kernel, const Launch& launch, Operands 
       fail<TypeError>("argument ", i, " of ", kernel.name, " is a real number, but its parameter is ", dtype);
     }
   }
-  const auto outputs = std::ranges::count_if(kernel.buffers, &CustomKernel::Buffer::is_output);
+  const auto outputs = std::ranges::count_if(kernel.buffers, [](const CustomKernel::Buffer& buffer) { return buffer.is_output && !buffer.start; });
   if (std::ssize(launch.outputs) != outputs) {
     fail<ValueError>(kernel.name, " has ", outputs, " outputs, but its launch gives ", launch.outputs.size(),
                      " shapes");
   }
 }
 
-Dim checked_size(const CustomKernel& kernel, const Shape& shape) {
+Dim checked_size(const CustomKernel& kernel, const CustomKernel::Buffer& buffer, const Shape& shape) {
   if (shape.size() > kMaxRank || std::ranges::any_of(shape, [](const Dim& extent) { return extent < 0; })) {
     fail<ShapeError>(kernel.name, " cannot have an array of shape ", shape);
   }
   Dim size = 1;
   for (const Dim& extent : shape) size = size * extent;
-  if (size > INT32_MAX) {
-    fail<ValueError>(kernel.name, " indexes with int32, which cannot reach all of an array of shape ", shape);
+  if (!buffer.may_be_large && size > INT32_MAX) {
+    fail<ValueError>(kernel.name, " indexes with int32, which cannot reach all of an array of shape ", shape,
+                     buffer.is_zeroed ? "" : "; index it with int64, and take its long_size");
   }
   return size;
 }
@@ -67,6 +68,13 @@ std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const Cus
     if (argument.is_array()) inputs.push_back(argument.array());
   }
   graph::Call call{kernel, {}, {}, trace::expr_of(launch.groups)};
+  std::vector<Shape> shapes;
+  auto given = launch.outputs.begin();
+  for (const CustomKernel::Buffer& buffer : kernel->buffers) {
+    if (!buffer.is_output) continue;
+    shapes.push_back(buffer.start ? inputs[*buffer.start].shape() : *given++);
+    call.outputs.emplace_back(buffer.dtype, trace::exprs_of(shapes.back()));
+  }
   for (const auto [source, index] : kernel->parameters) {
     if (source == CustomKernel::Parameter::Source::Argument) {
       const DType dtype = kernel->arguments[index].dtype;
@@ -75,9 +83,13 @@ std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const Cus
       continue;
     }
     const CustomKernel::Buffer& buffer = kernel->buffers[index];
-    const Shape& shape = buffer.is_output ? launch.outputs[buffer.position] : inputs[buffer.position].shape();
-    call.parameters.emplace_back(DType::Int32, trace::expr_of(checked_size(*kernel, shape)));
-    if (buffer.is_output) call.outputs.emplace_back(buffer.dtype, trace::exprs_of(shape));
+    const Dim size =
+        checked_size(*kernel, buffer, buffer.is_output ? shapes[buffer.position] : inputs[buffer.position].shape());
+    if (source == CustomKernel::Parameter::Source::LongBufferSize) {
+      call.parameters.emplace_back(DType::Int64, trace::expr_of(size));
+    } else {
+      call.parameters.emplace_back(DType::Int32, trace::expr_of(size > INT32_MAX ? INT32_MAX : size));
+    }
   }
 
   Array node = trace.add(call, DType::Bool, {}, inputs);
@@ -85,7 +97,7 @@ std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const Cus
   std::vector<Array> outputs;
   outputs.reserve(call.outputs.size());
   for (int i = 0; i < std::ssize(call.outputs); ++i) {
-    outputs.push_back(trace.add(graph::Result{i}, call.outputs[i].first, launch.outputs[i], {&node, 1}));
+    outputs.push_back(trace.add(graph::Result{i}, call.outputs[i].first, shapes[i], {&node, 1}));
   }
   return outputs;
 }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstdlib>
 #include <utility>
 
 #include "core/fail.h"
+#include "kernel/bounds.h"
 #include "kernel/staged.h"
 #include "trace/trace.h"
 
@@ -53,8 +53,15 @@ class Recorder {
 
   CustomKernel finish() {
     if (std::ranges::none_of(result_.buffers, &CustomKernel::Buffer::is_output)) {
-      fail<KernelError>("it has no Out or Zeroed parameter, and so no effect");
+      fail<KernelError>("it has no Out or Zeroed parameter, nor an InOut, and so no effect");
     }
+    for (const Sizes& sizes : sizes_) {
+      if (!sizes.buffer) continue;
+      CustomKernel::Buffer& buffer = result_.buffers[*sizes.buffer];
+      buffer.may_be_large = sizes.long_parameter && !sizes.is_read && !buffer.is_zeroed;
+    }
+    if (open_regions_.size() > 1)
+      fail<KernelError>("the body left an if_ or a loop before its end; leave a loop with break_if");
     result_.code = builder.finish();
     verify(result_.code);
     return std::move(result_);
@@ -104,32 +111,36 @@ class Recorder {
     if (!is_buffer) return {serial_, id.id};
     const bool is_output = role != Role::Input;
     const auto position = std::ranges::count(result_.buffers, is_output, &CustomKernel::Buffer::is_output);
-    if (!is_output) result_.arguments.push_back({dtype, true});
-    result_.parameters.push_back(
-        {CustomKernel::Parameter::Source::BufferSize, static_cast<int>(result_.buffers.size())});
-    result_.buffers.push_back({dtype, is_output, role == Role::ZeroedOutput, static_cast<int>(position)});
-    sizes_[id.id] = builder.parameter(DType::Int32);
+    CustomKernel::Buffer buffer{dtype, is_output, role == Role::ZeroedOutput, static_cast<int>(position)};
+    if (role == Role::Updated) buffer.start = input_count_;
+    if (role == Role::Input) buffer.position = input_count_;
+    if (role == Role::Input || role == Role::Updated) {
+      result_.arguments.push_back({dtype, true});
+      ++input_count_;
+    }
+    const auto number = static_cast<int>(result_.buffers.size());
+    result_.parameters.push_back({CustomKernel::Parameter::Source::BufferSize, number});
+    result_.buffers.push_back(buffer);
+    sizes_[id.id] = {number, builder.parameter(DType::Int32)};
     return {serial_, id.id};
   }
 
-  Index size_of(MemoryId id) {
-    if (sizes_.at(id.id)) return Index(sizes_[id.id]);
-    return static_cast<std::int32_t>(builder.kernel()[id].size);
+  /// For the body to read.
+  kernel::Value read_size(MemoryId id, DType dtype) {
+    sizes_.at(id.id).is_read |= dtype == DType::Int32;
+    return size_of(id, dtype);
   }
 
-  /// In checked mode, reports the vector number `index` if it is out of bounds, and gives the mask of its
-  /// access.
-  kernel::Value check_bounds(MemoryId id, Index index, int lanes) {
-    if (!is_checked_) return {};
+  /// The element at which the vector number `index` starts, and in checked mode the mask of its access.
+  std::pair<kernel::Value, kernel::Value> locate(MemoryId id, kernel::Value index, int lanes) {
+    const kernel::Type type = builder.type(index);
+    if (type != kernel::Type{DType::Int32} && type != kernel::Type{DType::Int64})
+      fail<KernelError>("an index is an int32 or an int64, not ", type, "; convert it with a cast");
+    const kernel::Value size = size_of(id, type.dtype);
+    const kernel::Value first = builder.apply(Op::Multiply, {index, builder.integer(type, lanes)});
+    if (!is_checked_) return {first, {}};
     if (!fault_) fault_ = builder.declare({Space::Fault, DType::Int32});
-    const Index count = size_of(id) >> std::countr_zero(static_cast<unsigned>(lanes));
-    const kernel::Staged<bool> is_inside = (index >= 0) & (index < count);
-    builder.when((!is_inside).value(), [&] {
-      builder.store(*fault_, Index(kFaultIndex).value(), index.value());
-      builder.store(*fault_, Index(kFaultExtent).value(), count.value());
-      builder.store(*fault_, Index(kFaultFlag).value(), Index(1).value());
-    });
-    return is_inside.value();
+    return {first, kernel::check_bounds(builder, *fault_, index, size, lanes)};
   }
 
   void require_whole_warps() {
@@ -143,6 +154,29 @@ class Recorder {
   kernel::Builder builder;
 
  private:
+  /// What the body has asked about the size of a memory.
+  struct Sizes {
+    /// Its number, if it is a buffer.
+    std::optional<int> buffer{};
+    kernel::Value size{};
+    /// Declared when it is first needed, since some devices have no int64.
+    std::optional<std::size_t> long_parameter{};
+    /// Whether the body takes the size as an int32.
+    bool is_read = false;
+  };
+
+  kernel::Value size_of(MemoryId id, DType dtype) {
+    Sizes& sizes = sizes_.at(id.id);
+    if (!sizes.buffer) return builder.integer({dtype}, builder.kernel()[id].size);
+    if (dtype == DType::Int32) return sizes.size;
+    if (!sizes.long_parameter) {
+      sizes.long_parameter = result_.parameters.size();
+      result_.parameters.push_back({CustomKernel::Parameter::Source::LongBufferSize, *sizes.buffer});
+      builder.parameter(dtype);
+    }
+    return builder.append({.kind = kernel::Kind::Parameter, .type = {dtype}, .immediate = *sizes.long_parameter});
+  }
+
   void check_owner(Handle handle) const {
     if (handle.kernel != serial_) fail<KernelError>("a value of another kernel is used");
   }
@@ -155,7 +189,8 @@ class Recorder {
   bool is_checked_;
   std::uint32_t serial_ = ++recorded_count;
   CustomKernel result_;
-  std::vector<kernel::Value> sizes_;  // of each memory that is a buffer
+  std::vector<Sizes> sizes_;
+  int input_count_ = 0;
   std::optional<MemoryId> fault_;
   // The verifier knows these rules too, but cannot put them in the language's terms.
   std::vector<int> region_of_;
@@ -193,11 +228,18 @@ Handle constant(DType dtype, const Scalar& number) {
 
 Handle scalar_argument(DType dtype) { return wrap(Recorder::current().scalar_argument(dtype)); }
 
+DType dtype_of_value(Handle value) { return builder().type(unwrap(value)).dtype; }
+int lanes_of(Handle value) { return builder().type(unwrap(value)).lanes; }
+
 Handle apply(std::string_view operation, std::initializer_list<Handle> operands) {
+  return apply_all(operation, operands);
+}
+
+Handle apply_all(std::string_view operation, std::span<const Handle> operands) {
   const Op op = op_named(operation);
   const kernel::Value result = builder().apply(op, unwrap(operands));
   const DType dtype = builder().type(unwrap(*std::rbegin(operands))).dtype;
-  if (!accepts(op, dtype)) fail<KernelError>(op, " does not take ", dtype, "; convert it with cast<T>()");
+  if (!accepts(op, dtype)) fail<KernelError>(op, " does not take ", dtype, "; convert it with a cast");
   return wrap(result);
 }
 
@@ -218,31 +260,33 @@ Handle declare(Role role, DType dtype, int size) { return Recorder::current().de
 
 Handle size_of(Handle memory) {
   Recorder& recorder = Recorder::current();
-  return wrap(recorder.size_of(recorder.memory(memory)).value());
+  return wrap(recorder.read_size(recorder.memory(memory), DType::Int32));
+}
+
+Handle long_size_of(Handle memory) {
+  Recorder& recorder = Recorder::current();
+  return wrap(recorder.read_size(recorder.memory(memory), DType::Int64));
 }
 
 Handle load(Handle memory, Handle index, int lanes) {
   Recorder& recorder = Recorder::current();
   const MemoryId id = recorder.memory(memory);
-  const Index i(unwrap(index));
-  const kernel::Value mask = recorder.check_bounds(id, i, lanes);
-  return wrap(builder().load(id, (i * lanes).value(), lanes, mask));
+  const auto [first, mask] = recorder.locate(id, unwrap(index), lanes);
+  return wrap(builder().load(id, first, lanes, mask));
 }
 
 void store(Handle memory, Handle index, Handle value) {
   Recorder& recorder = Recorder::current();
   const MemoryId id = recorder.memory(memory);
-  const Index i(unwrap(index));
-  const int lanes = builder().type(unwrap(value)).lanes;
-  const kernel::Value mask = recorder.check_bounds(id, i, lanes);
-  builder().store(id, (i * lanes).value(), unwrap(value), mask);
+  const auto [first, mask] = recorder.locate(id, unwrap(index), lanes_of(value));
+  builder().store(id, first, unwrap(value), mask);
 }
 
 Handle atomic(std::string_view operation, Handle memory, Handle index, Handle value) {
   Recorder& recorder = Recorder::current();
   const MemoryId id = recorder.memory(memory);
   const auto update = [&] { return builder().atomic(op_named(operation), id, unwrap(index), unwrap(value)); };
-  const kernel::Value is_inside = recorder.check_bounds(id, Index(unwrap(index)), 1);
+  const kernel::Value is_inside = recorder.locate(id, unwrap(index), 1).second;
   if (!is_inside) return wrap(update());
   const kernel::Value old = builder().variable(builder().constant(builder().type(unwrap(value)), 0));
   builder().when(is_inside, [&] { builder().write(old, update()); });

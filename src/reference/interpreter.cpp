@@ -211,6 +211,10 @@ std::vector<Tensor> interpret(const graph::Call& call, std::span<const Tensor* c
                               symbolic::Bindings bindings) {
   std::vector<Tensor> outputs;
   for (const auto& [dtype, shape] : call.outputs) {
+    if (const auto start = call.kernel->start_of_output(static_cast<int>(outputs.size()))) {
+      outputs.push_back(*inputs[*start]);
+      continue;
+    }
     const std::size_t bytes = symbolic::product(shape).evaluate(bindings) * item_size(dtype);
     outputs.push_back({dtype, symbolic::evaluate(shape, bindings), std::vector<std::byte>(bytes)});
   }

@@ -72,6 +72,24 @@ TEST_P(OnEachDevice, TutorialQuantizedMatvec) {
                         asarray(expected, reference_device())));
 }
 
+TEST_P(OnEachDevice, AnInOutWithLongIndices) {
+  if (!has_dtype(GetParam(), DType::Int64)) GTEST_SKIP() << "no int64";
+  static const lang::Kernel kernel([](lang::InOut<std::int32_t> x, lang::InOut<std::int32_t> total) {
+    const lang::Long first = lang::cast<std::int64_t>(lang::global_index());
+    lang::for_(first, x.long_size(), 256, [&](lang::Long i) {
+      total.atomic_add(lang::Long(1), x[i]);
+      x.store(i, x.load<1>(i) * 2);
+    });
+  });
+  const auto twice = [](const Array& x, const Array& total) { return kernel({}, x, total); };
+  const Array x = arange(700, DType::Int32, GetParam());
+  const Array total = asarray({5, 6}, GetParam());
+  for (const auto& results : {twice(x, total), compile(twice, {.donate = {0}})(x.copy(), total)}) {
+    EXPECT_TRUE(same_bits(results[0], x * 2));
+    EXPECT_EQ(results[1].to_vector<std::int32_t>(), (std::vector{5, 6 + 699 * 350}));
+  }
+}
+
 void compile_the_tutorial(const std::string& target,
                           const std::function<std::string(const std::string&)>& compiler) {
   const Array matrix = random_array(DType::Float32, {4, 4}, Mix::Ordinary, 0);

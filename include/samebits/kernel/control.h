@@ -28,6 +28,19 @@ void for_(Int begin, Int end, Int step, const std::invocable<Int> auto& body) {
 
 void for_(Int begin, Int end, const std::invocable<Int> auto& body) { for_(begin, end, 1, body); }
 
+/// The same with a Long for `i`, if `end` is one. So are `begin` and `step`, or plain numbers.
+template <LongTerm End, class Body>
+void for_(const Term auto& begin, const End& end, const Term auto& step, const Body& body) {
+  const std::array bounds{Long(begin).handle(), Long(end).handle(), Long(step).handle()};
+  body(Long(recording::begin_for(bounds[0], bounds[1], bounds[2])));
+  recording::end();
+}
+
+template <LongTerm End, class Body>
+void for_(const Term auto& begin, const End& end, const Body& body) {
+  for_(begin, end, 1, body);
+}
+
 /// Leaves the innermost `for_` or `while_`.
 inline void break_if(Value<bool> condition) { recording::break_if(condition.handle()); }
 

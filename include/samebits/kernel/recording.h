@@ -4,6 +4,8 @@
 #include <initializer_list>
 #include <span>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "samebits/dtype.h"
 #include "samebits/export.h"
@@ -19,12 +21,16 @@ struct Handle {
   std::int32_t id = 0;
 };
 
-enum class Role : std::uint8_t { Input, Output, ZeroedOutput, Shared, Local };
+enum class Role : std::uint8_t { Input, Output, ZeroedOutput, Shared, Local, Updated };
+
+SAMEBITS_API DType dtype_of_value(Handle value);
+SAMEBITS_API int lanes_of(Handle value);
 
 SAMEBITS_API Handle constant(DType dtype, const Scalar& number);
 SAMEBITS_API Handle scalar_argument(DType dtype);
 /// Operations go by their names in the array API.
 SAMEBITS_API Handle apply(std::string_view operation, std::initializer_list<Handle> operands);
+SAMEBITS_API Handle apply_all(std::string_view operation, std::span<const Handle> operands);
 SAMEBITS_API Handle convert(std::string_view operation, Handle value, DType dtype);
 SAMEBITS_API Handle packed_dot(Handle a, bool is_signed, Handle b, Handle accumulator);
 
@@ -34,10 +40,20 @@ SAMEBITS_API Handle extract(Handle vector, int lane);
 
 SAMEBITS_API Handle declare(Role role, DType dtype, int size = 0);
 SAMEBITS_API Handle size_of(Handle memory);
-/// `index` counts whole vectors.
+SAMEBITS_API Handle long_size_of(Handle memory);
+/// `index` is int32 or int64, and counts whole vectors.
 SAMEBITS_API Handle load(Handle memory, Handle index, int lanes);
 SAMEBITS_API void store(Handle memory, Handle index, Handle value);
 SAMEBITS_API Handle atomic(std::string_view operation, Handle memory, Handle index, Handle value);
+
+// The rules of value.h, checked at run time for a language that has no templates. They throw TypeError.
+
+/// A value, or a plain number.
+using AnyTerm = std::variant<Handle, Scalar>;
+/// A number is rounded to the dtype, and a scalar is repeated in every lane. No dtype converts to another.
+SAMEBITS_API Handle as_value(const AnyTerm& term, DType dtype, int lanes);
+/// The terms in the dtype in which they meet, with the lanes of the longest or `fewest_lanes`.
+SAMEBITS_API std::vector<Handle> in_common(std::span<const AnyTerm> terms, int fewest_lanes = 1);
 
 SAMEBITS_API Handle variable(Handle initial);
 SAMEBITS_API Handle read(Handle variable);

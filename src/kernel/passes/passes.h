@@ -10,6 +10,7 @@ namespace samebits::kernel {
 void check_support(const Kernel& kernel, const Target& target);
 
 Kernel lower_matrix_operations(Kernel kernel, const Target& target);
+Kernel run_threads_as_lanes(Kernel kernel, const Target& target);
 Kernel lower_narrow_floats(Kernel kernel, const Target& target);
 Kernel expand_functions(Kernel kernel, const Target& target);
 Kernel lower_casts(Kernel kernel, const Target& target);
