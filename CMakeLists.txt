@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(samebits VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A JIT compiler that fuses array code into bit-exact kernels")
 
-option(SAMEBITS_BUILD_CLI "Build the samebits command (needs CLI11 and nlohmann-json)" ${PROJECT_IS_TOP_LEVEL})
+option(SAMEBITS_BUILD_CLI "Build the samebits command (needs CLI11)" ${PROJECT_IS_TOP_LEVEL})
 option(SAMEBITS_BUILD_PYTHON "Build the Python module (needs nanobind)" OFF)
 option(SAMEBITS_BUILD_EXAMPLES "Build the examples and the C++ benchmark" OFF)
 option(SAMEBITS_BUILD_TESTS "Build the tests" OFF)
@@ -37,6 +37,8 @@ if(SAMEBITS_BUILD_TESTS)
 endif()
 
 add_subdirectory(src)
+# With the build folder on PKG_CONFIG_PATH, pkg-config finds the library there.
+configure_file(cmake/samebits-uninstalled.pc.in samebits-uninstalled.pc @ONLY)
 if(SAMEBITS_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
   add_subdirectory(cli)
 endif()

@@ -27,7 +27,8 @@ double least_microseconds(const std::function<sb::Array()>& work) {
   return least;
 }
 
-void report(const char* name, const std::function<sb::Array()>& own, const std::function<sb::Array()>& built_in) {
+void report(const char* name, const std::function<sb::Array()>& own,
+            const std::function<sb::Array()>& built_in) {
   std::printf("%-22s %12.0f %12.0f\n", name, least_microseconds(own), least_microseconds(built_in));
 }
 
@@ -49,12 +50,15 @@ int main(int argc, char** argv) try {
 
   std::printf("%-22s %12s %12s\n", "least microseconds", "hand-written", "built in");
   report("vector_add", [&] { return tutorial::vector_add(matrix, matrix); }, [&] { return matrix + matrix; });
-  report("transpose", [&] { return tutorial::transpose<float>(matrix); },
-         [&] { return sb::matrix_transpose(matrix).copy(); });
-  report("histogram", [&] { return tutorial::histogram(bytes); },
-         [&] { return sb::scatter_add(sb::zeros({256}, Int32, device), {bytes}, 1); });
-  report("quantized_matvec", [&] { return tutorial::quantized_matvec(words, scales, x); },
-         [&] { return sb::quantized_matmul(x, weights); });
+  report(
+      "transpose", [&] { return tutorial::transpose<float>(matrix); },
+      [&] { return sb::matrix_transpose(matrix).copy(); });
+  report(
+      "histogram", [&] { return tutorial::histogram(bytes); },
+      [&] { return sb::scatter_add(sb::zeros({256}, Int32, device), {bytes}, 1); });
+  report(
+      "quantized_matvec", [&] { return tutorial::quantized_matvec(words, scales, x); },
+      [&] { return sb::quantized_matmul(x, weights); });
   return 0;
 } catch (const sb::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -1,7 +1,7 @@
 find_package(CLI11 CONFIG QUIET)
-find_package(nlohmann_json CONFIG QUIET)
-if(NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
-  message(STATUS "Not building the samebits command: it needs CLI11 and nlohmann_json")
+find_package(nlohmann_json CONFIG REQUIRED)
+if(NOT CLI11_FOUND)
+  message(STATUS "Not building the samebits command: it needs CLI11")
   return()
 endif()
 

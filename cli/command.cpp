@@ -4,6 +4,7 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "samebits/bundle.h"
 #include "subcommands.h"
 
 namespace samebits::cli {
@@ -30,6 +31,11 @@ ExitStatus parse_and_run(int argc, const char* const* argv) {
   audit->add_flag("--json", request.as_json, "Print JSON");
   audit->footer("Exits with 1 if it finds a difference that the device does not declare, and 2 on an error.");
 
+  std::string path;
+  CLI::App* inspect =
+      app.add_subcommand("inspect", "Check an exported file, and print its signatures, sizes and targets");
+  inspect->add_option("file", path)->required();
+
   // The Python package's command runs these itself, and leaves only the help to this one.
   const CLI::App* generate = app.add_subcommand("generate", "Run a language model")->prefix_command();
   const CLI::App* verify = app.add_subcommand("verify", "Check a receipt of generate")->prefix_command();
@@ -42,7 +48,11 @@ ExitStatus parse_and_run(int argc, const char* const* argv) {
   if (generate->parsed() || verify->parsed())
     throw std::runtime_error("language models need the Python package: pip install \"samebits[llm]\"");
   if (audit->parsed()) return run_audit(request) ? kSuccess : kUndeclaredDifference;
-  print_devices(as_json);
+  if (inspect->parsed()) {
+    std::cout << Bundle::describe(path);
+  } else {
+    print_devices(as_json);
+  }
   return kSuccess;
 }
 

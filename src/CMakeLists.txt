@@ -1,10 +1,14 @@
 find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.9 CONFIG REQUIRED)
+find_path(SAMEBITS_XXHASH_DIR xxhash.h REQUIRED)  # only its header is used
 
 # The whole library with its internals in view, which the tests of single layers link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(samebits_internal STATIC ${sources})
 target_include_directories(samebits_internal PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(samebits_internal PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(samebits_internal PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(samebits_internal SYSTEM PRIVATE ${SAMEBITS_XXHASH_DIR})
 target_compile_definitions(samebits_internal PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 if(CMAKE_BUILD_TYPE STREQUAL "Dev")
   target_precompile_headers(samebits_internal PRIVATE <algorithm> <array> <atomic> <charconv> <functional> <memory>

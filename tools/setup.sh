@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever is missing on Debian or Ubuntu. Run it as root, or as a user who may use sudo.
-#   tools/setup.sh [build] [test] [lint] [package] [bench] [peer]
+#   tools/setup.sh [build] [test] [lint] [package] [rust] [bench] [peer]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${SAMEBITS_VENV:-$root/.venv}
@@ -10,6 +10,8 @@ apt_build=(g++ cmake ninja-build ccache mold git python3-dev python3-venv llvm-1
 apt_test=(clang-19 lld-19 mesa-vulkan-drivers libvulkan1 qemu-user)
 apt_lint=(clang-format-19 clang-tidy-19)
 apt_package=(pkg-config)
+apt_rust=(pkg-config)
+if ! cargo clippy --version >/dev/null 2>&1; then apt_rust+=(rustc cargo rust-clippy rustfmt); fi
 apt_bench=()
 apt_peer=()
 
@@ -18,6 +20,7 @@ pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformer
           "array-api-strict==2.6.*" gguf "mlx[cpu]" huggingface_hub safetensors tokenizers scipy scikit-learn)
 pip_lint=(ruff mypy)
 pip_package=(scikit-build-core auditwheel patchelf)
+pip_rust=()
 pip_bench=(matplotlib torch jax "mlx[cpu]")
 pip_peer=(llama-cpp-python)  # built from source, which takes minutes
 

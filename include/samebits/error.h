@@ -50,6 +50,11 @@ struct SAMEBITS_API OutOfMemoryError : Error {
   using Error::Error;
 };
 
+/// A file cannot be read or written, or is truncated, damaged, too new or past a limit.
+struct SAMEBITS_API FileError : Error {
+  using Error::Error;
+};
+
 /// A kernel is malformed, or uses a feature that its device lacks.
 struct SAMEBITS_API KernelError : Error {
   using Error::Error;

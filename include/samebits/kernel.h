@@ -39,8 +39,9 @@ struct Launch {
 };
 
 /// A function that every thread of a launch runs. Its parameters are arrays (In<T>), results (Out<T>,
-/// Zeroed<T>), arrays that are both (InOut<T>) and numbers (Value<T>). The body runs once, here, to be recorded; a device compiles it on first
-/// use. Copies share their caches, and any number of threads may call at once.
+/// Zeroed<T>), arrays that are both (InOut<T>) and numbers (Value<T>). The body runs once, here, to be
+/// recorded; a device compiles it on first use. Copies share their caches, and any number of threads may call
+/// at once.
 class SAMEBITS_API Kernel {
  public:
   /// Throws KernelError if the body is malformed.

@@ -29,15 +29,32 @@ typedef enum samebits_status {
   SAMEBITS_KERNEL_ERROR = 8,
   SAMEBITS_AUDIT_ERROR = 9,
   SAMEBITS_OTHER_ERROR = 10,
+  SAMEBITS_FILE_ERROR = 11,
 } samebits_status;
 
 /* The message of this thread's last failure, valid until its next one. */
 SAMEBITS_API const char* samebits_last_error(void);
 SAMEBITS_API const char* samebits_version(void);
 
-/* Values: an array, quantised weights, a plain number, a text, a list of values, or none. */
+/* Values: an array, quantised weights, a plain number, a text, a list or a dict of values, or none. */
 
 typedef struct samebits_value samebits_value;
+
+/* A later release may add kinds. */
+typedef enum samebits_kind {
+  SAMEBITS_KIND_NONE = 0,
+  SAMEBITS_KIND_BOOLEAN = 1,
+  SAMEBITS_KIND_INTEGER = 2,
+  SAMEBITS_KIND_REAL = 3,
+  SAMEBITS_KIND_TEXT = 4,
+  SAMEBITS_KIND_ARRAY = 5,
+  SAMEBITS_KIND_WEIGHTS = 6,
+  SAMEBITS_KIND_LIST = 7,
+  SAMEBITS_KIND_DICT = 8,
+} samebits_kind;
+
+/* Frees what the library was lent. It may run on any thread, and must not call the library. */
+typedef void (*samebits_deleter)(void* context);
 
 /* These return NULL on failure, which any function that is given it then reports. */
 SAMEBITS_API samebits_value* samebits_none(void);
@@ -48,19 +65,27 @@ SAMEBITS_API samebits_value* samebits_real(double real);
 SAMEBITS_API samebits_value* samebits_text(const char* text);
 SAMEBITS_API samebits_value* samebits_list(const samebits_value* const* items, size_t count);
 SAMEBITS_API samebits_value* samebits_integers(const int64_t* integers, size_t count);
+SAMEBITS_API samebits_value* samebits_dict(const char* const* keys, const samebits_value* const* items,
+                                           size_t count);
 /* Another handle to the same value. */
 SAMEBITS_API samebits_value* samebits_retain(const samebits_value* value);
 /* NULL is ignored. */
 SAMEBITS_API void samebits_release(samebits_value* value);
 
+SAMEBITS_API samebits_status samebits_get_kind(const samebits_value* value, samebits_kind* kind);
+SAMEBITS_API samebits_status samebits_get_boolean(const samebits_value* value, bool* boolean);
 /* Reading a symbolic number ties the trace to its present value. */
 SAMEBITS_API samebits_status samebits_get_integer(const samebits_value* value, int64_t* integer);
+SAMEBITS_API samebits_status samebits_get_unsigned(const samebits_value* value, uint64_t* integer);
 SAMEBITS_API samebits_status samebits_get_real(const samebits_value* value, double* real);
 /* The text lives as long as the handle. */
 SAMEBITS_API samebits_status samebits_get_text(const samebits_value* value, const char** text);
+/* These two also take a dict, whose items keep their order. */
 SAMEBITS_API samebits_status samebits_get_length(const samebits_value* list, size_t* length);
 SAMEBITS_API samebits_status samebits_get_item(const samebits_value* list, size_t index,
                                                samebits_value** item);
+/* The key lives as long as the handle. */
+SAMEBITS_API samebits_status samebits_get_key(const samebits_value* dict, size_t index, const char** key);
 
 /* Arrays. Dtypes and devices go by name, such as "bfloat16" and "cuda:1"; a NULL device is the default. */
 
@@ -74,6 +99,29 @@ SAMEBITS_API samebits_status samebits_from_host(const void* elements, size_t siz
 SAMEBITS_API samebits_status samebits_wrap(void* data, const char* dtype, const int64_t* shape,
                                            const int64_t* strides, size_t rank, const char* device,
                                            samebits_value** array);
+/* The same for memory that the library takes over: it calls `deleter`, unless that is NULL, once it has no
+ * more use for it, also on failure. It never writes to memory that is `read_only`. */
+SAMEBITS_API samebits_status samebits_adopt(void* data, const char* dtype, const int64_t* shape,
+                                            const int64_t* strides, size_t rank, const char* device,
+                                            bool read_only, samebits_deleter deleter, void* context,
+                                            samebits_value** array);
+
+/* A later release may add members, as to samebits_options. */
+typedef struct samebits_array_info {
+  size_t struct_size;
+  const char* dtype; /* these two texts are never freed */
+  const char* device;
+  size_t rank;
+  bool is_traced;
+  bool is_shared;        /* whether another handle, or a view, has its memory */
+  const void* host_data; /* the elements if they are row-major in the host's memory, and otherwise NULL */
+} samebits_array_info;
+
+SAMEBITS_API samebits_status samebits_get_array_info(const samebits_value* array, samebits_array_info* info);
+/* `rank` must be the array's. Reading a symbolic size ties the trace to its present value. */
+SAMEBITS_API samebits_status samebits_get_shape(const samebits_value* array, int64_t* shape, size_t rank);
+/* A view of the array that no call overwrites, even if it is donated. */
+SAMEBITS_API samebits_status samebits_read_only(const samebits_value* array, samebits_value** view);
 /* Waits for the elements and copies them, row-major, into exactly `size` bytes. */
 SAMEBITS_API samebits_status samebits_to_host(const samebits_value* array, void* elements, size_t size);
 
@@ -162,6 +210,40 @@ SAMEBITS_API samebits_status samebits_get_stats(const samebits_function* functio
 
 /* For debugging: while this is off, functions and loops run their bodies on arrays that have elements. */
 SAMEBITS_API void samebits_set_compile_enabled(bool is_enabled);
+
+/* Whether this thread is running a body on traced values. */
+SAMEBITS_API bool samebits_is_tracing(void);
+
+/* Exported files, as in samebits/bundle.h. A NULL `function` names the only one of a bundle. */
+
+typedef struct samebits_bundle samebits_bundle;
+
+/* A later release may add members, as to samebits_options. */
+typedef struct samebits_load_options {
+  size_t struct_size;
+  const char* device;
+  bool run_native_code; /* trust the file as one would a shared library */
+} samebits_load_options;
+
+/* `options` may be NULL. */
+SAMEBITS_API samebits_status samebits_load(const char* path, const samebits_load_options* options,
+                                           samebits_bundle** bundle);
+SAMEBITS_API void samebits_release_bundle(samebits_bundle* bundle);
+/* A text: the file's signatures, sizes and targets. */
+SAMEBITS_API samebits_status samebits_describe(const char* path, samebits_value** text);
+/* A list of texts, and a dict of texts. */
+SAMEBITS_API samebits_status samebits_bundle_names(const samebits_bundle* bundle, samebits_value** names);
+SAMEBITS_API samebits_status samebits_bundle_metadata(const samebits_bundle* bundle,
+                                                      samebits_value** metadata);
+/* `arguments` is a list of those that go by position, and `named` a dict of the rest. Either may be NULL. A
+ * list stands for a tuple too. */
+SAMEBITS_API samebits_status samebits_bundle_call(const samebits_bundle* bundle, const char* function,
+                                                  const samebits_value* arguments,
+                                                  const samebits_value* named, samebits_value** result);
+/* Compiles and loads now what any call within the exported bounds needs. */
+SAMEBITS_API samebits_status samebits_bundle_prepare(const samebits_bundle* bundle, const char* function);
+SAMEBITS_API samebits_status samebits_bundle_stats(const samebits_bundle* bundle, const char* function,
+                                                   samebits_stats* stats);
 
 /* Transforms, as in samebits/transforms.h. Each traces a body and makes the call: at once, or as part of the
  * body that is being traced. What they take and give is a list of arrays, for which one array may stand, and

@@ -6,6 +6,7 @@
 #include "samebits/array.h"
 #include "samebits/attention.h"
 #include "samebits/audit.h"
+#include "samebits/bundle.h"
 #include "samebits/compile.h"
 #include "samebits/device.h"
 #include "samebits/dlpack.h"

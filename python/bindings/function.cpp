@@ -93,6 +93,9 @@ void bind_function(nb::module_& module) {
       .def("explain", ask<&Function::explain>)
       .def("kernel_count", ask<&Function::kernel_count>)
       .def("source", source)
+      .def_prop_ro("shapeless", [](const FunctionCache& self) { return self.function.options().shapeless; })
+      .def_prop_ro("has_state", [](const FunctionCache& self) { return self.state.is_valid(); })
+      .def_ro("donated", &FunctionCache::donated)
       .def_ro("known_difference", &FunctionCache::known_difference)
       .def_prop_ro("changes_objects",
                    [](const FunctionCache& self) { return self.changes_objects || self.state.is_valid(); })

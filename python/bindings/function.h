@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -112,6 +113,14 @@ auto with_flat_call(const FlatCall::Given& given, const Use& use) {
     }
   }
 }
+
+/// A Python exception that only says that the function does not take some values.
+struct Refusal : ValueError, std::nested_exception {
+  Refusal() : ValueError("the function refused its arguments") {}
+};
+
+/// Throws the current exception again, inside a Refusal if it is one.
+[[noreturn]] void rethrow_refusal(const nb::python_error& error);
 
 /// `Compiled.prepare`.
 void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs);

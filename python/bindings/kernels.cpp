@@ -43,7 +43,8 @@ void bind_recorder(nb::module_& module) {
           nb::arg().none(), nb::arg(), nb::arg())
       .def_static("in_common",
                   [](Argument<std::vector<AnyTerm>> terms, int lanes) { return in_common(*terms, lanes); })
-      .def_static("apply", [](std::string_view name, const std::vector<Handle>& all) { return apply_all(name, all); })
+      .def_static("apply",
+                  [](std::string_view name, const std::vector<Handle>& all) { return apply_all(name, all); })
       .def_static("concat", [](const std::vector<Handle>& parts) { return lang::recording::concat(parts); })
       .def_static("convert", convert)
       .def_static("packed_dot", packed_dot)

@@ -27,6 +27,7 @@ const char* class_name(const Error& error) {
   if (is<TraceError>(error)) return "TraceError";
   if (is<OutOfMemoryError>(error)) return "OutOfMemoryError";
   if (is<KernelError>(error)) return "KernelError";
+  if (is<FileError>(error)) return "FileError";
   if (is<AuditError>(error)) return "AuditError";
   return "Error";
 }

@@ -21,7 +21,7 @@ int run_command([[maybe_unused]] const std::vector<nb::bytes>& arguments) {
   for (const nb::bytes& argument : arguments) argv.push_back(argument.c_str());
   return cli::run(static_cast<int>(argv.size()), argv.data());
 #else
-  throw Error("this build has no samebits command, because CLI11 or nlohmann-json was missing");
+  throw Error("this build has no samebits command, because CLI11 was missing");
 #endif
 }
 
@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_trees(module);
   bind_transforms(module);
   bind_kernels(module);
+  bind_exports(module);
   bind_audit(module);
   add_introspection();
   module.def("_max_rank", [] { return samebits::kMaxRank; });

@@ -60,12 +60,14 @@ class Markers {
   std::unordered_map<PyObject*, std::size_t> numbers_;
 };
 
-/// A Python exception that only says that the function does not take some values.
-struct Refusal : ValueError, std::nested_exception {
-  Refusal() : ValueError("the function refused its arguments") {}
-};
-
 }  // namespace
+
+void rethrow_refusal(const nb::python_error& error) {
+  if (error.matches(PyExc_ValueError) || error.matches(PyExc_IndexError) ||
+      error.matches(PyExc_AssertionError))
+    throw Refusal();
+  throw;
+}
 
 void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, const nb::kwargs& kwargs) {
   Markers markers;
@@ -79,10 +81,7 @@ void prepare(FunctionCache& cache, nb::handle callable, const nb::args& args, co
       return (*trace)(traced);
     } catch (const nb::python_error& error) {
       const AcquiredGil gil;
-      if (error.matches(PyExc_ValueError) || error.matches(PyExc_IndexError) ||
-          error.matches(PyExc_AssertionError))
-        throw Refusal();
-      throw;
+      rethrow_refusal(error);
     }
   };
   example.body = &body;

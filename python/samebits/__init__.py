@@ -37,6 +37,11 @@ from samebits._dtypes import finfo as finfo
 from samebits._dtypes import iinfo as iinfo
 from samebits._dtypes import isdtype as isdtype
 from samebits._dtypes import result_type as result_type
+from samebits._export import Bundle as Bundle
+from samebits._export import Exporter as Exporter
+from samebits._export import LoadedFunction as LoadedFunction
+from samebits._export import export as export
+from samebits._export import load as load
 from samebits._loops import scan as scan
 from samebits._loops import vmap as vmap
 from samebits._loops import while_loop as while_loop
@@ -47,6 +52,7 @@ from samebits._trees import tree_map as tree_map
 from samebits.errors import AuditError as AuditError
 from samebits.errors import DeviceError as DeviceError
 from samebits.errors import Error as Error
+from samebits.errors import FileError as FileError
 from samebits.errors import KernelError as KernelError
 from samebits.errors import OutOfMemoryError as OutOfMemoryError
 from samebits.errors import ShapeError as ShapeError

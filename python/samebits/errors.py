@@ -43,6 +43,10 @@ class KernelError(Error, RuntimeError):
     """A kernel is malformed, or uses a feature that its device lacks."""
 
 
+class FileError(Error, OSError):
+    """A file cannot be read or written, or is truncated, damaged, too new or past a limit."""
+
+
 class TraceWarning(UserWarning):
     """A compiled function may not do what the eager one does, or is traced again and again."""
 

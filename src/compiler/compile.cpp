@@ -54,7 +54,8 @@ std::vector<int> overwritten_inputs(const fusion::Plan& plan) {
     if (plan.buffers[id].kind == fusion::Buffer::Kind::Input) inputs.insert(plan.buffers[id].index);
   };
   for (const fusion::Step& step : plan.steps) {
-    if (const auto* call = std::get_if<fusion::CallStep>(&step.work)) std::ranges::for_each(call->outputs, note);
+    if (const auto* call = std::get_if<fusion::CallStep>(&step.work))
+      std::ranges::for_each(call->outputs, note);
     if (const auto* fusion = std::get_if<fusion::Fusion>(&step.work))
       std::ranges::for_each(fusion->stores, note, &fusion::Store::buffer);
   }

@@ -15,6 +15,7 @@ struct Access {
 
   static Array array(ArrayData data);  // in array/array_data.h
   static const ArrayData& data(const Array& array) { return *array.data_; }
+  static bool is_shared(const Array& array) { return array.data_.use_count() > 1; }
 
   // For a symbolic number, the plain fields hold its value in the call being traced. Reading them records no
   // guard, so they are for messages and for deriving other such values.

@@ -5,6 +5,8 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "core/signature.h"
@@ -86,6 +88,15 @@ class CommandList {
   virtual std::shared_ptr<Replay> replay_for(std::span<const std::uint64_t> words, Recording recording) = 0;
 };
 
+/// Binaries that were compiled elsewhere.
+struct Precompiled {
+  static std::string key_of(const Source& source);
+
+  std::unordered_map<std::string, std::string_view> by_key;
+  /// Of their memory.
+  std::shared_ptr<const void> owner;
+};
+
 /// One device. Every member may be called from any thread. A backend is never destroyed.
 class Backend {
  public:
@@ -114,6 +125,12 @@ class Backend {
   /// The slow step, whose result the disk cache keeps. Throws KernelError with the compiler's log.
   virtual std::string compile(const Source& source) = 0;
   virtual std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) = 0;
+  /// Lets `load_precompiled` find these for as long as they live.
+  void offer(const std::shared_ptr<const Precompiled>& binaries);
+  /// Null unless a binary for this source is on offer, and loads.
+  std::shared_ptr<Executable> load_precompiled(const Source& source);
+  /// That, or else compiled now.
+  std::shared_ptr<Executable> build(const Source& source);
   /// Whether `command_list` gives one.
   [[nodiscard]] virtual bool can_replay() const { return false; }
   virtual std::unique_ptr<CommandList> command_list(std::span<const Command> /*commands*/) { return nullptr; }
@@ -127,6 +144,9 @@ class Backend {
   [[nodiscard]] virtual void* stream() const { return nullptr; }
   /// Makes later work on `consumer` wait for what is queued on this thread's stream, without blocking.
   virtual void hand_over(void* /*consumer*/) { synchronize(); }
+
+ private:
+  std::vector<std::weak_ptr<const Precompiled>> offers_;
 };
 
 /// Throws the IndexError that a filled fault record stands for.
@@ -136,6 +156,7 @@ class Backend {
 std::unique_ptr<Backend> open_host();  ///< memory alone, for the reference interpreter
 std::unique_ptr<Backend> open_cpu();
 std::unique_ptr<Backend> open_cuda(int ordinal);
+std::unique_ptr<Backend> open_cuda_driver(int ordinal);  ///< also without NVRTC, when `compile` throws
 std::unique_ptr<Backend> open_hip(int ordinal);
 std::unique_ptr<Backend> open_metal(int ordinal);
 std::unique_ptr<Backend> open_webgpu(int ordinal);

@@ -10,15 +10,18 @@ namespace {
 void lock_all() {
   host_locks().inside_llvm.lock();
   host_locks().memory_pool.lock();
+  host_locks().offers.lock();
 }
 
 void unlock_all() {
+  host_locks().offers.unlock();
   host_locks().memory_pool.unlock();
   host_locks().inside_llvm.unlock();
 }
 
 // A shared mutex remembers which thread owns it, so the child makes a new one in place of unlocking it.
 void renew_all() {
+  host_locks().offers.unlock();
   host_locks().memory_pool.unlock();
   std::construct_at(&host_locks().inside_llvm);
 }

@@ -12,6 +12,8 @@ struct HostLocks {
   std::shared_mutex inside_llvm;
   std::mutex code_generators;
   std::mutex memory_pool;
+  /// Of precompiled kernels, to any backend.
+  std::mutex offers;
 };
 
 HostLocks& host_locks();

@@ -12,8 +12,11 @@ namespace samebits::dispatch {
 using detail::Access;
 
 CallFamily::CallFamily(const Function::Call& example, std::span<const Bounds> bounds,
-                       const CompileOptions& options)
-    : example_(example), options_(options), bounds_(bounds.begin(), bounds.end()) {
+                       const detail::FunctionState& function)
+    : example_(example),
+      options_(function.options()),
+      convention_(function.settled().convention),
+      bounds_(bounds.begin(), bounds.end()) {
   if (!example.outputs.empty()) fail<ValueError>("a call that writes into outputs cannot be prepared");
   std::map<std::pair<int, std::optional<int>>, int> variable_at;
   for (Bounds& each : bounds_) {
@@ -31,7 +34,8 @@ CallFamily::CallFamily(const Function::Call& example, std::span<const Bounds> bo
   }
 
   // Every call of the family numbers its symbols alike.
-  const ArgumentConvention convention = executor::CallFrame(example, options).describe_arguments();
+  const ArgumentConvention convention =
+      executor::CallFrame(example, options_, convention_).describe_arguments();
   for (int id = 0; id < std::ssize(convention.symbols); ++id) {
     const auto found = variable_at.find({convention.symbols[id].argument, convention.symbols[id].axis});
     if (found != variable_at.end()) variables_[found->second].symbols.push_back(id);
@@ -96,6 +100,6 @@ CallFamily::Member::Member(const CallFamily& family, std::span<const std::int64_
            .variant = family.example_.variant,
            .body = family.example_.body,
            .donate = family.example_.donate},
-      frame(call, family.options_) {}
+      frame(call, family.options_, family.convention_) {}
 
 }  // namespace samebits::dispatch

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "dispatch/function_state.h"
 #include "executor/call_frame.h"
 #include "samebits/function.h"
 #include "symbolic/cover.h"
@@ -13,8 +14,9 @@ namespace samebits::dispatch {
 /// The calls that differ from an example only within some bounds. A point has a value for each of the bounds.
 class CallFamily {
  public:
-  /// Throws if the bounds do not fit the example. It and the options must outlive this.
-  CallFamily(const Function::Call& example, std::span<const Bounds> bounds, const CompileOptions& options);
+  /// Throws if the bounds do not fit the example. It and the function must outlive this.
+  CallFamily(const Function::Call& example, std::span<const Bounds> bounds,
+             const detail::FunctionState& function);
 
   [[nodiscard]] std::span<const symbolic::Cover::Variable> variables() const { return variables_; }
 
@@ -36,6 +38,7 @@ class CallFamily {
 
   const Function::Call& example_;
   const CompileOptions& options_;
+  const ArgumentConvention* convention_;
   /// With no negative axis.
   std::vector<Bounds> bounds_;
   std::vector<symbolic::Cover::Variable> variables_;

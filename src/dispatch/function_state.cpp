@@ -111,12 +111,13 @@ compiler::Scheduler FunctionState::scheduler_for(DeviceState& device, symbolic::
 
 Module FunctionState::compile(const Traced& traced, CallFrame& frame) {
   const LayoutConvention layouts = frame.describe_layouts();
-  return compiler::compile(traced.recording, layouts, frame.bindings(), traced.device->target(),
+  return compiler::compile(traced.recording, layouts, frame.bindings(),
+                           settled_.target ? *settled_.target : traced.device->target(),
                            scheduler_for(*traced.device, frame.bindings()));
 }
 
 Function::Results FunctionState::run(const Function::Call& call) {
-  CallFrame frame(dispatch::concrete(call), options_);
+  CallFrame frame(dispatch::concrete(call), options_, settled_.convention);
   const auto traced = trace_for(call, frame);
   if (traced->device->is_reference()) return {interpret(*traced, frame), traced->context};
 

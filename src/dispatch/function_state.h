@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "compiler/lowering.h"
@@ -13,11 +14,22 @@
 
 namespace samebits::detail {
 
+/// What an exported function has decided ahead, where any other decides it for each call.
+struct Settled {
+  /// Every call fits it. It outlives the function.
+  const ArgumentConvention* convention = nullptr;
+  /// In place of the device's.
+  std::optional<Target> target{};
+};
+
 /// What a Function stands for: its body and the traces made of it.
 class FunctionState {
  public:
-  FunctionState(Function::Body body, CompileOptions options, std::size_t capacity)
-      : body_(std::move(body)), options_(std::move(options)), traces_(capacity) {}
+  FunctionState(Function::Body body, CompileOptions options, std::size_t capacity, Settled settled = {})
+      : body_(std::move(body)),
+        options_(std::move(options)),
+        settled_(std::move(settled)),
+        traces_(capacity) {}
 
   Function::Results run(const Function::Call& call);
 
@@ -42,6 +54,7 @@ class FunctionState {
 
   [[nodiscard]] const Function::Body& body_for(const Function::Call& call) const;
   [[nodiscard]] const CompileOptions& options() const { return options_; }
+  [[nodiscard]] const Settled& settled() const { return settled_; }
   [[nodiscard]] Stats stats() const {
     return {trace_count_, counters_.compiles, counters_.disk_hits, tuner_.tuned_kernels(), tuner_.trials()};
   }
@@ -52,6 +65,7 @@ class FunctionState {
 
   Function::Body body_;
   CompileOptions options_;
+  Settled settled_;
   cache::BoundedCache<dispatch::Traced> traces_;
   std::atomic<std::int64_t> trace_count_ = 0;
   registry::CompileCounters counters_;

@@ -17,16 +17,60 @@ void bind_to(const Traced& traced, executor::CallFrame& frame) {
   frame.describe_layouts();
 }
 
+/// By their identity, with those of the tables and the loops.
+void collect_kernels(const Module& module, std::map<std::string, const Source*>& kernels) {
+  for (const Source& source : module.kernels) kernels.emplace(identity_of(source), &source);
+  for (const Module& table : module.tables) collect_kernels(table, kernels);
+  for (const Module& body : module.bodies) collect_kernels(body, kernels);
+}
+
+std::vector<Source> copies_of(const std::map<std::string, const Source*>& kernels) {
+  std::vector<Source> sources;
+  sources.reserve(kernels.size());
+  for (const auto& [identity, source] : kernels) sources.push_back(*source);
+  return sources;
+}
+
 }  // namespace
 
 void Preparation::run(detail::FunctionState& function, const CallFamily& family) {
   Preparation preparation(function, family);
-  symbolic::Cover::run(family.variables(), [&](Point point) { return preparation.trace_at(point); });
-  if (std::ranges::all_of(preparation.outcomes_, [](const Outcome& outcome) { return !outcome.traced; }))
-    std::rethrow_exception(preparation.first_refusal_);
-  symbolic::Cover::run(family.variables(), [&](Point point) { return preparation.compile_at(point); });
+  preparation.trace_all();
+  preparation.compile_all();
   preparation.load();
   preparation.keep();
+}
+
+std::vector<std::shared_ptr<Traced>> Preparation::traces(detail::FunctionState& function,
+                                                         const CallFamily& family) {
+  Preparation preparation(function, family);
+  preparation.trace_all();
+  std::vector<std::shared_ptr<Traced>> all;
+  for (const Outcome& outcome : preparation.outcomes_) {
+    if (outcome.traced) all.push_back(outcome.traced);
+  }
+  return all;
+}
+
+std::vector<Source> Preparation::sources(detail::FunctionState& function, const CallFamily& family) {
+  Preparation preparation(function, family);
+  preparation.trace_all();
+  preparation.compile_all();
+  std::map<std::string, const Source*> distinct;
+  for (const Kernels& each : preparation.kernels_) {
+    if (each.module) collect_kernels(*each.module, distinct);
+  }
+  return copies_of(distinct);
+}
+
+void Preparation::trace_all() {
+  symbolic::Cover::run(family_.variables(), [&](Point point) { return trace_at(point); });
+  if (std::ranges::all_of(outcomes_, [](const Outcome& outcome) { return !outcome.traced; }))
+    std::rethrow_exception(first_refusal_);
+}
+
+void Preparation::compile_all() {
+  symbolic::Cover::run(family_.variables(), [&](Point point) { return compile_at(point); });
 }
 
 const Preparation::Outcome& Preparation::outcome_at(Point point, Region& region) {
@@ -67,7 +111,7 @@ Preparation::Region Preparation::compile_at(Point point) {
   const Outcome& outcome = outcome_at(point, region);
   region.guards = {outcome.guards};
   const std::shared_ptr<Traced>& traced = outcome.traced;
-  if (!traced || traced->device->is_reference()) return region;
+  if (!traced || (traced->device->is_reference() && !function_.settled().target)) return region;
 
   CallFamily::Member member(family_, point, traced->device);
   executor::CallFrame& frame = member.frame;
@@ -98,15 +142,10 @@ void Preparation::load() {
   // One module differs from the next in few kernels, so only all of them together keep the compilers busy.
   std::map<detail::DeviceState*, std::map<std::string, const Source*>> distinct;
   for (const Kernels& each : kernels_) {
-    if (!each.module) continue;
-    for (const Source& source : each.module->kernels)
-      distinct[each.traced->device].emplace(identity_of(source), &source);
+    if (each.module) collect_kernels(*each.module, distinct[each.traced->device]);
   }
-  for (const auto& [device, by_identity] : distinct) {
-    std::vector<Source> sources;
-    for (const auto& [identity, source] : by_identity) sources.push_back(*source);
-    registry::load_kernels(sources, *device, function_.counters());
-  }
+  for (const auto& [device, by_identity] : distinct)
+    registry::load_kernels(copies_of(by_identity), *device, function_.counters());
   for (Kernels& each : kernels_) {
     if (!each.module) continue;
     each.program = std::make_shared<const executor::Program>(std::move(*each.module), *each.traced->device,

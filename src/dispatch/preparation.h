@@ -21,6 +21,11 @@ class Preparation {
   static constexpr std::size_t kMaxPrograms = 1024;
 
   static void run(detail::FunctionState& function, const CallFamily& family);
+  /// Stops after the traces.
+  static std::vector<std::shared_ptr<Traced>> traces(detail::FunctionState& function,
+                                                     const CallFamily& family);
+  /// Stops after the modules, and gives their kernels, each once. The function has no program yet.
+  static std::vector<Source> sources(detail::FunctionState& function, const CallFamily& family);
 
  private:
   using Point = std::span<const std::int64_t>;
@@ -50,6 +55,8 @@ class Preparation {
   const Outcome& outcome_at(Point point, Region& region);
   Region trace_at(Point point);
   Region compile_at(Point point);
+  void trace_all();
+  void compile_all();
   void load();
   void keep();
 

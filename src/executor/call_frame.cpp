@@ -13,8 +13,9 @@ namespace samebits::executor {
 
 using detail::Access;
 
-CallFrame::CallFrame(const Function::Call& call, const CompileOptions& options)
-    : call_(call), options_(options) {
+CallFrame::CallFrame(const Function::Call& call, const CompileOptions& options,
+                     const ArgumentConvention* convention)
+    : call_(call), options_(options), convention_(convention) {
   inputs_.reserve(call.arguments.size());
   for (const Operand& argument : call.arguments) {
     if (!argument.is_array()) continue;

@@ -17,8 +17,10 @@ class CallFrame {
  public:
   using Copy = Array (*)(const Array&);
 
-  /// Throws if the arguments are on different devices. None of them is traced.
-  CallFrame(const Function::Call& call, const CompileOptions& options);
+  /// Throws if the arguments are on different devices. None of them is traced. If the call is known to fit a
+  /// `convention`, that is what `describe_arguments` gives.
+  CallFrame(const Function::Call& call, const CompileOptions& options,
+            const ArgumentConvention* convention = nullptr);
   CallFrame(const CallFrame&) = delete;
   CallFrame& operator=(const CallFrame&) = delete;
 
@@ -57,6 +59,7 @@ class CallFrame {
 
   const Function::Call& call_;
   const CompileOptions& options_;
+  const ArgumentConvention* convention_;
   detail::DeviceState* device_ = nullptr;
   std::size_t hash_ = 0;
   std::size_t argument_symbols_ = 0;

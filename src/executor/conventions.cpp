@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/fail.h"
 #include "executor/call_frame.h"
 
 namespace samebits::executor {
@@ -67,6 +68,11 @@ bool fits(const ArrayLayout& wanted, const ArrayData& data) {
 }  // namespace
 
 ArgumentConvention CallFrame::describe_arguments() {
+  if (convention_ != nullptr) {
+    if (!bind(*convention_))
+      fail<Error>("internal error: a call does not fit the convention of ", options_.name);
+    return *convention_;
+  }
   ArgumentConvention convention;
   for (int i = 0; i < std::ssize(call_.arguments); ++i) {
     const auto new_symbol = [&](std::optional<int> axis) {

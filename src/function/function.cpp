@@ -82,7 +82,7 @@ Function::Results Function::operator()(const Call& call) const {
 
 void Function::prepare(const Call& example, std::span<const Bounds> bounds) const {
   if (is_tracing()) fail<TraceError>("a function cannot be prepared inside a compiled function");
-  dispatch::Preparation::run(*state_, dispatch::CallFamily(dispatch::concrete(example), bounds, options()));
+  dispatch::Preparation::run(*state_, dispatch::CallFamily(dispatch::concrete(example), bounds, *state_));
 }
 
 std::string Function::explain(const Call& call) const {

@@ -222,7 +222,8 @@ std::optional<std::pair<graph::NodeId, graph::NodeId>> base_and_updater(const gr
   if (node.is<graph::Update, graph::Scatter>()) return std::pair(node.inputs[0], id);
   const auto* result = node.as<graph::Result>();
   const auto* call = result != nullptr ? graph[node.inputs[0]].as<graph::Call>() : nullptr;
-  const std::optional<int> start = call != nullptr ? call->kernel->start_of_output(result->index) : std::nullopt;
+  const std::optional<int> start =
+      call != nullptr ? call->kernel->start_of_output(result->index) : std::nullopt;
   if (!start) return std::nullopt;
   return std::pair(graph[node.inputs[0]].inputs[*start], node.inputs[0]);
 }

@@ -288,6 +288,9 @@ struct Attention {
     Starts,     ///< in place of `start`
   };
   static constexpr std::size_t kOperands = 8;
+  static constexpr int kLargestSize = 256;
+  /// Kernels count keys and rows in 32 bits.
+  static constexpr std::int64_t kMostPositions = 1 << 30;
 
   struct Sizes {
     int heads = 1;

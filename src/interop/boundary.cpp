@@ -45,6 +45,7 @@ samebits_status status_of(const std::exception& error) {
   if (is<TraceError>(error)) return SAMEBITS_TRACE_ERROR;
   if (is<OutOfMemoryError>(error) || is<std::bad_alloc>(error)) return SAMEBITS_OUT_OF_MEMORY_ERROR;
   if (is<KernelError>(error)) return SAMEBITS_KERNEL_ERROR;
+  if (is<FileError>(error)) return SAMEBITS_FILE_ERROR;
   if (is<AuditError>(error)) return SAMEBITS_AUDIT_ERROR;
   return SAMEBITS_OTHER_ERROR;
 }

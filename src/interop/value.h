@@ -13,7 +13,12 @@
 /// What a handle of the C API points at.
 struct samebits_value {
   using List = std::vector<samebits_value>;
-  std::variant<std::monostate, samebits::Array, samebits::Scalar, std::string, List, samebits::Quantized>
+  struct Dict {
+    std::vector<std::string> keys;
+    List items;
+  };
+  std::variant<std::monostate, samebits::Array, samebits::Scalar, std::string, List, samebits::Quantized,
+               Dict>
       held{};
 };
 
@@ -30,13 +35,14 @@ bool holds(const Value& value) {
 template <class T>
 const T& get(const Value& value) {
   if (const T* held = std::get_if<T>(&value.held)) return *held;
-  static constexpr const char* kKinds[] = {"none",   "an array", "a number",
-                                           "a text", "a list",   "quantised weights"};
+  static constexpr const char* kKinds[] = {"none",   "an array",          "a number", "a text",
+                                           "a list", "quantised weights", "a dict"};
   constexpr int kWanted = std::same_as<T, Array>         ? 1
                           : std::same_as<T, Scalar>      ? 2
                           : std::same_as<T, std::string> ? 3
                           : std::same_as<T, Value::List> ? 4
-                                                         : 5;
+                          : std::same_as<T, Quantized>   ? 5
+                                                         : 6;
   fail<TypeError>("expected ", kKinds[kWanted], ", but got ", kKinds[value.held.index()]);
 }
 

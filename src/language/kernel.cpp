@@ -37,7 +37,8 @@ void check_arguments(const CustomKernel& kernel, const Launch& launch, Operands 
       fail<TypeError>("argument ", i, " of ", kernel.name, " is a real number, but its parameter is ", dtype);
     }
   }
-  const auto outputs = std::ranges::count_if(kernel.buffers, [](const CustomKernel::Buffer& buffer) { return buffer.is_output && !buffer.start; });
+  const auto outputs = std::ranges::count_if(
+      kernel.buffers, [](const CustomKernel::Buffer& buffer) { return buffer.is_output && !buffer.start; });
   if (std::ssize(launch.outputs) != outputs) {
     fail<ValueError>(kernel.name, " has ", outputs, " outputs, but its launch gives ", launch.outputs.size(),
                      " shapes");
@@ -83,8 +84,8 @@ std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const Cus
       continue;
     }
     const CustomKernel::Buffer& buffer = kernel->buffers[index];
-    const Dim size =
-        checked_size(*kernel, buffer, buffer.is_output ? shapes[buffer.position] : inputs[buffer.position].shape());
+    const Dim size = checked_size(
+        *kernel, buffer, buffer.is_output ? shapes[buffer.position] : inputs[buffer.position].shape());
     if (source == CustomKernel::Parameter::Source::LongBufferSize) {
       call.parameters.emplace_back(DType::Int64, trace::expr_of(size));
     } else {

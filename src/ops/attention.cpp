@@ -62,9 +62,8 @@ class AttentionCall {
  private:
   using Role = graph::Attention::Operand;
 
-  static constexpr int kLargestSize = 256;
-  /// Kernels count keys and rows in 32 bits.
-  static constexpr std::int64_t kMostPositions = 1 << 30;
+  static constexpr int kLargestSize = graph::Attention::kLargestSize;
+  static constexpr std::int64_t kMostPositions = graph::Attention::kMostPositions;
 
   void set(Role role, const Array& array) { inputs_[static_cast<int>(role)] = array; }
 

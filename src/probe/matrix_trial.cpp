@@ -79,7 +79,7 @@ MatrixTrial::MatrixTrial(const Target& target, bool uses_tile_dot)
 bool MatrixTrial::passes(device::Backend& backend) const {
   std::shared_ptr<device::Executable> executable;
   try {
-    executable = backend.load(backend.compile(source_), source_.signature);
+    executable = backend.build(source_);
   } catch (const KernelError&) {
     return false;
   }

@@ -10,6 +10,7 @@ class MatrixTrial {
   MatrixTrial(const Target& target, bool uses_tile_dot);
 
   [[nodiscard]] const std::string& text() const { return source_.text; }
+  [[nodiscard]] const Source& source() const { return source_; }
   /// False if the kernel does not compile, or a sum is wrong.
   [[nodiscard]] bool passes(device::Backend& backend) const;
 

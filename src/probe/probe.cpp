@@ -213,6 +213,13 @@ Target with_dot_products(Target target) {
 
 }  // namespace
 
+std::vector<Source> first_sources(const Target& claimed) {
+  std::vector<Source> sources = TrialBatch(trials_for(claimed), claimed, rows_for(claimed)).sources();
+  if (claimed.has_matrix_dot) sources.push_back(MatrixTrial(claimed, false).source());
+  if (claimed.has_tile_dot) sources.push_back(MatrixTrial(claimed, true).source());
+  return sources;
+}
+
 Target probed_target(device::Backend& backend) {
   const Target claimed = backend.claimed_target();
   std::vector<Trial> trials = trials_for(claimed);

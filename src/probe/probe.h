@@ -9,4 +9,7 @@ namespace samebits::probe {
 /// the disk cache under the backend's fingerprint.
 Target probed_target(device::Backend& backend);
 
+/// The kernels that it runs on a device that keeps all its claims.
+std::vector<Source> first_sources(const Target& claimed);
+
 }  // namespace samebits::probe

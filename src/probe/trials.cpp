@@ -197,11 +197,17 @@ std::vector<Verdict> TrialBatch::run(device::Backend& backend) const {
   return verdicts;
 }
 
+std::vector<Source> TrialBatch::sources() const {
+  std::vector<Source> all(parts_.size());
+  std::ranges::transform(parts_, all.begin(), &Part::source);
+  return all;
+}
+
 void TrialBatch::run(device::Backend& backend, const Part& part, std::vector<Verdict>& verdicts) const {
   const std::span<const Trial> trials = part.trials;
   std::shared_ptr<device::Executable> executable;
   try {
-    executable = backend.load(backend.compile(part.source), part.source.signature);
+    executable = backend.build(part.source);
   } catch (const KernelError&) {
     // Nothing is left to fall back on, so the compiler's log is the best account.
     if (trials.size() == 1 && trials[0].operand == DType::Int32) throw;

@@ -36,6 +36,7 @@ class TrialBatch {
 
   /// The text of the kernels.
   [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::vector<Source> sources() const;
   /// A verdict for each trial. A kernel that does not compile is split until the culprits are found.
   [[nodiscard]] std::vector<Verdict> run(device::Backend& backend) const;
 

@@ -174,7 +174,8 @@ class Recorder {
       result_.parameters.push_back({CustomKernel::Parameter::Source::LongBufferSize, *sizes.buffer});
       builder.parameter(dtype);
     }
-    return builder.append({.kind = kernel::Kind::Parameter, .type = {dtype}, .immediate = *sizes.long_parameter});
+    return builder.append(
+        {.kind = kernel::Kind::Parameter, .type = {dtype}, .immediate = *sizes.long_parameter});
   }
 
   void check_owner(Handle handle) const {

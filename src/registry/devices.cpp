@@ -50,7 +50,7 @@ std::string name_of(const BackendKind& kind, int ordinal) {
   return ordinal == 0 ? cat(kind.name) : cat(kind.name, ':', ordinal);
 }
 
-DeviceState* open(std::string_view name) {
+DeviceState* open(std::string_view name, bool needs_compiler = true) {
   const std::lock_guard lock(cache::opening_mutex());
   if (DeviceState* state = find_opened(name)) return state;
   const std::size_t colon = name.find(':');
@@ -68,7 +68,8 @@ DeviceState* open(std::string_view name) {
     }
   }
   if (DeviceState* state = find_opened(name_of(*kind, ordinal))) return state;
-  return opened().emplace_back(new DeviceState(name_of(*kind, ordinal), kind->open(ordinal)));
+  const auto opener = kind->name == "cuda" && !needs_compiler ? device::open_cuda_driver : kind->open;
+  return opened().emplace_back(new DeviceState(name_of(*kind, ordinal), opener(ordinal)));
 }
 
 /// Opens every device of every kind, and tells why where a kind has none.
@@ -104,6 +105,8 @@ Device registry::register_device(std::string name, std::unique_ptr<device::Backe
   if (find_opened(name) != nullptr) fail<DeviceError>("there is already a device named '", name, "'");
   return Access::device(opened().emplace_back(new DeviceState(std::move(name), std::move(backend))));
 }
+
+Device registry::open_for_precompiled(std::string_view name) { return Access::device(open(name, false)); }
 
 void registry::require_device(DeviceState*& device, DeviceState* candidate) {
   if (device != nullptr && device != candidate) {

@@ -15,6 +15,9 @@ struct CachedKernel;
 /// Makes a backend available under a name. Tests add their drivers this way; `devices()` does not list them.
 Device register_device(std::string name, std::unique_ptr<device::Backend> backend);
 
+/// As `Device(name)`, but the device need not have a compiler.
+Device open_for_precompiled(std::string_view name);
+
 /// Fixes a call's device, or throws if it is already another.
 void require_device(detail::DeviceState*& device, detail::DeviceState* candidate);
 

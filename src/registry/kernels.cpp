@@ -21,6 +21,11 @@ using Loaded = std::shared_ptr<const device::Executable>;
 
 Loaded load_or_compile(const Source& source, const std::string& key, device::Backend& backend,
                        CompileCounters& counters) {
+  // It stays out of the disk cache, where processes that never trusted its file would find it.
+  if (Loaded executable = backend.load_precompiled(source)) {
+    ++counters.disk_hits;
+    return executable;
+  }
   const std::string disk_key = cat(backend.fingerprint(), '\n', key);
   if (const auto binary = cache::disk_cache_read(disk_key)) {
     try {

@@ -48,22 +48,38 @@ bool Guards::hold(Bindings bindings) const {
   }
 }
 
-std::vector<std::string> Guards::conditions() const {
-  const auto relation = [](bool is_order, bool answer) {
-    if (is_order) return answer ? " < " : " >= ";
-    return answer ? " == " : " != ";
-  };
-  std::vector<std::string> texts;
-  texts.reserve(integers_.size() + reals_.size());
+std::string to_string(const Condition& condition) {
+  const auto& [relation, is_real, left, right, answer] = condition;
+  if (relation == Condition::Relation::Less) return cat(left, answer ? " < " : " >= ", right);
+  return cat(left, answer ? " == " : " != ", right);
+}
+
+std::vector<Condition> Guards::list() const {
+  std::vector<Condition> all;
+  all.reserve(integers_.size() + reals_.size());
   for (const IntegerGuard& guard : integers_) {
-    // The difference of two int64 constants has a magnitude that fits in 64 bits.
-    const auto magnitude = static_cast<std::uint64_t>(guard.bound < 0 ? -guard.bound : guard.bound);
-    texts.push_back(cat(guard.symbols, relation(guard.test == Test::Less, guard.answer),
-                        guard.bound < 0 ? "-" : "", magnitude));
+    // The bound is the difference of two int64, so what does not fit on the right does on the left.
+    const auto right = static_cast<std::int64_t>(std::clamp<WideInteger>(guard.bound, INT64_MIN, INT64_MAX));
+    all.push_back({guard.test == Test::Less ? Relation::Less : Relation::Equal, false,
+                   guard.symbols + static_cast<std::int64_t>(right - guard.bound), Expr(right),
+                   guard.answer});
   }
-  for (const RealGuard& guard : reals_)
-    texts.push_back(cat(guard.a, relation(guard.relation == Relation::Less, guard.answer), guard.b));
+  for (const RealGuard& guard : reals_) all.push_back({guard.relation, true, guard.a, guard.b, guard.answer});
+  return all;
+}
+
+std::vector<std::string> Guards::conditions() const {
+  std::vector<std::string> texts;
+  for (const Condition& condition : list()) texts.push_back(to_string(condition));
   return texts;
+}
+
+bool Assumptions::holds(const Condition& condition) {
+  const auto& [relation, is_real, left, right, answer] = condition;
+  if (is_real) return ask(relation, left, right) == answer;
+  const bool is_order = relation == Condition::Relation::Less;
+  return (is_order ? less(*left.integer(), *right.integer()) : equal(*left.integer(), *right.integer())) ==
+         answer;
 }
 
 bool Assumptions::ask(Guards::IntegerGuard guard) {

@@ -14,11 +14,26 @@ namespace samebits::symbolic {
 /// Adds the ids of those that occur.
 void collect_symbols(const Expr& expr, std::set<int>& symbols);
 
+/// One guard, apart from any trace.
+struct Condition {
+  enum class Relation : std::uint8_t { SameBits, Equal, Less };
+  Relation relation = Relation::Equal;
+  /// Whether it compares doubles. Otherwise both sides are integers.
+  bool is_real = false;
+  Number left = Expr();
+  Number right = Expr();
+  bool answer = true;
+};
+
+/// As people would write it, such as "s0 < 1024".
+std::string to_string(const Condition& condition);
+
 /// The answers on which a trace or a plan was built. It serves any call that gives the same answers.
 class Guards {
  public:
   [[nodiscard]] bool hold(Bindings bindings) const;
-  /// Each as people would write it, such as "s0 < 1024".
+  [[nodiscard]] std::vector<Condition> list() const;
+  /// The same as text.
   [[nodiscard]] std::vector<std::string> conditions() const;
 
  private:
@@ -35,7 +50,7 @@ class Guards {
     bool answer = false;
     [[nodiscard]] bool ask(Bindings bindings) const;
   };
-  enum class Relation : std::uint8_t { SameBits, Equal, Less };
+  using Relation = Condition::Relation;
   struct RealGuard {
     Relation relation;
     Number a;
@@ -63,6 +78,8 @@ class Assumptions {
   bool equal_reals(const Number& a, const Number& b) { return ask(Guards::Relation::Equal, a, b); }
   bool less_reals(const Number& a, const Number& b) { return ask(Guards::Relation::Less, a, b); }
   double real_value(const Number& number);
+  /// Whether asking again gives the same answer.
+  bool holds(const Condition& condition);
 
   /// Whether the two are equal by what has been asked already. Records nothing.
   [[nodiscard]] bool known_equal(const Expr& a, const Expr& b) const;

@@ -7,15 +7,9 @@
 
 #include "core/fail.h"
 #include "core/overloaded.h"
+#include "symbolic/guards.h"
 
 namespace samebits::symbolic {
-
-struct Number::Combination {
-  Operator op;
-  Number a;
-  Number b;
-  int operation_count;
-};
 
 double apply(Number::Operator op, double a, double b) {
   switch (op) {
@@ -45,6 +39,30 @@ Exprs Number::integers() const {
   Exprs all = (*combination)->a.integers();
   for (const Expr& more : (*combination)->b.integers()) all.push_back(more);
   return all;
+}
+
+void Number::collect_symbols(std::set<int>& symbols) const {
+  if (const Expr* own = integer()) symbolic::collect_symbols(*own, symbols);
+  if (const auto* symbol = std::get_if<Symbol>(&value_)) symbols.insert(symbol->id);
+  if (const auto* combination = std::get_if<std::shared_ptr<const Combination>>(&value_)) {
+    (*combination)->a.collect_symbols(symbols);
+    (*combination)->b.collect_symbols(symbols);
+  }
+}
+
+Number Number::substitute(std::span<const Number> symbols) const {
+  const auto replace = [&](const Atom& atom) { return std::optional(*symbols[atom.id].integer()); };
+  return std::visit(Overloaded{
+                        [&](const Expr& integer) {
+                          return Number(integer.constant() ? integer : integer.substitute(replace));
+                        },
+                        [](double value) { return real(value); },
+                        [&](Symbol symbol) { return symbols[symbol.id]; },
+                        [&](const std::shared_ptr<const Combination>& c) {
+                          return combine(c->op, c->a.substitute(symbols), c->b.substitute(symbols));
+                        },
+                    },
+                    value_);
 }
 
 double Number::evaluate(Bindings bindings) const {

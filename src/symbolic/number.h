@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
+#include <span>
 #include <string>
 #include <variant>
 
@@ -14,6 +16,12 @@ namespace samebits::symbolic {
 class Number {
  public:
   enum class Operator : std::uint8_t { Add, Subtract, Multiply, Divide, Pow };
+  /// A real one.
+  struct Symbol {
+    int id;
+  };
+  struct Combination;
+  using Variant = std::variant<Expr, double, Symbol, std::shared_ptr<const Combination>>;
 
   Number(Expr integer) : value_(std::move(integer)) {}
   static Number real(double value) { return Number(Variant(value)); }
@@ -27,19 +35,25 @@ class Number {
   [[nodiscard]] int operation_count() const;
   /// The integers that it is made from.
   [[nodiscard]] Exprs integers() const;
+  [[nodiscard]] const Variant& value() const { return value_; }
+  /// Adds the ids of those that occur.
+  void collect_symbols(std::set<int>& symbols) const;
+  /// Replaces each symbol by the number at its id, which is an integer where the symbol is.
+  [[nodiscard]] Number substitute(std::span<const Number> symbols) const;
 
   friend bool operator==(const Number& a, const Number& b);
   friend std::string to_string(const Number& number);
 
  private:
-  struct Symbol {
-    int id;
-  };
-  struct Combination;
-  using Variant = std::variant<Expr, double, Symbol, std::shared_ptr<const Combination>>;
-
   explicit Number(Variant value) : value_(std::move(value)) {}
   Variant value_;
+};
+
+struct Number::Combination {
+  Operator op;
+  Number a;
+  Number b;
+  int operation_count;
 };
 
 double apply(Number::Operator op, double a, double b);

@@ -234,7 +234,9 @@ Scalar scalar_of(const symbolic::Number& number) {
   const StandardFloatMode mode;
   const double value = number.evaluate(current_trace != nullptr ? current_trace->assumptions().bindings()
                                                                 : symbolic::Bindings());
-  return number == symbolic::Number::real(value) ? Scalar(value) : current_trace->real(number, value);
+  return current_trace == nullptr || number == symbolic::Number::real(value)
+             ? Scalar(value)
+             : current_trace->real(number, value);
 }
 
 }  // namespace samebits::trace

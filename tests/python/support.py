@@ -110,3 +110,11 @@ def pretrained(kind, name, **options):
         return kind.from_pretrained(name, **options)
     except OSError as error:
         skip_for_lack_of("models", f"{name} cannot be downloaded: {error}")
+
+
+def rust_example(name):
+    """The program, built against this build's library."""
+    target = ROOT / "build/rust"
+    settings = {"PKG_CONFIG_PATH": str(built_library().parents[1]), "CARGO_TARGET_DIR": str(target)}
+    run("cargo", "build", "--quiet", "--example", name, cwd=ROOT / "rust", env=os.environ | settings)
+    return target / "debug/examples" / name

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 import samebits as sb
-from tools.operations import c_api, python_api, reference
+from tools.operations import c_api, python_api, reference, rust_api
 from tools.operations.description import DescriptionError
 from tools.operations.headers import read_headers
 
@@ -30,6 +30,10 @@ def read(folder, body, title="/// # Title"):
 
 def test_the_api_reference_is_current():
     assert (ROOT / "docs/api-reference.md").read_text() == reference.write(SECTIONS), "run ./dev format"
+
+
+def test_the_crate_has_the_current_operations():
+    assert (ROOT / "rust/src/ops.rs").read_text() == rust_api.write(SECTIONS), "run ./dev format"
 
 
 def test_each_function_has_the_described_signature():

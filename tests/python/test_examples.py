@@ -1,10 +1,9 @@
 import json
-import shutil
 import sys
 
 import numpy as np
 import pytest
-from support import ROOT, built_library, pretrained, require_module, run, skip_for_lack_of
+from support import ROOT, pretrained, require_module, run, rust_example
 
 import demo
 import samebits as sb
@@ -33,15 +32,12 @@ def test_the_demo_runs_the_kernels_that_the_benchmark_measures(function, workloa
         )
 
 
-def test_rust(tmp_path):
-    if shutil.which("rustc") is None:
-        skip_for_lack_of("rustc", "rustc is not installed")
-    library, program = built_library(), tmp_path / "min_p"
-    linking = ["-L", library.parent, "-l", "samebits", "-C", f"link-arg=-Wl,-rpath,{library.parent}"]
-    run("rustc", "--edition", "2021", "-D", "warnings", ROOT / "examples/min_p.rs", *linking, "-o", program)
-    strict, lenient, error = run(program).splitlines()
-    assert (strict, lenient) == ("0.3: [2.0, 1.0, -inf, -inf]", "0.1: [2.0, 1.0, 0.0, -inf]")
-    assert error.startswith("status 2: ")
+@pytest.mark.rust
+def test_rust():
+    assert run(rust_example("min_p")).splitlines() == [
+        "0.3: [2.0, 1.0, -inf, -inf]",
+        "0.1: [2.0, 1.0, 0.0, -inf]",
+    ]
 
 
 @pytest.mark.models

@@ -206,7 +206,9 @@ class RandomKernel:
         return self.rng.choice(self.values + self.variables)
 
     def condition(self):
-        return (self.term() + self.rng.randrange(4)) % self.rng.choice([2, 3, 32, 64]) < self.rng.choice([1, 20])
+        return (self.term() + self.rng.randrange(4)) % self.rng.choice([2, 3, 32, 64]) < self.rng.choice(
+            [1, 20]
+        )
 
     def compute(self):
         rng, x = self.rng, self.term()
@@ -240,7 +242,9 @@ class RandomKernel:
                 with lang.else_(branch):
                     self.block(depth + 2)
             elif kind == 7:
-                first, stop, step = rng.choice([(0, 3, 1), (self.term() & 3, 4, 1), (lang.lane_index(), 70, 32)])
+                first, stop, step = rng.choice(
+                    [(0, 3, 1), (self.term() & 3, 4, 1), (lang.lane_index(), 70, 32)]
+                )
                 for i in lang.range(first, stop, step):
                     self.values.insert(0, i)
                     self.block(depth + 1, is_in_loop=True)
@@ -255,7 +259,11 @@ class RandomKernel:
     def run(self):
         a, b, c = self.variables
         self.block(0)
-        a += lang.shuffle_xor(b, 5) + lang.shuffle(c, self.term()) + lang.ballot(self.condition()).view(sb.int32)
+        a += (
+            lang.shuffle_xor(b, 5)
+            + lang.shuffle(c, self.term())
+            + lang.ballot(self.condition()).view(sb.int32)
+        )
         lang.barrier()
         self.block(0)
         last = self.out[lang.global_index() * 4 + 3] + self.own[1]

@@ -186,7 +186,7 @@ def test_an_interrupted_step_leaves_no_page_to_share(folder, plain, monkeypatch)
 
 def test_a_loaded_model_compiles_nothing(folder):
     model = load(folder, prepare=True, max_batch=2, chunk=6)
-    transformer = model._runner._transformer
+    transformer = model._runner.transformer
     functions = [
         transformer.embed,
         transformer.fused_layers,
@@ -373,7 +373,7 @@ def test_ranks_give_the_digest_of_one_process(tmp_path, ranks):
         rank = int(os.environ["RANK"])
         dist.init_process_group("gloo", "file://{tmp_path}/meeting", rank=rank, world_size={ranks})
         model = llm.load("{folder}", quantize="Q8_0", cache_tokens=512, group=dist.group.WORLD)
-        rows = model._runner._weights.layers[0].up.weight.shape[0]
+        rows = model._runner.weights.layers[0].up.weight.shape[0]
         print(rows, model.generate({TOKENS}, **{SAMPLED})[0].digest)
         group = weakref.ref(dist.group.WORLD)
         dist.destroy_process_group()

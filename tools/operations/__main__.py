@@ -1,14 +1,14 @@
-"""python -m operations c|python|reference OUTPUT"""
+"""python -m operations c|python|rust|reference OUTPUT"""
 
 import argparse
 import sys
 from pathlib import Path
 
-from . import c_api, python_api, reference
+from . import c_api, python_api, reference, rust_api
 from .description import DescriptionError
 from .headers import read_headers
 
-WRITERS = {"c": c_api.write, "python": python_api.write, "reference": reference.write}
+WRITERS = {"c": c_api.write, "python": python_api.write, "rust": rust_api.write, "reference": reference.write}
 
 
 def main() -> None:

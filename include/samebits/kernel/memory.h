@@ -89,9 +89,13 @@ class Writable : public Readable<T> {
   Value<T> atomic_add(const LongTerm auto& index, Value<T> x) const { return atomic("add", index, x); }
   Value<T> atomic_min(const LongTerm auto& index, Value<T> x) const { return atomic("minimum", index, x); }
   Value<T> atomic_max(const LongTerm auto& index, Value<T> x) const { return atomic("maximum", index, x); }
-  Value<T> atomic_and(const LongTerm auto& index, Value<T> x) const { return atomic("bitwise_and", index, x); }
+  Value<T> atomic_and(const LongTerm auto& index, Value<T> x) const {
+    return atomic("bitwise_and", index, x);
+  }
   Value<T> atomic_or(const LongTerm auto& index, Value<T> x) const { return atomic("bitwise_or", index, x); }
-  Value<T> atomic_xor(const LongTerm auto& index, Value<T> x) const { return atomic("bitwise_xor", index, x); }
+  Value<T> atomic_xor(const LongTerm auto& index, Value<T> x) const {
+    return atomic("bitwise_xor", index, x);
+  }
 
  protected:
   Writable(recording::Role role, int size) : Readable<T>(role, size) {}
@@ -129,7 +133,8 @@ struct Zeroed : Writable<T> {
 };
 
 /// A parameter: an array that the caller passes, and that the call returns as the kernel leaves it. It is
-/// updated in place if a compiled function made it or was donated it, and needs it no more; otherwise a copy is.
+/// updated in place if a compiled function made it or was donated it, and needs it no more; otherwise a copy
+/// is.
 template <class T>
 struct InOut : Writable<T> {
   explicit InOut(recording::AsParameter /*tag*/) : Writable<T>(recording::Role::Updated, 0) {}

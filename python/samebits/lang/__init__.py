@@ -33,9 +33,9 @@ from samebits.lang._math import isfinite as isfinite
 from samebits.lang._math import isinf as isinf
 from samebits.lang._math import isnan as isnan
 from samebits.lang._math import log as log
-from samebits.lang._math import log10 as log10
 from samebits.lang._math import log1p as log1p
 from samebits.lang._math import log2 as log2
+from samebits.lang._math import log10 as log10
 from samebits.lang._math import logaddexp as logaddexp
 from samebits.lang._math import maximum as maximum
 from samebits.lang._math import minimum as minimum

@@ -37,7 +37,9 @@ def _describe(body: Callable[..., None], parameter: inspect.Parameter) -> _Param
         annotation, dtype = typing.get_args(annotation)[:2]
     kind = annotation if annotation in (In, Out, Zeroed, InOut, Value) else None
     if name in _LAUNCH and kind not in (Out, Zeroed):
-        raise errors.TypeError(f"{body.__name__}: a call's launch has the name {name!r}; rename the parameter")
+        raise errors.TypeError(
+            f"{body.__name__}: a call's launch has the name {name!r}; rename the parameter"
+        )
     if annotation is parameter.empty or parameter.kind not in (
         parameter.POSITIONAL_OR_KEYWORD,
         parameter.KEYWORD_ONLY,
@@ -119,7 +121,9 @@ class Kernel:
             given: Any = next(remaining) if kind in (Out, Zeroed) else bound.arguments[parameter]
             if kind is None:
                 if not isinstance(given := _core._concrete(given), Hashable) or isinstance(given, sb.Array):
-                    raise errors.TypeError(f"{name}: the constant {parameter!r} cannot be a {type(given).__name__}")
+                    raise errors.TypeError(
+                        f"{name}: the constant {parameter!r} cannot be a {type(given).__name__}"
+                    )
                 key.append(given)
                 continue
             if kind is Value:
@@ -131,7 +135,9 @@ class Kernel:
             else:
                 like = (given.shape, given.dtype) if hasattr(given, "shape") else given
                 if not isinstance(like, tuple | list) or len(like) != 2:
-                    raise errors.TypeError(f"{name}: the output for {parameter!r} is no (shape, dtype) or array")
+                    raise errors.TypeError(
+                        f"{name}: the output for {parameter!r} is no (shape, dtype) or array"
+                    )
                 shapes.append(like[0])
                 dtype = sb.result_type(like[1])
             if wanted not in (None, dtype):
@@ -150,7 +156,9 @@ class Kernel:
             pairs = zip(self._parameters, key, strict=True)
             body: Callable[..., object] = self._body
             if body(**{each.name: declare(each.kind, known) for each, known in pairs}) is not None:
-                raise errors.TypeError(f"{body.__name__}: a kernel returns nothing; it writes to its Out parameters")
+                raise errors.TypeError(
+                    f"{body.__name__}: a kernel returns nothing; it writes to its Out parameters"
+                )
 
         return _core._Kernel(run, self.group_size, self._checked, self._body.__name__)
 
@@ -159,7 +167,9 @@ class Kernel:
 def kernel(body: Callable[..., None], /, *, group_size: int = ..., checked: bool = ...) -> Kernel: ...
 @overload
 def kernel(*, group_size: int = ..., checked: bool = ...) -> Callable[[Callable[..., None]], Kernel]: ...
-def kernel(body: Callable[..., None] | None = None, /, *, group_size: int = 256, checked: bool = False) -> Any:
+def kernel(
+    body: Callable[..., None] | None = None, /, *, group_size: int = 256, checked: bool = False
+) -> Any:
     """Make a kernel of a function that every thread of a launch runs.
 
     Annotations say what each parameter is: `In`, `Out`, `Zeroed` or `InOut` for an array, and `Value`, `Int`

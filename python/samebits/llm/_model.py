@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import samebits as sb
 from samebits import errors
-from samebits.llm import _engine, _sampling
+from samebits.llm import _engine, _export, _sampling
 from samebits.llm._checkpoint import Checkpoint
 from samebits.llm._drafts import Drafter, DraftModel, Lookup
 from samebits.llm._engine import Engine
@@ -307,6 +307,32 @@ class Model:
     def _text(self, prompt: list[int], tokens: list[int], sampling: Sampling) -> str:
         shown = [token for token in tokens if token not in sampling.stop_tokens]
         return self._required_tokenizer().decode_after(prompt, shown)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        /,
+        *,
+        max_length: int | None = None,
+        temperature: float = 0.0,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        min_p: float = 0.0,
+        targets: Iterable[str] = (),
+    ) -> None:
+        """Write a file from which C, C++ or Rust generates what `generate` does with these settings.
+
+        Args:
+            max_length: The most tokens of a prompt and its completion; by default as many as this model takes.
+            targets: As for `sb.Exporter.write`.
+
+        Example:
+            >>> model.export("model.samebits", temperature=0.7, targets=["cuda:sm_90"])  # doctest: +SKIP
+        """
+        most = min(self.context, self._runner.limits.cache_tokens)
+        length = most if max_length is None else checked_integer("max_length", max_length, 1, self.context)
+        sampling = Sampling(length, temperature, top_k, top_p, min_p, 0, self.stop_tokens)
+        _export.exporter_for(self._runner, sampling).write(path, targets=targets)
 
     def receipt(self, completion: Completion, /) -> Receipt:
         """A record of one of its completions, which `verify` can check on any device."""

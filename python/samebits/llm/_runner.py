@@ -52,13 +52,13 @@ class Runner:
         self, config: Config, weights: Weights, device: sb.Device, ranks: Ranks, limits: Limits
     ) -> None:
         self.config, self.device, self.limits = config, device, limits
-        self._weights, self._ranks = weights, ranks
-        self._transformer = Transformer(config, device, ranks)
+        self.weights, self.ranks = weights, ranks
+        self.transformer = Transformer(config, device, ranks)
         count = pages_for(limits.cache_tokens)
         self.pages = Pages(count)
-        shape = count, PAGE, 2 * self._transformer.key_heads, config.head_size
+        shape = count, PAGE, 2 * self.transformer.key_heads, config.head_size
         dtype = sb.float16 if weights.is_quantized else sb.float32
-        self._stores = [Store(sb.zeros(shape, dtype=dtype, device=device).copy()) for _ in weights.layers]
+        self.stores = [Store(sb.zeros(shape, dtype=dtype, device=device).copy()) for _ in weights.layers]
         self._widths = _table_widths(min(count, pages_for(config.context)))
         self._lock, self._is_prepared = threading.RLock(), False
         is_gpu = device.name not in ("cpu", "reference")
@@ -136,20 +136,20 @@ class Runner:
 
     def _calls(self, is_decoding: bool) -> Iterator[tuple[slice, list[Layer]]]:
         length = self._layers_in_decoding if is_decoding else 1
-        for first in range(0, len(self._stores), length):
-            yield slice(first, first + length), self._weights.layers[first : first + length]
+        for first in range(0, len(self.stores), length):
+            yield slice(first, first + length), self.weights.layers[first : first + length]
 
     def _layers(self, tokens: sb.Array, batch: Batch) -> sb.Array:
-        transformer = self._transformer
-        run = transformer.fused_layers if self._ranks.count == 1 else transformer.layers
-        x = transformer.embed(tokens, self._weights.embedding)
+        transformer = self.transformer
+        run = transformer.fused_layers if self.ranks.count == 1 else transformer.layers
+        x = transformer.embed(tokens, self.weights.embedding)
         for part, layers in self._calls(batch.counts is None):
-            x = run(x, layers, self._stores[part], batch)
+            x = run(x, layers, self.stores[part], batch)
         return x
 
     def _head(self, x: sb.Array, picks: sb.Array) -> sb.Array:
-        own = self._transformer.head(x, picks, self._weights.norm, self._weights.output)
-        return self._ranks.gather(own, self.config.vocabulary)
+        own = self.transformer.head(x, picks, self.weights.norm, self.weights.output)
+        return self.ranks.gather(own, self.config.vocabulary)
 
     def _varying(self, count: sb.Bounds, *row: int, dtype: Any = np.int32) -> sb.Varying:
         return sb.Varying(self._upload(np.zeros((1, *row)), dtype), {0: count})
@@ -157,7 +157,7 @@ class Runner:
     def prepare(self, progress: Progress) -> None:
         """Compiles every call that the limits allow."""
         self._is_prepared = True
-        transformer, weights, varying = self._transformer, self._weights, self._varying
+        transformer, weights, varying = self.transformer, self.weights, self._varying
         sequences = sb.Bounds(1, self.limits.max_batch)
         tokens, scored = sb.Bounds(1, self.limits.chunk), sb.Bounds(1, self.limits.chunk)
 
@@ -177,7 +177,7 @@ class Runner:
             ]
             kinds = {_kind(layers): (part, layers) for part, layers in self._calls(is_decoding)}
             for part, layers in kinds.values():
-                transformer.fused_layers.prepare(hidden(count), layers, self._stores[part], Batch(*arrays))
+                transformer.fused_layers.prepare(hidden(count), layers, self.stores[part], Batch(*arrays))
         transformer.embed.prepare(varying(tokens), weights.embedding)
         transformer.head.prepare(hidden(tokens), varying(scored), weights.norm, weights.output)
         for width in self._widths:

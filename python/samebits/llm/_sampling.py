@@ -92,6 +92,15 @@ def hash_rows(logits: sb.Array) -> sb.Array:
     return sb.sum(z ^ z >> 31, axis=-1)
 
 
+def pick(
+    logits: sb.Array, seeds: sb.Array, positions: sb.Array, options: dict[str, Any]
+) -> tuple[sb.Array, sb.Array]:
+    """Each row's token, and that again beside the row's hash."""
+    logits = logits.reshape(logits.shape[0], int(logits.shape[1]))
+    tokens = sb.sample(sb.random.fold_in(sb.random.key(seeds), positions), logits, **options)
+    return tokens.astype(sb.int32), sb.stack([tokens.astype(sb.uint64), hash_rows(logits)], axis=1)
+
+
 @sb.compile(shapeless=True, donate="record")
 def choose(
     logits: sb.Array,
@@ -102,10 +111,8 @@ def choose(
     options: dict[str, Any],
 ) -> tuple[sb.Array, sb.Array]:
     """The tokens at `positions + step`, which also go with their hashes into `record`: (rows, steps, 2)."""
-    logits = logits.reshape(logits.shape[0], int(logits.shape[1]))
-    tokens = sb.sample(sb.random.fold_in(sb.random.key(seeds), positions + step), logits, **options)
-    pairs = sb.stack([tokens.astype(sb.uint64), hash_rows(logits)], axis=1)
-    return tokens.astype(sb.int32), sb.slice_update(record, np.s_[:, step], pairs)
+    tokens, pairs = pick(logits, seeds, positions + step, options)
+    return tokens, sb.slice_update(record, np.s_[:, step], pairs)
 
 
 def digest(tokens: Sequence[int], hashes: Sequence[int]) -> str:

@@ -102,7 +102,9 @@ driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
 
 }  // namespace cuda
 
-std::unique_ptr<Backend> open_cuda(int ordinal) {
+namespace {
+
+std::unique_ptr<Backend> open_nvidia(int ordinal, bool needs_compiler) {
   static const driver::Api api = cuda::load_api();
   driver::Context context(api, "cuda", ordinal);
   const int major = context.driver_version() / 1000;
@@ -113,12 +115,26 @@ std::unique_ptr<Backend> open_cuda(int ordinal) {
   }
 
   driver::Model model{.target = cuda::target_of(context)};
-  const driver::Compiler nvrtc = cuda::open_nvrtc(model.target.architecture, major);
-  model.description =
-      cat(context.hardware(), " (", model.target.architecture, "), CUDA ", version, ", ", nvrtc.name());
-  model.fingerprint = cat(model.description, ' ', join(nvrtc.options(), " "));
-  model.compile = [nvrtc](const std::string& source) { return nvrtc.compile(source); };
+  model.description = cat(context.hardware(), " (", model.target.architecture, "), CUDA ", version, ", ");
+  try {
+    const driver::Compiler nvrtc = cuda::open_nvrtc(model.target.architecture, major);
+    model.description += nvrtc.name();
+    model.fingerprint = cat(model.description, ' ', join(nvrtc.options(), " "));
+    model.compile = [nvrtc](const std::string& source) { return nvrtc.compile(source); };
+  } catch (const DeviceError& missing) {
+    if (needs_compiler) throw;
+    model.fingerprint = model.description += "no NVRTC";
+    model.compile = [reason = std::string(missing.what())](const std::string&) -> std::string {
+      fail<DeviceError>("this needs a kernel that no loaded file carries for this GPU and driver, and ",
+                        reason);
+    };
+  }
   return std::make_unique<driver::Gpu>(std::move(context), std::move(model));
 }
+
+}  // namespace
+
+std::unique_ptr<Backend> open_cuda(int ordinal) { return open_nvidia(ordinal, true); }
+std::unique_ptr<Backend> open_cuda_driver(int ordinal) { return open_nvidia(ordinal, false); }
 
 }  // namespace samebits::device

@@ -65,7 +65,8 @@ bool WarpVectors::is_multiple_of_warp(Value x, int depth) const {
   const auto is_multiple = [&](Value operand) {
     return is_integer(builder_.type(operand).dtype) && is_multiple_of_warp(operand, depth + 1);
   };
-  if (origin.op == Op::Multiply || origin.op == Op::And) return std::ranges::any_of(origin.operands, is_multiple);
+  if (origin.op == Op::Multiply || origin.op == Op::And)
+    return std::ranges::any_of(origin.operands, is_multiple);
   return (origin.op == Op::Add || origin.op == Op::Subtract || origin.op == Op::Cast) &&
          std::ranges::all_of(origin.operands, is_multiple);
 }
@@ -75,7 +76,8 @@ bool WarpVectors::is_whole_warp(const Pattern& pattern) const {
   return pattern.stride == 1 && pattern.shift == 0 && is_multiple_of_warp(pattern.base);
 }
 
-Component WarpVectors::with_pattern(const Instruction& instruction, const Components& operands, Value result) {
+Component WarpVectors::with_pattern(const Instruction& instruction, const Components& operands,
+                                    Value result) {
   const Op op = instruction.op;
   const bool is_swapped = (op == Op::Add || op == Op::Multiply || op == Op::And) && is_uniform(operands[0]);
   if (!operands[is_swapped ? 1 : 0].pattern) return {result};
@@ -93,10 +95,12 @@ Component WarpVectors::with_pattern(const Instruction& instruction, const Compon
   if (constant == 0 || constant > INT32_MAX / 2 || pattern.shift != 0) return {result};
   const auto number = static_cast<unsigned>(constant);
   if (op == Op::Multiply && pattern.stride * constant <= kLongestStride)
-    return {result, Pattern{builder_.apply(op, {pattern.base, other}), pattern.stride * static_cast<int>(number)}};
+    return {result,
+            Pattern{builder_.apply(op, {pattern.base, other}), pattern.stride * static_cast<int>(number)}};
   if (pattern.stride != 1) return {result};
   if (op == Op::ShiftRight && number < 31) return divided(pattern, static_cast<int>(number), false, result);
-  if (op == Op::And && std::has_single_bit(number + 1)) return divided(pattern, std::popcount(number), true, result);
+  if (op == Op::And && std::has_single_bit(number + 1))
+    return divided(pattern, std::popcount(number), true, result);
   if ((op == Op::FloorDivide || op == Op::Remainder) && std::has_single_bit(number))
     return divided(pattern, std::countr_zero(number), op == Op::Remainder, result);
   return {result};
@@ -108,7 +112,8 @@ Component WarpVectors::divided(const Pattern& pattern, int shift, bool gives_rem
   const Value quotient = builder_.apply(Op::ShiftRight, {pattern.base, builder_.integer(type, shift)});
   if (shift >= kWarpShift && is_whole_warp(pattern)) {
     if (!gives_remainder) return {quotient};
-    return {result, Pattern{builder_.apply(Op::And, {pattern.base, builder_.integer(type, low_bits & -kWarp)})}};
+    return {result,
+            Pattern{builder_.apply(Op::And, {pattern.base, builder_.integer(type, low_bits & -kWarp)})}};
   }
   if (gives_remainder || shift == 0 || shift >= kWarpShift) return {result};
   // The lanes must start a run of equal quotients, and not wrap around.
@@ -119,7 +124,9 @@ Component WarpVectors::divided(const Pattern& pattern, int shift, bool gives_rem
   return {result, Pattern{quotient, 1, shift, builder_.apply(Op::And, {is_aligned, has_room})}};
 }
 
-bool WarpVectors::is_private(MemoryId memory) const { return builder_.kernel()[memory].space == Space::Private; }
+bool WarpVectors::is_private(MemoryId memory) const {
+  return builder_.kernel()[memory].space == Space::Private;
+}
 
 Component WarpVectors::plus(const Component& index, int offset) {
   return apply(Op::Add, {index, {builder_.integer({builder_.type(index.value).dtype}, offset)}});
@@ -225,8 +232,7 @@ Components WarpVectors::load(MemoryId memory, const Component& index, int count,
 void WarpVectors::store(MemoryId memory, const Component& index, const Components& values, Value mask) {
   const int count = static_cast<int>(values.size());
   if (is_private(memory) && count > 1) {
-    for (int i = 0; i < count; ++i)
-      store(memory, plus(index, i), {values[i]}, mask);
+    for (int i = 0; i < count; ++i) store(memory, plus(index, i), {values[i]}, mask);
     return;
   }
   const Component first = position_in(memory, index);
@@ -286,7 +292,9 @@ Component WarpVectors::shuffle_xor(const Component& x, int bits) {
 
 Component WarpVectors::ballot(const Component& condition) {
   using Word = Staged<std::uint32_t>;
-  Value bits = (Word(builder_.cast(vector(condition), DType::UInt32)) << Word(builder_.ramp({DType::UInt32, kWarp}))).value();
+  Value bits =
+      (Word(builder_.cast(vector(condition), DType::UInt32)) << Word(builder_.ramp({DType::UInt32, kWarp})))
+          .value();
   for (int half = kWarp / 2; half > 0; half /= 2)
     bits = builder_.apply(Op::Or, {builder_.slice(bits, 0, half), builder_.slice(bits, half, half)});
   return {bits};

@@ -1,0 +1,77 @@
+#include "stored/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "core/fail.h"
+#include "core/interrupt.h"
+
+namespace samebits::stored {
+namespace {
+
+[[noreturn]] void fail_with(int error) { fail<FileError>(std::generic_category().message(error)); }
+
+}  // namespace
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  // Opening a pipe would otherwise wait for a writer.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail_with(errno);
+  struct stat status{};
+  const bool is_regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  size_ = is_regular ? static_cast<std::size_t>(status.st_size) : 0;
+  if (size_ > 0) address_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const int error = errno;
+  close(descriptor);
+  if (!is_regular) fail<FileError>("it is not a regular file");
+  if (address_ == MAP_FAILED) fail_with(error);
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) munmap(address_, size_);
+}
+
+Replacement::Replacement(const std::filesystem::path& path) {
+  std::error_code error;
+  path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);  // through a link
+  if (error) fail_with(error.value());
+  struct stat old{};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) fail<FileError>("it is not a regular file");
+  temporary_ = path_.parent_path() / cat(".samebits-", std::random_device()(), ".partial");
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_with(errno);
+  if (exists) fchmod(descriptor_, old.st_mode & 0777U);
+}
+
+Replacement::~Replacement() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void Replacement::write_at(std::size_t offset, std::span<const std::byte> bytes) const {
+  constexpr std::size_t kMostAtOnce = 1 << 26;
+  while (!bytes.empty()) {
+    check_interrupt();
+    const ssize_t written =
+        pwrite(descriptor_, bytes.data(), std::min(bytes.size(), kMostAtOnce), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail_with(errno);
+    bytes = bytes.subspan(written);
+    offset += written;
+  }
+}
+
+void Replacement::commit() {
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail_with(errno);
+  temporary_.clear();
+}
+
+}  // namespace samebits::stored
