@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "core/dtypes.h"
 #include "core/fail.h"
