@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
+set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "The oldest macOS; std::pmr and Metal 3.1 need 14")
 project(samebits VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A JIT compiler that fuses array code into bit-exact kernels")
 

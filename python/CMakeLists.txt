@@ -4,6 +4,7 @@
 # Either way the build folder holds a package that PYTHONPATH can point at.
 cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET samebits::samebits)
+  set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "The oldest macOS, as for the library")
   project(samebits_python LANGUAGES CXX)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)

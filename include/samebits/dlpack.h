@@ -26,6 +26,8 @@ SAMEBITS_API Array view_dlpack(const DLManagedTensor* tensor, std::shared_ptr<vo
 /// A tensor that keeps the array's memory alive until its deleter is called. On a GPU, call `hand_over` too.
 SAMEBITS_API DLManagedTensorVersioned* to_dlpack(const Array& array);
 SAMEBITS_API DLManagedTensor* to_legacy_dlpack(const Array& array);
+/// Tells the consumer that the tensor is a copy, whose memory nobody else uses.
+SAMEBITS_API void mark_as_copied(DLManagedTensorVersioned* tensor);
 
 /// Calls the tensor's deleter, if it has one.
 SAMEBITS_API void delete_dlpack(DLManagedTensorVersioned* tensor);

@@ -172,15 +172,21 @@ using Pair = std::pair<int, int>;
 nb::object dlpack(const Array& self, std::optional<std::intptr_t> stream, std::optional<Pair> max_version,
                   nb::handle dl_device, std::optional<bool> copy) {
   check_readable(self);
-  Array source = self;
-  if (!dl_device.is_none()) {
-    const DLPackDevice wanted{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
-    if (wanted != dlpack_device(self.device())) {
-      if (copy == false) throw nb::buffer_error("an array cannot move to another device without a copy");
-      source = without_gil([&] { return source.to(to_device(wanted)); });
-    }
+  const DLPackDevice own = dlpack_device(self.device());
+  const DLPackDevice wanted =
+      dl_device.is_none() ? own : DLPackDevice{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
+  const bool moves = wanted != own;
+  if (moves && copy == false) throw nb::buffer_error("an array cannot move to another device without a copy");
+  Device destination = self.device();
+  try {
+    const Device shared = without_gil([&] { return to_device(wanted); });
+    if (moves) destination = shared;
+  } catch (const DeviceError& error) {
+    PyErr_SetString(nb::module_::import_("samebits.errors").attr("_SharingError").ptr(), error.what());
+    throw nb::python_error();
   }
-  return export_array(source, stream, max_version && max_version->first >= 1, copy);
+  const Array source = moves ? without_gil([&] { return self.to(destination); }) : self;
+  return export_array(source, stream, max_version && max_version->first >= 1, copy, moves);
 }
 
 void copy_to_buffer(const Array& self, nb::handle destination) {

@@ -60,7 +60,7 @@ Array import_numpy_scalar(nb::handle object) {
 
 // The protocol's numbers for a GPU's default stream. It reserves 0 on CUDA, and 1 on ROCm.
 std::intptr_t default_stream_number(DLPackDevice device) {
-  return device.type == DLPackDevice::kCuda ? 1 : 0;
+  return device.type == DLPackDevice::kRocm ? 0 : 1;
 }
 constexpr std::intptr_t kNoSynchronization = -1;
 
@@ -72,6 +72,11 @@ nb::object request_capsule(nb::handle object) {
     const auto stream =
         reinterpret_cast<std::intptr_t>(without_gil([&] { return current_stream(to_device(where)); }));
     options["stream"] = stream != 0 ? stream : default_stream_number(where);
+  }
+  // This memory has no address that we could use, so the producer is asked for the host's.
+  if (where.type == DLPackDevice::kMetal || where.type == DLPackDevice::kWebGpu) {
+    return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 1),
+                                     nb::arg("dl_device") = nb::make_tuple(int{DLPackDevice::kCpu}, 0));
   }
   try {
     return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 1), **options);
@@ -146,7 +151,7 @@ Array import_array(nb::handle object) {
 }
 
 nb::object export_array(const Array& array, std::optional<std::intptr_t> stream, bool versioned,
-                        std::optional<bool> copy) {
+                        std::optional<bool> copy, bool is_copy) {
   // PyTorch has no negative strides, and the legacy format cannot say that memory is read-only.
   const bool is_reversed =
       std::ranges::any_of(array.strides(), [](std::int64_t stride) { return stride < 0; });
@@ -154,8 +159,9 @@ nb::object export_array(const Array& array, std::optional<std::intptr_t> stream,
   if (needs_copy && copy == false) {
     throw nb::buffer_error("a read-only array cannot be shared through DLPack before version 1.0");
   }
+  const bool copies = !is_copy && copy.value_or(needs_copy || is_reversed);
   const Array exported = without_gil([&] {
-    Array result = copy.value_or(needs_copy || is_reversed) ? array.copy() : array;
+    Array result = copies ? array.copy() : array;
     const DLPackDevice where = dlpack_device(result.device());
     if (where.has_streams() && stream != kNoSynchronization) {
       const bool is_default = !stream || stream == default_stream_number(where);
@@ -163,7 +169,10 @@ nb::object export_array(const Array& array, std::optional<std::intptr_t> stream,
     }
     return result;
   });
-  return versioned ? to_capsule(to_dlpack(exported)) : to_capsule(to_legacy_dlpack(exported));
+  if (!versioned) return to_capsule(to_legacy_dlpack(exported));
+  DLManagedTensorVersioned* tensor = to_dlpack(exported);
+  if (copies || is_copy) mark_as_copied(tensor);
+  return to_capsule(tensor);
 }
 
 }  // namespace samebits::python

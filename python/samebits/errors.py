@@ -31,6 +31,10 @@ class DeviceError(Error, RuntimeError):
     """A device is missing or has failed, or arrays on different devices met."""
 
 
+class _SharingError(DeviceError, BufferError):
+    """DLPack cannot share a device's memory. Its protocol asks for a BufferError."""
+
+
 class TraceError(Error, RuntimeError):
     """A traced value was asked for its elements, or has outlived its trace."""
 

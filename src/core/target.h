@@ -33,6 +33,8 @@ struct Target {
   int vector_bytes = 16;
   /// 1 on a CPU, where a group is a single thread.
   int warp_size = 1;
+  /// Where warp operations are emulated, the neighbouring threads among which a shuffle is native even so.
+  int subgroup_size = 1;
   int max_group_size = 1;
   int max_shared_bytes = 0;
   /// The most groups that can reach each other's shared memory.
@@ -54,15 +56,28 @@ struct Target {
   bool has_float_minimum = false;  ///< one that propagates NaN and orders the zeros
   bool has_matrix_dot = false;     ///< and asynchronous copies, which came with it
   bool has_tile_dot = false;
-  // The WGSL printer has exact versions of these. On other targets, the lack of one is a deviation.
-  bool has_exact_fma = true;
   bool has_exact_divide = true;
   bool has_exact_sqrt = true;
+  bool has_exact_comparisons = true;  ///< and rounding to integers, also of subnormals
+  /// The WGSL printer has an exact version. On other targets, the lack of one is a deviation.
+  bool has_exact_fma = true;
+  /// Whether a WGSL driver computes a chain of fmas as it is written, so that operands need not be hidden.
+  bool keeps_fma_chains = false;
+  // Whether arithmetic reads and writes subnormals as zeros, which legalisation then makes up for.
+  bool flushes_float32 = false;
+  bool flushes_float64 = false;
 
   /// Departures from the contract that remain after legalisation, by name.
   std::vector<std::string> deviations{};
 
   [[nodiscard]] bool is_gpu() const { return language != Language::Llvm; }
+  [[nodiscard]] bool flushes(DType dtype) const {
+    return dtype == DType::Float64 ? flushes_float64 : dtype == DType::Float32 && flushes_float32;
+  }
+  /// Whether some of the hardware's arithmetic needs checks, and an exact path for when they fail.
+  [[nodiscard]] bool needs_exact_paths() const {
+    return flushes_float32 || flushes_float64 || !has_exact_divide || !has_exact_sqrt;
+  }
   [[nodiscard]] const TypeSupport& support(DType dtype) const { return types[static_cast<int>(dtype)]; }
   TypeSupport& support(DType dtype) { return types[static_cast<int>(dtype)]; }
 };

@@ -32,7 +32,15 @@ constexpr std::string_view host_triple() {
 #endif
 }
 
-/// 90 for "sm_90" or "sm_90a".
+DotInstruction amd_dot_instruction(std::string_view architecture) {
+  const auto is = [&](auto... families) { return (architecture.starts_with(families) || ...); };
+  if (is("gfx11", "gfx12")) return DotInstruction::Either;
+  const bool has_sdot4 = is("gfx906", "gfx908", "gfx90a", "gfx94", "gfx95", "gfx1011", "gfx1012", "gfx103");
+  return has_sdot4 ? DotInstruction::Signed : DotInstruction::None;
+}
+
+}  // namespace
+
 int compute_capability(std::string_view architecture) {
   constexpr std::string_view kPrefix = "sm_";
   int capability = 0;
@@ -43,15 +51,6 @@ int compute_capability(std::string_view architecture) {
   if (capability <= 0) fail<ValueError>("'", architecture, "' is not a CUDA architecture such as sm_90");
   return capability;
 }
-
-DotInstruction amd_dot_instruction(std::string_view architecture) {
-  const auto is = [&](auto... families) { return (architecture.starts_with(families) || ...); };
-  if (is("gfx11", "gfx12")) return DotInstruction::Either;
-  const bool has_sdot4 = is("gfx906", "gfx908", "gfx90a", "gfx94", "gfx95", "gfx1011", "gfx1012", "gfx103");
-  return has_sdot4 ? DotInstruction::Signed : DotInstruction::None;
-}
-
-}  // namespace
 
 Target llvm_target(std::string_view triple) {
   if (triple.empty()) triple = host_triple();
@@ -118,27 +117,31 @@ Target metal_target() {
                                     .max_shared_bytes = 32 * kKiB,
                                     .processor_count = 16,
                                     .max_buffers = 29,
-                                    .has_warp_operations = true});
-  // Metal has no math on a bfloat, and is reported to flush its subnormals, so both compute in float32.
+                                    .unroll_budget = 1024,  // most operations come with an exact path
+                                    .has_warp_operations = true,
+                                    .has_exact_comparisons = false,
+                                    .flushes_float32 = true});
+  // Metal's own bfloat would flush as float does.
   target.support(DType::Float16) = kNativeConversion;
-  target.support(DType::BFloat16) = kNativeConversion;
   target.support(DType::Float64) = {};
   return target;
 }
 
-// The limits that every WebGPU device has, and the 64-bit types that wgpu adds on most.
+// No more than every WebGPU device promises, and the 64-bit types that wgpu adds on most.
 Target wgsl_target() {
   Target target{.language = Language::Wgsl,
-                .vector_bytes = 4,  // buffers are arrays of words
                 .warp_size = 32,
                 .max_group_size = 256,
                 .max_shared_bytes = 16 * kKiB,
                 .processor_count = 16,
                 .max_buffers = 7,      // of 8 storage bindings, the fault record takes one
                 .unroll_budget = 256,  // an exact operation is many instructions here
-                .has_exact_fma = false,
                 .has_exact_divide = false,
-                .has_exact_sqrt = false};
+                .has_exact_sqrt = false,
+                .has_exact_comparisons = false,
+                .has_exact_fma = false,
+                .flushes_float32 = true,
+                .flushes_float64 = true};
   for (const DType dtype : kAllDTypes) target.support(dtype) = item_size(dtype) >= 4 ? kNative : kEmulated;
   return target;
 }

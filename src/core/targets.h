@@ -16,4 +16,7 @@ Target wgsl_target();
 /// "llvm" or "cpu", "cuda", "hip", "metal", "wgsl" or "webgpu", with an optional ":architecture".
 Target target_named(std::string_view name);
 
+/// 90 for "sm_90" or "sm_90a".
+int compute_capability(std::string_view architecture);
+
 }  // namespace samebits

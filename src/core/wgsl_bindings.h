@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "core/signature.h"
 
@@ -9,6 +10,10 @@
 namespace samebits::wgsl {
 
 enum Binding : std::uint8_t { kLaunchBinding, kStatusBinding, kFirstBufferBinding };
+
+/// How buffers are declared. One launch may not bind the same memory in both ways.
+inline constexpr std::string_view kReadOnly = "var<storage, read>";
+inline constexpr std::string_view kWritable = "var<storage, read_write>";
 
 /// The start of the uniform block. A 64-bit word for each parameter follows.
 struct LaunchHeader {

@@ -131,6 +131,8 @@ class Backend {
   std::shared_ptr<Executable> load_precompiled(const Source& source);
   /// That, or else compiled now.
   std::shared_ptr<Executable> build(const Source& source);
+  /// The most groups like this kernel's that can form a cluster, if each needs a whole multiprocessor.
+  virtual int largest_cluster(const Executable& /*kernel*/) { return claimed_target().max_cluster_size; }
   /// Whether `command_list` gives one.
   [[nodiscard]] virtual bool can_replay() const { return false; }
   virtual std::unique_ptr<CommandList> command_list(std::span<const Command> /*commands*/) { return nullptr; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -10,9 +11,13 @@ namespace samebits::device {
 /// A library loaded at run time. It is never unloaded.
 class SharedLibrary {
  public:
-  /// Loads the first candidate that it can: a path, or a name for the system's search. If there is none,
+  /// Why a library that has loaded will not do; empty if it will.
+  using Objection = std::function<std::string(const SharedLibrary&)>;
+
+  /// Loads the first candidate that will do: a path, or a name for the system's search. If there is none,
   /// throws a DeviceError that names `what` and ends with `advice`.
-  SharedLibrary(std::string_view what, const std::vector<std::string>& candidates, std::string_view advice);
+  SharedLibrary(std::string_view what, const std::vector<std::string>& candidates, std::string_view advice,
+                const Objection& objection = {});
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool has(const char* symbol) const;
@@ -37,7 +42,7 @@ std::vector<std::string> matching_files(const std::string& pattern);
 std::vector<std::string> under_variables(std::initializer_list<const char*> variables,
                                          std::string_view suffix);
 
-/// The folder of the library or program that holds samebits.
-std::string own_folder();
+/// Patterns for this path inside Python's packages: beside our own, and in the active environment.
+std::vector<std::string> among_python_packages(std::string_view path);
 
 }  // namespace samebits::device

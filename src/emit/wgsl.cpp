@@ -5,8 +5,10 @@
 #include "core/fail.h"
 #include "core/wgsl_bindings.h"
 #include "emit/emit.h"
+#include "emit/wgsl_cells.h"
 #include "emit/wgsl_expressions.h"
 #include "emit/wgsl_library.h"
+#include "kernel/structure.h"
 
 namespace samebits::emit {
 namespace {
@@ -15,66 +17,6 @@ using kernel::Instruction;
 using kernel::Kind;
 using kernel::Space;
 using kernel::Value;
-
-// A memory as a WGSL array. WGSL's narrowest cell has 32 bits, so several small elements share one.
-struct Cells {
-  std::string name;
-  DType dtype = DType::UInt32;
-  int element_bits = 32;
-  int elements_per_cell = 1;
-  // Threads that store to parts of one cell need atomics, and WGSL then allows no other access.
-  bool is_atomic = false;
-  bool is_loaded = false;
-  bool is_stored = false;
-
-  [[nodiscard]] std::string type() const {
-    return is_atomic ? cat("atomic<", wgsl_type(dtype), '>') : cat(wgsl_type(dtype));
-  }
-  [[nodiscard]] std::string element_mask() const {
-    return wgsl_constant(DType::UInt32, (1U << element_bits) - 1);
-  }
-  [[nodiscard]] std::string load(const std::string& cell) const {
-    return is_atomic ? cat("atomicLoad(&", cell, ')') : cell;
-  }
-  [[nodiscard]] std::string store(const std::string& cell, const std::string& value) const {
-    return is_atomic ? cat("atomicStore(&", cell, ", ", value, ");") : cat(cell, " = ", value, ';');
-  }
-};
-
-std::string_view memory_prefix(Space space) {
-  switch (space) {
-    case Space::Buffer: return "buffer";
-    case Space::Shared: return "shared";
-    case Space::Private: return "private";
-    default: fail<KernelError>("WebGPU has no scratch memory");
-  }
-}
-
-std::vector<Cells> lay_out(const kernel::Kernel& kernel) {
-  std::vector<Cells> all;
-  for (const kernel::Memory& memory : kernel.memories) {
-    Cells cells;
-    cells.is_atomic = memory.space == Space::Fault;
-    cells.name = cells.is_atomic ? "status" : cat(memory_prefix(memory.space), all.size());
-    cells.element_bits = bit_width(memory.dtype);
-    if (cells.element_bits >= 32) {
-      cells.dtype = memory.dtype;
-    } else if (memory.space != Space::Private) {
-      cells.elements_per_cell = 32 / cells.element_bits;
-    }
-    all.push_back(cells);
-  }
-  for (const Instruction& instruction : kernel.instructions) {
-    if (instruction.memory.id < 0) continue;
-    Cells& cells = all[instruction.memory.id];
-    const bool is_store = instruction.kind == Kind::Store;
-    cells.is_loaded |= instruction.kind == Kind::Load;
-    cells.is_stored |= is_store || instruction.kind == Kind::Atomic;
-    cells.is_atomic |= instruction.kind == Kind::Atomic ||
-                       (is_store && kernel[instruction.operands[0]].type.lanes < cells.elements_per_cell);
-  }
-  return all;
-}
 
 std::string_view atomic_function(Op op) {
   switch (op) {
@@ -95,7 +37,7 @@ std::string_view position_name(kernel::Position position) {
 class Printer {
  public:
   Printer(const kernel::Kernel& kernel, const Target& target)
-      : kernel_(kernel), target_(target), memories_(lay_out(kernel)), lanes_(kernel.instructions.size()) {}
+      : kernel_(kernel), target_(target), memories_(lay_out_cells(kernel)), lanes_(kernel.instructions.size()) {}
 
   std::string print() {
     print_launch_block();
@@ -132,20 +74,20 @@ class Printer {
     line("@group(0) @binding(", int{wgsl::kLaunchBinding}, ") var<uniform> launch: Launch;");
   }
 
-  // Every buffer is declared writable, since one launch may not bind the same memory in both ways.
   void print_memories() {
-    const auto bind = [&](int binding, const auto&... declaration) {
-      line("@group(0) @binding(", binding, ") var<storage, read_write> ", declaration..., ';');
+    const auto bind = [&](int binding, bool is_written, const auto&... declaration) {
+      line("@group(0) @binding(", binding, ") ", is_written ? wgsl::kWritable : wgsl::kReadOnly, ' ',
+           declaration..., ';');
     };
-    bind(wgsl::kStatusBinding, "status: array<atomic<i32>, ", wgsl::kStatusSlotCount, '>');
+    bind(wgsl::kStatusBinding, true, "status: array<atomic<i32>, ", wgsl::kStatusSlotCount, '>');
     int binding = wgsl::kFirstBufferBinding;
     for (std::size_t i = 0; i < memories_.size(); ++i) {
       const kernel::Memory& memory = kernel_.memories[i];
       const Cells& cells = memories_[i];
       if (memory.space == Space::Buffer) {
-        bind(binding++, cells.name, ": array<", cells.type(), "> /* ", memory.dtype, " */");
+        bind(binding++, cells.is_stored, cells.name, ": array<", cells.type(), "> /* ", memory.dtype, " */");
       } else if (memory.space != Space::Fault) {
-        const std::int64_t count = (std::max<std::int64_t>(memory.size, 1) - 1) / cells.elements_per_cell + 1;
+        const std::int64_t count = (std::max<std::int64_t>(memory.size, 1) - 1) / cells.elements_per_vector() + 1;
         line(memory.space == Space::Shared ? "var<workgroup> " : "var<private> ", cells.name, ": array<",
              cells.type(), ", ", count, ">;");
       }
@@ -156,6 +98,8 @@ class Printer {
     line();
     line("@compute @workgroup_size(", kernel_.group_size, ')');
     line("fn ", kEntryPoint, "(@builtin(local_invocation_index) thread: u32,");
+    if (has_instruction(kernel_, Kind::WarpShuffle) || has_instruction(kernel_, Kind::WarpBallot))
+      line("    @builtin(subgroup_invocation_id) member: u32,");
     open("    @builtin(workgroup_id) place: vec3<u32>, @builtin(num_workgroups) grid: vec3<u32>)");
     // A long grid is folded into rows. Its spare groups leave whole, so barriers stay valid.
     line("let group = place.y * grid.x + place.x;");
@@ -210,6 +154,13 @@ class Printer {
       case Kind::BreakIf: return line("if ", operand(0), " { break; }");
       case Kind::End: return close();
       case Kind::Barrier: return print_barrier();
+      // A subgroup may hold several warps.
+      case Kind::WarpShuffle:
+        return define(value, cat("subgroupShuffle(", operand(0), ", (member & ~31u) | ",
+                                 as_u32(instruction.operands[1]), ')'));
+      case Kind::WarpShuffleXor:
+        return define(value, cat("subgroupShuffleXor(", operand(0), ", ", instruction.immediate, "u)"));
+      case Kind::WarpBallot: return define(value, cat("subgroupBallot(", operand(0), ")[member / 32]"));
       default: fail<KernelError>("instruction ", value.id, " has no form in WGSL; was the kernel legalised?");
     }
   }
@@ -223,10 +174,11 @@ class Printer {
   }
 
   // Mesa takes the bits of -0.0 for +0.0 when it selects between them and those of 1.0, whatever their type.
-  static std::string constant(DType dtype, std::uint64_t bits) {
+  // And where operands are not hidden, a driver would simplify an fma with a constant.
+  [[nodiscard]] std::string constant(DType dtype, std::uint64_t bits) const {
     const std::string literal = wgsl_constant(dtype, bits);
     const bool is_sign_bit = bit_width(dtype) >= 32 && bits == std::uint64_t{1} << (bit_width(dtype) - 1);
-    return is_sign_bit ? wgsl_opaque(dtype, literal) : literal;
+    return is_sign_bit || (is_float(dtype) && target_.keeps_fma_chains) ? wgsl_opaque(dtype, literal) : literal;
   }
 
   [[nodiscard]] bool is_constant(Value value) const { return kernel_[value].kind == Kind::Constant; }
@@ -254,13 +206,21 @@ class Printer {
     define(value, wgsl_operation(instruction.op, operand, instruction.type.dtype, arguments, target_));
   }
 
-  // The cell that holds this lane of the access.
+  // The vector of cells that holds this lane of the access, which is a cell if vectors have only one.
+  std::string vector_at(const Instruction& access, int index_operand, int lane) const {
+    const Cells& cells = memories_[access.memory.id];
+    const int per_vector = cells.elements_per_vector();
+    std::string at = as_u32(access.operands[index_operand]);
+    if (per_vector > 1) at += cat(" / ", per_vector);
+    if (lane >= per_vector) at += cat(" + ", lane / per_vector);
+    return cat(cells.name, '[', at, ']');
+  }
+
   std::string cell(const Instruction& access, int index_operand, int lane) const {
     const Cells& cells = memories_[access.memory.id];
-    std::string at = as_u32(access.operands[index_operand]);
-    if (cells.elements_per_cell > 1) at += cat(" / ", cells.elements_per_cell);
-    if (lane >= cells.elements_per_cell) at += cat(" + ", lane / cells.elements_per_cell);
-    return cat(cells.name, '[', at, ']');
+    if (cells.cells_per_vector == 1) return vector_at(access, index_operand, lane);
+    return cat(vector_at(access, index_operand, lane), '[', as_u32(access.operands[index_operand]), " / ",
+               cells.elements_per_cell, " % ", cells.cells_per_vector, " + ", lane / cells.elements_per_cell, ']');
   }
 
   // Where an access that is narrower than a cell starts in it.
@@ -274,8 +234,15 @@ class Printer {
     const Instruction& load = kernel_[value];
     const Cells& cells = memories_[load.memory.id];
     const int count = load.type.lanes;
+    const bool takes_vectors = cells.cells_per_vector > 1 && count >= cells.elements_per_vector();
     for (int first = 0; first < count; first += cells.elements_per_cell) {
       std::string contents = cells.load(cell(load, 0, first));
+      if (takes_vectors) {
+        const int place = first % cells.elements_per_vector();
+        const std::string vector = cat("vector", value.id, '_', first - place);
+        if (place == 0) line("let ", vector, " = ", vector_at(load, 0, first), ';');
+        contents = cat(vector, '[', place / cells.elements_per_cell, ']');
+      }
       if (cells.elements_per_cell == 1) {
         define(value, contents);
         continue;
@@ -312,9 +279,12 @@ class Printer {
       line("atomicOr(&", target, ", ", packed(cells, elements), " << ", first_bit(store, 1), ");");
       return;
     }
-    for (int first = 0; first < count; first += cells.elements_per_cell) {
-      line(cells.store(cell(store, 1, first),
-                       packed(cells, elements.subspan(first, cells.elements_per_cell))));
+    for (int first = 0; first < count; first += cells.elements_per_vector()) {
+      std::vector<std::string> parts(cells.cells_per_vector);
+      for (std::size_t i = 0; i < parts.size(); ++i)
+        parts[i] = packed(cells, elements.subspan(first + i * cells.elements_per_cell, cells.elements_per_cell));
+      line(cells.store(vector_at(store, 1, first),
+                       parts.size() == 1 ? parts[0] : cat(cells.type(), '(', join(parts), ')')));
     }
   }
 

@@ -60,10 +60,11 @@ std::string conversion(Op op, DType from, DType to, const std::string& value) {
 std::string_view version(Op op, DType dtype, const Target& target) {
   const auto has = [&](DType wide) { return target.support(wide).arithmetic == Support::Native; };
   switch (op) {
-    case Op::Divide: return target.has_exact_divide ? "" : "exact_";
-    case Op::Sqrt: return target.has_exact_sqrt ? "" : "exact_";
+    case Op::Add:
+    case Op::Subtract:
+    case Op::Multiply: return target.keeps_fma_chains ? "chained_" : "";
     case Op::Fma:
-      if (target.has_exact_fma) return "";
+      if (target.has_exact_fma) return target.keeps_fma_chains ? "chained_" : "";
       return dtype == DType::Float32 && has(DType::Float64) ? "widened_" : "exact_";
     case Op::MultiplyHigh: return dtype == DType::UInt32 && has(DType::UInt64) ? "widened_" : "";
     default: return "";

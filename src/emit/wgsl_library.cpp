@@ -33,7 +33,7 @@ constexpr std::array<Placeholder, 14> kPlaceholders = {{
     {"$LOW_HALF", {"0xffffu", "0xfffffffflu"}},
     {"$LEAST_NORMAL", {"0x800000u", "0x10000000000000lu"}},
     {"$INFINITY", {"0x7f800000u", "0x7ff0000000000000lu"}},
-    {"$NAN", {"0x7fc00000u", "0x7ff8000000000000lu"}},
+    {"$ONE", {"0x3f800000u", "0x3ff0000000000000lu"}},
     {"$F", {"f32", "f64"}},
     {"$U", {"u32", "u64"}},
     {"$I", {"i32", "i64"}},

@@ -18,50 +18,18 @@ fn fma_$F(a: $U, b: $U, c: $U) -> $U {
   return bitcast<$U>(fma(opaque_$F(a, 0), opaque_$F(b, 1), opaque_$F(c, 2)));
 }
 
-fn negative_$F(a: $U) -> $U { return a ^ $SIGN; }
+// For a driver that leaves a chain of fmas alone. It cannot know the 1 or the -0, and so keeps each rounding.
+fn chained_fma_$F(a: $U, b: $U, c: $U) -> $U {
+  return bitcast<$U>(fma(bitcast<$F>(a), bitcast<$F>(b), bitcast<$F>(c)));
+}
+
+fn chained_add_$F(a: $U, b: $U) -> $U { return chained_fma_$F(a, $ONE ^ $U(launch.zeros[0]), b); }
+
+fn chained_subtract_$F(a: $U, b: $U) -> $U { return chained_fma_$F(b, ($SIGN | $ONE) ^ $U(launch.zeros[1]), a); }
+
+fn chained_multiply_$F(a: $U, b: $U) -> $U { return chained_fma_$F(a, b, $SIGN ^ $U(launch.zeros[2])); }
 
 fn abs_$F(a: $U) -> $U { return a & $MAGNITUDE; }
-
-fn isnan_$F(a: $U) -> bool { return abs_$F(a) > $INFINITY; }
-
-fn ordered_$F(a: $U, b: $U) -> bool { return max(abs_$F(a), abs_$F(b)) <= $INFINITY; }
-
-// Integers order as the floats do, and subnormals are not mistaken for zero.
-fn rank_$F(a: $U) -> $I { return select($I(a), -$I(abs_$F(a)), a >= $SIGN); }
-
-fn equal_$F(a: $U, b: $U) -> bool { return ordered_$F(a, b) & (rank_$F(a) == rank_$F(b)); }
-
-fn not_equal_$F(a: $U, b: $U) -> bool { return !equal_$F(a, b); }
-
-fn less_$F(a: $U, b: $U) -> bool { return ordered_$F(a, b) & (rank_$F(a) < rank_$F(b)); }
-
-fn less_equal_$F(a: $U, b: $U) -> bool { return ordered_$F(a, b) & (rank_$F(a) <= rank_$F(b)); }
-
-fn greater_$F(a: $U, b: $U) -> bool { return less_$F(b, a); }
-
-fn greater_equal_$F(a: $U, b: $U) -> bool { return less_equal_$F(b, a); }
-
-// Drivers flush subnormals when they round, lose the sign of a zero, or get f64 wrong, so integers do it.
-fn fraction_mask_$F(a: $U) -> $U {
-  return ($LEAST_NORMAL - 1) >> u32(clamp(i32(u32(abs_$F(a) >> $FRACTION)) - $BIAS, 0, $FRACTION));
-}
-
-fn whole_$F(a: $U, increment: $U, small_gives_one: bool) -> $U {
-  let one = $BIAS * $LEAST_NORMAL;
-  let mask = fraction_mask_$F(a);
-  return select((a + (increment & mask)) & ~mask, (a & $SIGN) | select(0, one, small_gives_one), abs_$F(a) < one);
-}
-
-fn trunc_$F(a: $U) -> $U { return whole_$F(a, 0, false); }
-
-fn floor_$F(a: $U) -> $U { return whole_$F(a, select(0, $MAGNITUDE, a > $SIGN), a > $SIGN); }
-
-fn ceil_$F(a: $U) -> $U { return negative_$F(floor_$F(negative_$F(a))); }
-
-fn round_$F(a: $U) -> $U {
-  let mask = fraction_mask_$F(a);
-  return whole_$F(a, (mask >> 1) + $U((a & (mask + 1)) != 0), abs_$F(a) > ($BIAS - 1) * $LEAST_NORMAL);
-}
 
 fn $F_from_i32(a: i32) -> $U { return bitcast<$U>($F(a ^ i32(launch.zeros[0]))); }
 

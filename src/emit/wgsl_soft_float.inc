@@ -1,4 +1,4 @@
-// Correctly rounded float operations for drivers whose own are not. See wgsl_library.cpp for the form.
+// Casts, and an fma for drivers whose own is not fused. See wgsl_library.cpp for the form.
 R"wgsl(
 fn leading_zeros_u32(x: u32) -> u32 { return countLeadingZeros(x); }
 
@@ -41,7 +41,7 @@ fn f64_from_f32(a: u32) -> u64 {
 fn f32_from_f64(a: u64) -> u32 {
   let x = unpack_f64(a);
   let magnitude = pack_f32(u32(sticky_shift_u64(x.mantissa, 22)), x.exponent - (1023 - 127));
-  return select(magnitude, 0x7fc00000u, isnan_f64(a)) | (u32(a >> 63) << 31);
+  return select(magnitude, 0x7fc00000u, abs_f64(a) > 0x7ff0000000000000lu) | (u32(a >> 63) << 31);
 }
 
 fn $F_from_u64(a: u64) -> $U {
@@ -52,40 +52,6 @@ fn $F_from_u64(a: u64) -> $U {
 
 fn $F_from_i64(a: i64) -> $U {
   return $F_from_u64(select(u64(a), 0 - u64(a), a < 0)) | select($U(0), $SIGN, a < 0);
-}
-
-fn exact_divide_$F(a: $U, b: $U) -> $U {
-  let x = unpack_$F(a);
-  let y = unpack_$F(b);
-  let divisor = max(y.mantissa, 1);
-  let is_short = x.mantissa < divisor;
-  var remainder = (x.mantissa << u32(is_short)) - divisor;
-  var quotient = $U(1);
-  for (var bits = 0; bits < $WIDTH - 4; bits += $GUARD) {
-    let digit = (remainder << $GUARD) / divisor;
-    remainder = (remainder << $GUARD) - digit * divisor;
-    quotient = (quotient << $GUARD) | digit;
-  }
-  let finite = pack_$F((quotient << 2) | $U(remainder != 0), x.exponent - y.exponent + $BIAS - i32(is_short));
-  let is_zero = (abs_$F(a) == 0) | (abs_$F(b) == $INFINITY);
-  let is_infinite = (abs_$F(a) == $INFINITY) | (abs_$F(b) == 0);
-  let magnitude = select(select(finite, $U(0), is_zero), $INFINITY, is_infinite);
-  return select(magnitude | ((a ^ b) & $SIGN), $NAN, !ordered_$F(a, b) | (is_zero & is_infinite));
-}
-
-fn exact_sqrt_$F(a: $U) -> $U {
-  let x = unpack_$F(a);
-  let doubled_exponent = u32(x.exponent + $BIAS);
-  var remainder = x.mantissa << (1 + (doubled_exponent & 1));
-  var root = $U(0);
-  for (var bit = 2 * $LEAST_NORMAL; bit != 0; bit >>= 1) {
-    let trial = 2 * root + bit;
-    let fits = trial <= remainder;
-    root += select($U(0), bit, fits);
-    remainder = (remainder - select($U(0), trial, fits)) << 1;
-  }
-  let finite = pack_$F((root << ($GUARD - 1)) | $U(remainder != 0), i32(doubled_exponent >> 1));
-  return select(select(finite, $NAN, a > $INFINITY), a, (abs_$F(a) == 0) | (a == $INFINITY));
 }
 
 // The product is exact in f64. Rounding the sum to odd keeps it off the ties of f32.

@@ -117,6 +117,11 @@ DLManagedTensor* to_legacy_dlpack(const Array& array) {
   return reinterpret_cast<DLManagedTensor*>(share<LegacyTensor>(array));
 }
 
+void mark_as_copied(DLManagedTensorVersioned* tensor) {
+  if (tensor == nullptr) fail<ValueError>("a DLPack tensor is null");
+  reinterpret_cast<VersionedTensor*>(tensor)->flags |= VersionedTensor::kIsCopied;
+}
+
 void delete_dlpack(DLManagedTensorVersioned* tensor) { run_deleter<VersionedTensor>(tensor); }
 void delete_dlpack(DLManagedTensor* tensor) { run_deleter<LegacyTensor>(tensor); }
 

@@ -42,6 +42,7 @@ struct LegacyTensor {
 
 struct VersionedTensor {
   static constexpr std::uint64_t kReadOnly = 1;
+  static constexpr std::uint64_t kIsCopied = 2;
 
   std::uint32_t major = 1;
   std::uint32_t minor = 1;

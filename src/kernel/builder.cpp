@@ -95,6 +95,10 @@ struct Builder::State {
   }
 };
 
+Builder::FlushProof::FlushProof(Builder& builder)
+    : builder_(builder), outer_(std::exchange(builder.is_flush_proof_, true)) {}
+Builder::FlushProof::~FlushProof() { builder_.is_flush_proof_ = outer_; }
+
 Builder::Builder() : state_(std::make_unique<State>()) {}
 Builder::~Builder() = default;
 
@@ -116,6 +120,7 @@ std::optional<std::uint64_t> Builder::constant_bits(Value value) const {
 }
 
 Value Builder::append(Instruction instruction) {
+  if (is_flush_proof_ && is_sum_or_product(instruction)) instruction.immediate = kFlushProof;
   if (is_pure(instruction.kind)) {
     const Value folded = fold(*this, instruction);
     return folded ? folded : state_->push_pure(std::move(instruction));

@@ -14,6 +14,19 @@ namespace samebits::kernel {
 /// Concat and Permute.
 class Builder {
  public:
+  /// While it lives, the sums and products of floats that are appended are kFlushProof.
+  class FlushProof {
+   public:
+    explicit FlushProof(Builder& builder);
+    ~FlushProof();
+    FlushProof(const FlushProof&) = delete;
+    FlushProof& operator=(const FlushProof&) = delete;
+
+   private:
+    Builder& builder_;
+    bool outer_;
+  };
+
   Builder();
   ~Builder();
   Builder(const Builder&) = delete;
@@ -105,6 +118,7 @@ class Builder {
  private:
   struct State;
   std::unique_ptr<State> state_;
+  bool is_flush_proof_ = false;
 };
 
 }  // namespace samebits::kernel

@@ -20,6 +20,9 @@ inline constexpr int kVirtualWarpSize = 32;
 /// The `immediate` of a Dot whose first operand holds signed bytes.
 inline constexpr int kSignedBytes = 0;
 
+/// The `immediate` of a sum or product that gives the bits that are wanted even if it flushes subnormals.
+inline constexpr std::uint64_t kFlushProof = 1;
+
 struct Type {
   DType dtype = DType::Bool;
   int lanes = 1;

@@ -15,7 +15,9 @@ namespace samebits::kernel {
 ///    floats, from bool to an integer, and between float32 and a narrow float whose `conversion` is native;
 ///    RawCast only from float32 or float64 to a 32- or 64-bit integer
 ///  - Minimum and Maximum on floats only if `has_float_minimum`, and warp operations only if
-///    `has_warp_operations`
+///    `has_warp_operations` or if they stay within `subgroup_size` threads
+///  - comparisons, IsNan, Negative, Abs and rounding of floats only if `has_exact_comparisons`
+///  - float arithmetic that means the hardware's: it may flush, and Divide and Sqrt may be only close
 ///  - Dot only with bytes that the target's `dot_instruction` takes, and on a CPU in 4 to `vector_bytes / 4`
 ///    lanes, a power of two
 ///  - no narrow float value unless its `conversion` is native. A native one is

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/dtypes.h"
 #include "kernel/ir.h"
 
 /// What follows from an instruction's kind alone.
@@ -32,6 +33,13 @@ constexpr bool names_memory(Kind kind) {
 constexpr bool has_result(Kind kind) {
   return is_pure(kind) || is_warp_operation(kind) || is_matrix_operation(kind) || kind == Kind::Load ||
          kind == Kind::Atomic || kind == Kind::Variable || kind == Kind::Read || kind == Kind::For;
+}
+
+/// Of floats.
+inline bool is_sum_or_product(const Instruction& instruction) {
+  const Op op = instruction.op;
+  return instruction.kind == Kind::Elementwise && is_float(instruction.type.dtype) &&
+         (op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Fma);
 }
 
 /// The index of an instruction that names a memory.

@@ -1,6 +1,8 @@
 // exp, expm1 and sigmoid. All write x = n ln(2) + r, so that exp(x) = 2^n exp(r) with |r| <= ln(2)/2.
 #pragma once
 
+#include <utility>
+
 #include "math/coefficients.h"
 #include "math/float_bits.h"
 #include "math/pair.h"
@@ -47,6 +49,15 @@ struct SplitPower {
 
   V<T> times(V<T> x) const { return x * first * second; }
 
+  // The same for a positive x, on a device that flushes. Below the least normal number, a sum with 1 has the
+  // digits of the subnormal, rounded in the same place.
+  V<T> times_unflushed(V<T> x) const {
+    constexpr Bits<T> kOne = Layout<T>::kBias << Layout<T>::kMantissaBits;
+    const V<T> lifted = bitcast<T>(bits_of(second) + (kOne - Layout<T>::kImplicitOne));
+    const V<T> subnormal = bitcast<T>(bits_of(fma(x * first, lifted, T(1))) - kOne);
+    return select(bits_of(times(x)) < Layout<T>::kImplicitOne + 1, subnormal, times(x));
+  }
+
   V<T> first;   // 2^floor(n/2)
   V<T> second;  // 2^ceil(n/2)
 };
@@ -89,15 +100,28 @@ V<T> exp_slope(V<T> r) {
   return fma(polynomial(r, Coefficients<T>::kExp), r, T(1));
 }
 
+// exp(x) as a mantissa near 1, and the power of two that it is multiplied by.
+template <template <class> class V, class T>
+std::pair<V<T>, SplitPower<V, T>> exp_factors(V<T> x) {
+  const ExpReduction<V, T> reduction(clamp_for_exp(x), SplitPower<V, T>::kBias);
+  const V<T> r = reduction.r();
+  const V<T> mantissa = fma(exp_slope(r), r, T(1));
+  return {mantissa, SplitPower<V, T>(reduction.field())};
+}
+
 }  // namespace detail
 
 template <template <class> class V, class T>
 V<T> exp(V<T> x) {
-  using Power = detail::SplitPower<V, T>;
-  const detail::ExpReduction<V, T> reduction(detail::clamp_for_exp(x), Power::kBias);
-  const V<T> r = reduction.r();
-  const V<T> mantissa = fma(detail::exp_slope(r), r, T(1));
-  return Power(reduction.field()).times(mantissa);
+  const auto [mantissa, power] = detail::exp_factors(x);
+  return power.times(mantissa);
+}
+
+// The same bits, on a device that flushes subnormals.
+template <template <class> class V, class T>
+V<T> unflushed_exp(V<T> x) {
+  const auto [mantissa, power] = detail::exp_factors(x);
+  return power.times_unflushed(mantissa);
 }
 
 template <template <class> class V, class T>

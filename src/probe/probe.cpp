@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "cache/disk_cache.h"
 #include "core/fail.h"
+#include "core/integers.h"
+#include "emit/emit.h"
 #include "kernel/ir.h"
 #include "probe/deviation.h"
 #include "probe/matrix_trial.h"
 #include "probe/trials.h"
+#include "probe/warp_trial.h"
 
 // Probing goes in rounds. Each failure withdraws a claim, and the failed trials run again on what replaces
 // it, so a device that keeps all its claims costs one kernel.
@@ -88,6 +92,10 @@ class Round {
       target_.dot_instruction = DotInstruction::None;
       return true;
     }
+    if (is_wide_float(dtype) && verdict != Verdict::Rejected && withdraws_trust(trial, verdict)) {
+      weakened_.insert(dtype);
+      return true;
+    }
     if (verdict == Verdict::Flushes && tolerates_flush(trial)) return false;
 
     if (const auto operation = replaceable(trial.op)) {
@@ -115,7 +123,19 @@ class Round {
     if (!is_declared(deviation, dtype)) target_.deviations.push_back(deviation_name(deviation, dtype));
   }
 
-  // Only the basic operations of float32 and float64 may flush: whatever else does can be built from them.
+  // Turns on the legalisation that should cure this failure. Returns false if that was on already.
+  bool withdraws_trust(const Trial& trial, Verdict verdict) {
+    if (verdict == Verdict::Wrong) {
+      const bool is_chain = trial.is_dot_product || trial.op == Op::Fma;
+      return is_chain && std::exchange(target_.keeps_fma_chains, false);
+    }
+    if (trial.op == Op::Less) return std::exchange(target_.has_exact_comparisons, false);
+    bool& flushes = subject_of(trial) == DType::Float64 ? target_.flushes_float64 : target_.flushes_float32;
+    return !std::exchange(flushes, true);
+  }
+
+  // For flushing that legalisation did not cure. Only the basic operations of float32 and float64 may do it:
+  // whatever else does can be built from them.
   bool tolerates_flush(const Trial& trial) {
     const DType dtype = subject_of(trial);
     if (is_wide_float(dtype) && !replaceable(trial.op)) {
@@ -176,12 +196,16 @@ void for_each_finding(Target& target, const Visit& visit) {
     for (Support* aspect : {&support.buffer, &support.conversion, &support.arithmetic}) visit(*aspect);
   }
   for (bool* flag : {&target.has_exact_fma, &target.has_exact_divide, &target.has_exact_sqrt,
+                     &target.has_exact_comparisons, &target.keeps_fma_chains, &target.flushes_float32,
+                     &target.flushes_float64, &target.has_warp_operations,
                      &target.has_matrix_dot, &target.has_tile_dot})
     visit(*flag);
   visit(target.dot_instruction);
+  visit(target.subgroup_size);
+  visit(target.max_cluster_size);
 }
 
-// A digit for each finding, then a line for each deviation.
+// A character for each finding, then a line for each deviation.
 std::string save(Target target) {
   std::string text;
   for_each_finding(target, [&](auto finding) { text += static_cast<char>('0' + static_cast<int>(finding)); });
@@ -198,6 +222,10 @@ Target restore(Target target, const std::string& text) {
   }
   return target;
 }
+
+// For the driver to size clusters by.
+Source empty_source(const Target& target) {
+ kernel::Kernel kernel; kernel.group_size = target.max_group_size; return emit::source(kernel, target); }
 
 // Integers are exact in any order. No instruction for floats keeps the contract's order and rounding.
 Target with_dot_products(Target target) {
@@ -217,6 +245,7 @@ std::vector<Source> first_sources(const Target& claimed) {
   std::vector<Source> sources = TrialBatch(trials_for(claimed), claimed, rows_for(claimed)).sources();
   if (claimed.has_matrix_dot) sources.push_back(MatrixTrial(claimed, false).source());
   if (claimed.has_tile_dot) sources.push_back(MatrixTrial(claimed, true).source());
+  if (claimed.max_cluster_size > 1) sources.push_back(empty_source(claimed));
   return sources;
 }
 
@@ -227,16 +256,26 @@ Target probed_target(device::Backend& backend) {
 
   std::optional<MatrixTrial> matrix_dot;
   std::optional<MatrixTrial> tile_dot;
+  std::optional<WarpTrial> warps;
+  if (claimed.subgroup_size > 1) warps.emplace(claimed);
   if (claimed.has_matrix_dot) matrix_dot.emplace(claimed, false);
   if (claimed.has_tile_dot) tile_dot.emplace(claimed, true);
 
   const std::string key = cat("probe\n", backend.fingerprint(), '\n', save(claimed), '\n', batch.text(),
-                              matrix_dot ? matrix_dot->text() : "", tile_dot ? tile_dot->text() : "");
+                              matrix_dot ? matrix_dot->text() : "", tile_dot ? tile_dot->text() : "", warps ? warps->text() : "");
   if (const auto findings = cache::disk_cache_read(key))
     return with_dot_products(restore(claimed, *findings));
   Target found = probe(backend, claimed, std::move(trials), std::move(batch));
   found.has_matrix_dot = matrix_dot && matrix_dot->passes(backend);
   found.has_tile_dot = found.has_matrix_dot && tile_dot && tile_dot->passes(backend);
+  if (warps && !warps->passes(backend)) {
+    found.has_warp_operations = false;
+    found.subgroup_size = 1;
+  }
+  if (claimed.max_cluster_size > 1) {
+    const int largest = backend.largest_cluster(*backend.build(empty_source(claimed)));
+    found.max_cluster_size = power_of_two_below(std::clamp(largest, 1, claimed.max_cluster_size));
+  }
   cache::disk_cache_write(key, save(found));
   return with_dot_products(found);
 }

@@ -372,6 +372,7 @@ Emitter gpu_attention(AttentionStep step, Planner& p) {
     expose_alignment(step.accesses, column, GpuAttentionLayout::kQuad, p.assumptions());
   const GpuAttentionLayout layout = choose_gpu_attention_layout(step, p);
   return [step = std::move(step), layout](Writer& w) {
+    const kernel::Builder::FlushProof flush_proof(w);  // by attention's definition
     w.kernel().group_size = layout.threads();
     return GpuAttention(w, step, layout).run();
   };

@@ -77,7 +77,10 @@ class GpuQuantizedEmitter {
   std::vector<Value> partial_sums(const Expr& segment) {
     return multiply_segment(w_, product_, StoredWeights(w_, columns_, 1, segment), 1, rows_, segment);
   }
-  void add(int i, Value partial) { w_.write(totals_[i], w_.apply(Op::Add, {w_.read(totals_[i]), partial})); }
+  void add(int i, Value partial) {
+    const kernel::Builder::FlushProof flush_proof(w_);  // as the partial sums are
+    w_.write(totals_[i], w_.apply(Op::Add, {w_.read(totals_[i]), partial}));
+  }
 
   void add_every_segment() {
     w_.loop(segments_.count, [&](const Expr& segment) {

@@ -300,6 +300,7 @@ void StoredWeights::prefetch(const WeightChunk& chunk) const {
 
 std::vector<Value> multiply_segment(Writer& w, const QuantizedProduct& product, const TileWeights& weights,
                                     int lanes, std::span<const Expr> rows, const Expr& segment) {
+  const kernel::Builder::FlushProof flush_proof(w);  // since tiny scales count as 0
   return SegmentMultiplier(w, product, weights, lanes, rows, segment).run();
 }
 

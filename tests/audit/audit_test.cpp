@@ -79,9 +79,9 @@ TEST(Audit, AcceptsADeclaredDeviationAndNamesIt) {
   const auto scaled = compile([](const Array& x) { return x * 0x1p-30 * 0x1p100; });
   const auto summed = compile([](const Array& x) { return sum(x); });
   const auto scattered = compile([](const Array& x) { return scatter_add(x, {Slice{1}}, -0x1p-126); });
-  for (const AuditReport& report : {audit(scaled, floats({1, 0x1p-100F}, flushing())),
-                                    audit(scattered, floats({1, 2, 0x1.8p-126F}, flushing())),
-                                    audit(summed, floats({0x1.8p-126F, -0x1p-126F}, flushing()))}) {
+  for (const AuditReport& report : {audit(scaled, floats({1, 0x1p-100F}, flushing_unnoticed())),
+                                    audit(scattered, floats({1, 2, 0x1.8p-126F}, flushing_unnoticed())),
+                                    audit(summed, floats({0x1.8p-126F, -0x1p-126F}, flushing_unnoticed()))}) {
     EXPECT_TRUE(report.ok);
     EXPECT_THAT(to_string(report), HasSubstr("declared as float32_flushed_subnormals"));
   }
@@ -101,8 +101,8 @@ TEST(Audit, ChecksHandWrittenKernels) {
   EXPECT_THAT(to_string(audit(f, floats({1, 2}, wrong_subtraction()), 0.5)),
               HasSubstr("FAILED on wrong-subtraction: result 0 of lowering differs at [0]"));
   SKIP_WITHOUT("webgpu");
-  EXPECT_THAT(to_string(audit(f, floats({1, -0x1.8p-126F}, flushing()), 0x1p-126)),
-              HasSubstr("ok on flushing: result 0 of lowering differs at [1]"));
+  EXPECT_THAT(to_string(audit(f, floats({1, -0x1.8p-126F}, flushing_unnoticed()), 0x1p-126)),
+              HasSubstr("ok on flushing-unnoticed: result 0 of lowering differs at [1]"));
 }
 
 TEST(Audit, LeavesTheBitsOfANanOpen) {
@@ -193,7 +193,7 @@ TEST(DeviceAudit, CoversEveryOperationOfADtypeAndReportsProgress) {
 
 TEST(DeviceAudit, CountsDeclaredDifferencesApart) {
   SKIP_WITHOUT("webgpu");
-  for (const AuditCheck& check : audit_device(flushing(), {.dtypes = {DType::Float32}})) {
+  for (const AuditCheck& check : audit_device(flushing_unnoticed(), {.dtypes = {DType::Float32}})) {
     EXPECT_EQ(check.undeclared, 0) << to_string(*check.difference);
     if (check.operation == "multiply") {
       EXPECT_GT(check.declared, 0);

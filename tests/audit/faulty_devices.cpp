@@ -11,6 +11,16 @@ Device tampered(std::string_view real, const std::string& name, TamperedBackend:
       name, std::make_unique<TamperedBackend>(*backend_named(real), name, std::move(tamper)));
 }
 
+void make_flush(std::string& text) {
+  replace_all(text, "bitcast<f32>(bits ^", "bitcast<f32>(flush(bits) ^");
+  replace_all(text, "fma(bitcast<f32>(a), bitcast<f32>(b), bitcast<f32>(c))",
+              "fma(bitcast<f32>(flush(a)), bitcast<f32>(flush(b)), bitcast<f32>(flush(c)))");
+  replace_all(text, "return bitcast<u32>(", "return flushed_bits(");
+  text += R"(
+    fn flush(x: u32) -> u32 { return select(x, x & 0x80000000u, (x & 0x7f800000u) == 0); }
+    fn flushed_bits(x: f32) -> u32 { return flush(bitcast<u32>(x)); })";
+}
+
 }  // namespace
 
 device::Backend* backend_named(std::string_view name) {
@@ -34,12 +44,14 @@ Device wrong_when_fused() {
 }
 
 Device flushing() {
-  static const Device device = tampered("webgpu", "flushing", [](std::string& text) {
-    replace_all(text, "bitcast<f32>(bits ^", "bitcast<f32>(flush(bits) ^");
-    replace_all(text, "return bitcast<u32>(", "return flushed_bits(");
-    text += R"(
-      fn flush(x: u32) -> u32 { return select(x, x & 0x80000000u, (x & 0x7f800000u) == 0); }
-      fn flushed_bits(x: f32) -> u32 { return flush(bitcast<u32>(x)); })";
+  static const Device device = tampered("webgpu", "flushing", make_flush);
+  return device;
+}
+
+Device flushing_unnoticed() {
+  static const Device device = tampered("webgpu", "flushing-unnoticed", [](std::string& text) {
+    make_flush(text);
+    replace_all(text, " * 2u;", " * 0u;");  // with which each check of an operand begins
   });
   return device;
 }

@@ -23,5 +23,7 @@ Device wrong_subtraction();
 Device wrong_when_fused();
 /// WebGPU, where float32 arithmetic reads and writes subnormals as zero.
 Device flushing();
+/// The same, with a compiler that also drops the checks which would lead to the exact path.
+Device flushing_unnoticed();
 
 }  // namespace samebits::test

@@ -51,7 +51,8 @@ void expect_emulated_and_right(std::string_view real, DType dtype, TamperedBacke
 TEST(Probe, ConfirmsEveryClaimOfTheDevicesUnderTest) {
   for (const Device& device : devices_under_test()) {
     const Target claimed = backend_named(device.name())->claimed_target();
-    if (device == reference_device() || !device.deviations().empty()) continue;
+    if (device == reference_device()) continue;
+    EXPECT_THAT(device.deviations(), IsEmpty()) << device.name();
     for (const DType dtype : kAllDTypes) {
       const TypeSupport found = device.support(dtype);
       SCOPED_TRACE(device.name() + ' ' + std::string(name(dtype)));
@@ -81,10 +82,10 @@ TEST(Probe, CostsOneKernelAndThenNone) {
   EXPECT_EQ(compiles, 2);
 }
 
-TEST(Probe, EmulatesBFloat16IfItsKernelDoesNotCompile) {
+TEST(Probe, EmulatesFloat16IfItsKernelDoesNotCompile) {
   SKIP_WITHOUT("metal-on-host");
-  expect_emulated_and_right("metal-on-host", DType::BFloat16, [](std::string& text) {
-    if (has(text, "bfloat")) throw KernelError("unknown type name 'bfloat'");
+  expect_emulated_and_right("metal-on-host", DType::Float16, [](std::string& text) {
+    if (has(text, "half")) throw KernelError("unknown type name 'half'");
   });
 }
 
@@ -176,7 +177,7 @@ TEST(Probe, ReplacesWebGpusInexactOperations) {
                 "opaque_f32(multiply_f32(a, b), 0) + opaque_f32(c, 2)");
   });
   EXPECT_FALSE(found.has_exact_fma || found.has_exact_divide || found.has_exact_sqrt);
-  EXPECT_THAT(found.deviations, testing::Each(testing::EndsWith("flushed_subnormals")));
+  EXPECT_THAT(found.deviations, IsEmpty());
 }
 
 TEST(Probe, WebGpuWithout64BitTypesRunsTheRestAndNamesWhatItLacks) {
@@ -198,10 +199,24 @@ TEST(Probe, WebGpuWithout64BitTypesRunsTheRestAndNamesWhatItLacks) {
     EXPECT_FALSE(check.difference);
 }
 
-TEST(Probe, FindsFlushedSubnormals) {
+TEST(Probe, FindsFlushedSubnormalsAndMakesUpForThem) {
   SKIP_WITHOUT("webgpu");
-  EXPECT_THAT(flushing().deviations(), Contains("float32_flushed_subnormals"));
-  EXPECT_THAT(flushing().deviations(), Not(Contains("float32_flushed_comparisons")));
+  EXPECT_THAT(flushing().deviations(), IsEmpty());
+  const auto f = compile([](const Array& x) { return sum(x * 0x1p-30 / 3 + sqrt(abs(x)) * 0x1p-100); });
+  const Array x = random_array(DType::Float32, {100}, Mix::Ordinary, 1) * 0x1p-110;
+  EXPECT_TRUE(same_bits(f(x.to(flushing())), f(x)));
+
+  EXPECT_THAT(flushing_unnoticed().deviations(), Contains("float32_flushed_subnormals"));
+  EXPECT_THAT(flushing_unnoticed().deviations(), Not(Contains("float32_flushed_comparisons")));
+}
+
+TEST(Probe, WithdrawsSubgroupsWhoseThreadsAreNotNeighbours) {
+  SKIP_WITHOUT("webgpu");
+  const Target found = probe("webgpu", [](std::string& text) {
+    replace_all(text, "subgroupShuffleXor(", "subgroupShuffleDown(");
+  });
+  EXPECT_EQ(found.subgroup_size, 1);
+  EXPECT_FALSE(found.has_warp_operations);
 }
 
 TEST(Deviation, CoversOnlyTheResultsThatItCanChange) {

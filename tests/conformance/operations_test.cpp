@@ -123,7 +123,6 @@ void run_sweep(Sweep (*make_sweep)(DType, Device), DType dtype, Device device) {
     return outputs;
   };
   const Outputs outputs = Subject(device, body).expect_conforms(sweep.operands);
-  if (flushes_subnormals(device)) return;
   for (const Output& output : outputs) {
     ASSERT_TRUE(recorded_hashes().contains(output.name)) << output.name;
     EXPECT_EQ(hash_of(output.value), recorded_hashes().at(output.name)[static_cast<int>(dtype)])
@@ -155,8 +154,8 @@ void expect_cancelling_logaddexp_conforms(Device device) {
     pairs.add(sampler.next_cancelling_pair());
   }
   const auto upload = [&](const std::vector<T>& values) {
-    return fit_for(device, Array::from_bytes(std::as_bytes(std::span(values)), dtype_of<T>, {values.size()},
-                                             reference_device()));
+    return Array::from_bytes(std::as_bytes(std::span(values)), dtype_of<T>, {values.size()},
+                                             reference_device());
   };
   const auto body = [](Inputs in) { return Outputs{{"logaddexp", logaddexp(in[0], in[1])}}; };
   Subject(device, body).expect_conforms({upload(pairs.x), upload(pairs.y)});

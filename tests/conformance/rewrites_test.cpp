@@ -90,11 +90,6 @@ TEST_P(DTypeConformance, TemptingRewrites) {
   };
   Operands operands = binary_sweep(dtype(), device()).operands;
   operands.back() = is_float(dtype()) ? Scalar(0.1) : Scalar(100);
-  if (flushes_subnormals(device()) && is_float(dtype())) {
-    // Tiny operands would make subnormals along the way.
-    for (int i = 0; i < 2; ++i)
-      operands[i] = where(abs(operands[i]) < 1e-15, operands[i].array() * 0, operands[i]);
-  }
   Subject(device(), body).expect_conforms(operands);
 }
 
@@ -142,7 +137,7 @@ TEST_P(Conformance, MixedDTypesMeetInTheirCommonType) {
   std::erase_if(dtypes, is_float8);
   Operands operands;
   for (const DType dtype : dtypes)
-    operands.emplace_back(fit_for(device(), random_array(dtype, {1001}, Mix::Wild, operands.size())));
+    operands.emplace_back(random_array(dtype, {1001}, Mix::Wild, operands.size()));
 
   for (int first = 0; first < std::ssize(dtypes); first += is_sampled(device()) ? 4 : 1) {
     const auto body = [&](Inputs in) {

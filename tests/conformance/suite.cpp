@@ -36,14 +36,11 @@ Subject::Subject(Device device, Body body, CompileOptions options)
 Outputs Subject::expect(const Operands& operands, bool also_eagerly) const {
   Outputs outputs = body_({moved_to(reference_device(), operands)});
   const Operands arguments = moved_to(device_, operands);
-  bool is_declared = false;
   const auto compare = [&](const std::vector<Array>& actual, std::string_view way) {
     ASSERT_EQ(actual.size(), outputs.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const testing::AssertionResult same = same_bits(actual[i], outputs[i].value);
-      if (same || is_declared) continue;
-      is_declared = flushes_subnormals(device_) && differs_only_as_declared(function_, arguments);
-      EXPECT_TRUE(is_declared) << outputs[i].name << ", " << way << ": " << same.message();
+      EXPECT_TRUE(same) << outputs[i].name << ", " << way << ": " << same.message();
     }
   };
   if (also_eagerly) compare(arrays_of(body_({arguments})), "eager");

@@ -36,7 +36,7 @@ class Collector {
 void append(Bits& bits, const Bits& more) { bits.insert(bits.end(), more.begin(), more.end()); }
 
 /// Every value of an 8- or 16-bit dtype; otherwise special and random ones.
-Array single_values(DType dtype, Device device) {
+Array single_values(DType dtype) {
   Bits bits = special_values(dtype);
   if (dtype != DType::Bool && bit_width(dtype) <= 16) {
     Bits all(bit_mask(dtype) + 1);
@@ -46,11 +46,11 @@ Array single_values(DType dtype, Device device) {
     Random random(1);
     append(bits, random_values(dtype, 4001, Mix::Wild, random));
   }
-  return fit_for(device, from_bits(bits, dtype));
+  return from_bits(bits, dtype);
 }
 
 /// Three arrays, of which the first two hold every pair of special values.
-Operands paired_values(DType dtype, Device device) {
+Operands paired_values(DType dtype) {
   const Bits specials = special_values(dtype);
   std::vector<Bits> columns(3);
   Random random(2);
@@ -62,7 +62,7 @@ Operands paired_values(DType dtype, Device device) {
   Operands operands;
   for (Bits& column : columns) {
     append(column, random_values(dtype, count - std::ssize(column), Mix::Wild, random));
-    operands.emplace_back(fit_for(device, from_bits(column, dtype)));
+    operands.emplace_back(from_bits(column, dtype));
   }
   return operands;
 }
@@ -111,14 +111,6 @@ Sweep dequantize_sweep(DType dtype, Device /*device*/) {
   return {{vector_of({18, 0, 7, -4, 16}, DType::Int32)}, body};
 }
 
-Array fit_for(Device device, const Array& array) {
-  if (!flushes_subnormals(device)) return array;
-  Bits bits = bits_of(array);
-  std::replace_if(
-      bits.begin(), bits.end(), [&](std::uint64_t value) { return is_flushable(value, array.dtype()); }, 0);
-  return from_bits(bits, array.dtype(), array.shape(), array.device());
-}
-
 Sweep unary_sweep(DType dtype, Device device) {
   const auto body = [=](Inputs in) {
     Collector results(device);
@@ -132,7 +124,7 @@ Sweep unary_sweep(DType dtype, Device device) {
     }
     return results.take();
   };
-  return {{single_values(dtype, device)}, body};
+  return {{single_values(dtype)}, body};
 }
 
 Sweep binary_sweep(DType dtype, Device device) {
@@ -149,10 +141,10 @@ Sweep binary_sweep(DType dtype, Device device) {
     results.add("where", [&] { return where(in[0], in[1], in[2]); });
     return results.take();
   };
-  return {paired_values(dtype, device), body};
+  return {paired_values(dtype), body};
 }
 
-Sweep function_sweep(DType dtype, Device device) {
+Sweep function_sweep(DType dtype, Device /*device*/) {
   const auto body = [=](Inputs in) {
     Outputs outputs;
     if (!is_float(dtype)) return outputs;
@@ -165,8 +157,8 @@ Sweep function_sweep(DType dtype, Device device) {
     }
     return outputs;
   };
-  Operands operands = paired_values(dtype, device);
-  operands.emplace_back(single_values(dtype, device));
+  Operands operands = paired_values(dtype);
+  operands.emplace_back(single_values(dtype));
   return {operands, body};
 }
 
@@ -183,7 +175,7 @@ Sweep scatter_sweep(DType dtype, Device device) {
   std::vector<double> rows(150);
   for (double& row : rows) row = random.between(-40, 39);
   const auto matrix = [&](int height) {
-    return fit_for(device, random_array(dtype, {height, 20}, Mix::FewSpecial, height));
+    return random_array(dtype, {height, 20}, Mix::FewSpecial, height);
   };
   return {{matrix(40), vector_of(rows, DType::Int32), matrix(150)}, body};
 }
@@ -233,7 +225,7 @@ Sweep reduction_sweep(DType dtype, Device device) {
   append(bits, Bits(kLength, lowest_bits(dtype)));
   append(bits, Bits(kLength, is_float(dtype) ? lowest_bits(dtype) ^ highest_bits(dtype)
                                              : highest_bits(dtype)));  // -0.0
-  return {{fit_for(device, from_bits(bits, dtype, {bits.size() / kLength, kLength}))}, body};
+  return {{from_bits(bits, dtype, {bits.size() / kLength, kLength})}, body};
 }
 
 Sweep composite_sweep(DType dtype, Device device) {
@@ -252,7 +244,7 @@ Sweep composite_sweep(DType dtype, Device device) {
   return {{random_array(dtype, {3, 13}, Mix::Ordinary, 8)}, body};
 }
 
-Sweep neural_sweep(DType dtype, Device device) {
+Sweep neural_sweep(DType dtype, Device /*device*/) {
   const auto body = [=](Inputs in) {
     if (!is_float(dtype)) return Outputs{};
     const Array weight = slice(in[1], {0});
@@ -265,7 +257,7 @@ Sweep neural_sweep(DType dtype, Device device) {
                    {"rope", rope(in[2], 4000)},
                    {"rope.interleaved", rope(in[2], in[3], scaled)}};
   };
-  return {{single_values(dtype, device), random_array(dtype, {4, 1100}, Mix::Ordinary, 4),
+  return {{single_values(dtype), random_array(dtype, {4, 1100}, Mix::Ordinary, 4),
            random_array(dtype, {8, 3, 24}, Mix::Ordinary, 5), vector_of({7, 0, 131'071}, DType::Int32),
            vector_of({1, 0.3, 0.01, 1e-3, 2e-6})},
           body};

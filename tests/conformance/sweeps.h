@@ -35,7 +35,4 @@ Sweep quantized_sweep(DType dtype, Device device);
 /// The same weights unpacked, which counts as an operation on float32.
 Sweep dequantize_sweep(DType dtype, Device device);
 
-/// Without the subnormals, if the device declares that it flushes them.
-Array fit_for(Device device, const Array& array);
-
 }  // namespace samebits::test

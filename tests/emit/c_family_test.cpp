@@ -38,7 +38,7 @@ std::string with_constant(const Target& target, Op op, DType dtype, std::uint64_
 }
 
 TEST(CFamily, AWholeMetalKernel) {
-  EXPECT_EQ(cast_source(metal_target(), DType::Float32, DType::BFloat16),
+  EXPECT_EQ(cast_source(metal_target(), DType::Float32, DType::Float16),
             R"(// Compile as Metal 3.1, with fast math off.
 #include <metal_stdlib>
 #pragma METAL fp contract(off)
@@ -46,13 +46,13 @@ using namespace metal;
 
 [[max_total_threads_per_threadgroup(128)]] kernel void samebits_kernel(
     const device float* in0 [[buffer(0)]],
-    device bfloat* out1 [[buffer(1)]],
+    device half* out1 [[buffer(1)]],
     uint thread_index [[thread_position_in_threadgroup]],
     uint group_index [[threadgroup_position_in_grid]],
     uint group_count [[threadgroups_per_grid]]) {
   const int v0 = int(thread_index);
   const float v1 = in0[v0];
-  const bfloat v2 = bfloat(v1);
+  const half v2 = half(v1);
   out1[v0] = v2;
 }
 )");
@@ -62,14 +62,14 @@ TEST(CFamily, ACastNamesItsDestination) {
   EXPECT_THAT(cast_source(cuda_target(), DType::Float32, DType::BFloat16), HasSubstr("bf16 v2 = bf16(v1);"));
   EXPECT_THAT(cast_source(cuda_target(), DType::Int32, DType::Int8), HasSubstr("i8 v2 = i8(v1);"));
   EXPECT_THAT(cast_source(hip_target(), DType::Float64, DType::Float32), HasSubstr("f32 v2 = f32(v1);"));
-  EXPECT_THAT(cast_source(metal_target(), DType::Float16, DType::BFloat16),
-              ContainsRegex("float v2 = float\\(v1\\);\n.*bfloat v3 = bfloat\\(v2\\);"));
+  EXPECT_THAT(cast_source(cuda_target(), DType::Float16, DType::BFloat16),
+              ContainsRegex("f32 v2 = f32\\(v1\\);\n.*bf16 v3 = bf16\\(v2\\);"));
 }
 
 TEST(CFamily, AFloatConstantIsItsBits) {
   EXPECT_THAT(with_constant(cuda_target(), Op::Multiply, DType::Float32, 0x3EAAAAAB),
               HasSubstr("= bit_cast<f32>(0x3eaaaaabu);  // 0.33333334\n"));
-  EXPECT_THAT(with_constant(metal_target(), Op::Add, DType::Float32, 0xFF800000),
+  EXPECT_THAT(with_constant(metal_target(), Op::Multiply, DType::Float32, 0xFF800000),
               HasSubstr("= as_type<float>(0xff800000u);  // -inf\n"));
   EXPECT_THAT(with_constant(cuda_target(), Op::Add, DType::BFloat16, 0x3FC0),
               HasSubstr("= bit_cast<bf16>(u16(0x3fc0));  // 1.5\n"));
@@ -82,6 +82,13 @@ TEST(CFamily, IntegersWrapWithoutUndefinedBehaviour) {
               HasSubstr("ushort(uint(v1) * uint(ushort(0xffff)))"));
   EXPECT_THAT(with_constant(metal_target(), Op::Equal, DType::Int64, 1ULL << 63),
               HasSubstr("long(0x8000000000000000ul)"));
+}
+
+TEST(CFamily, MetalNeverDividesAConstantNearTwoToThe32) {
+  const std::string text = map_source(metal_target(), DType::UInt32, 1, [](Builder& k, Value x) {
+    return k.apply(Op::Remainder, {k.constant({DType::UInt32}, 4294967294), x});
+  });
+  EXPECT_THAT(text, ContainsRegex("(2147483647|0x7fffffff)u / v"));
 }
 
 TEST(CFamily, CudaKeepsPairsPackedFromLoadToStore) {

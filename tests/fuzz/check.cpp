@@ -50,12 +50,6 @@ std::vector<Operand> arguments_of(const Program& program, const Arrays& inputs, 
   return arguments;
 }
 
-bool holds_subnormal(const Array& array) {
-  const test::Bits bits = test::bits_of(array);
-  return std::any_of(bits.begin(), bits.end(),
-                     [&](std::uint64_t value) { return test::is_flushable(value, array.dtype()); });
-}
-
 /// `expected` is absent if the reference refused the call.
 std::string compare(const std::function<Arrays()>& compute, const std::optional<Arrays>& expected) {
   try {
@@ -88,9 +82,6 @@ Verdict check(const Program& program, Device device, bool also_eagerly,
     const Arrays originals = make_inputs(program, setting, test::reference_device());
     std::optional<Arrays> expected;
     try {
-      if (test::flushes_subnormals(device) &&
-          std::ranges::any_of(run(program, originals, setting.real, setting.integer), holds_subnormal))
-        continue;
       expected = outputs_of(program, originals, setting.real, setting.integer, /*is_oracle=*/true);
       ++verdict.compared_calls;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the shapes do not fit at these sizes
@@ -113,11 +104,6 @@ Verdict check(const Program& program, Device device, bool also_eagerly,
     };
     const std::string failure = compare(call, expected);
     report(forced.empty() ? "compiled" : cat("compiled as {", join(forced, "; "), '}'), failure);
-    if (verdict.failure.find("elements of") != std::string::npos && test::flushes_subnormals(device)) {
-      const Arrays fresh = make_inputs(program, setting, device);
-      if (test::differs_only_as_declared(function, arguments_of(program, fresh, setting)))
-        verdict.failure.clear();
-    }
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (roles[i] != Input::Role::Donated && !test::same_bits(inputs[i], originals[i]))
         report("an input changed", cat("number ", i));

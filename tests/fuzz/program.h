@@ -98,7 +98,7 @@ Program generate(std::uint64_t seed, const std::vector<DType>& dtypes);
 struct Verdict {
   /// The first difference from the reference; empty if there is none.
   std::string failure{};
-  /// Calls whose results were compared. The others fail alike everywhere, or meet a declared deviation.
+  /// Calls whose results were compared. The others fail alike everywhere.
   int compared_calls = 0;
 };
 

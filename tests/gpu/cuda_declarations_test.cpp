@@ -23,6 +23,7 @@ TEST(Declarations, MatchCuda) {
 #include "device/driver/graph_api.def"
   EXPECT_TRUE((kIsSameCall<decltype(Api::set_function_attribute), decltype(&cuFuncSetAttribute)>));
   EXPECT_TRUE((kIsSameCall<decltype(Api::launch_with_attributes), decltype(&cuLaunchKernelEx)>));
+  EXPECT_TRUE((kIsSameCall<decltype(Api::largest_cluster), decltype(&cuOccupancyMaxPotentialClusterSize)>));
   EXPECT_FALSE((kIsSameCall<decltype(Api::allocate), decltype(&cuMemAlloc)>))
       << "the 32-bit version must not pass";
 

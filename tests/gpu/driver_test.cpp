@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "core/targets.h"
-#include "device/shared_library.h"
 #include "gpu/mock_driver.h"
 #include "samebits/error.h"
 
@@ -263,6 +262,54 @@ TEST_F(SharedHostCode, AGraphHoldsWhatItUsesUntilItIsDestroyed) {
   EXPECT_EQ(owner.use_count(), 1);
 }
 
+TEST_F(SharedHostCode, ReadingAndReleasingLeaveAnotherStreamsCaptureAlone) {
+  const auto x = gpu.allocate(4);
+  run_on(b, *x);
+  run(*gpu.allocate(kMiB));
+  mock.begin_capture(a);
+  gpu.download(*x, 0, std::span(foreign_memory).first(4));
+  EXPECT_EQ(mock.finished, 2);
+  gpu.upload(std::span(foreign_memory).first(4), *x);
+  gpu.release_memory();
+  EXPECT_EQ(mock.calls["free"], 1);
+  EXPECT_EQ(mock.calls["synchronize"], 0);
+  mock.end_capture(a);
+}
+
+TEST_F(SharedHostCode, WorkFromBeforeACaptureIsAnErrorToReadAndNoReasonToSpoilIt) {
+  const auto x = gpu.allocate(4);
+  const auto other = gpu.allocate(4);
+  gpu.exchange_stream(&a);
+  run(*x);
+  mock.begin_capture(a);
+  std::thread([&] {
+    const std::span<std::byte> bytes = std::span(foreign_memory).first(4);
+    EXPECT_NO_THROW(gpu.download(*other, 0, bytes));
+    EXPECT_THAT([&] { gpu.download(*x, 0, bytes); }, ThrowsMessage<DeviceError>(HasSubstr("now being captured")));
+  }).join();
+  mock.end_capture(a);
+  gpu.exchange_stream(nullptr);
+}
+
+TEST_F(SharedHostCode, WhereGraphsDropTheirUserObjectsWhatTheyUseIsKept) {
+  driver::Gpu old_rocm(driver::Context(MockDriver::api(), "mock", 0),
+                       {.target = hip_target(), .graphs_keep_user_objects = false});
+  const auto launched = old_rocm.load("", {.buffers = {{}}});
+  mock.begin_capture(a);
+  old_rocm.exchange_stream(&a);
+  launched->launch({.buffers = std::array{old_rocm.allocate(kMiB).get()}});
+  old_rocm.exchange_stream(nullptr);
+  MockDriver::destroy(*mock.end_capture(a));  // its instance lives on
+  old_rocm.release_memory();
+  EXPECT_EQ(mock.calls["free"], 0);
+}
+
+TEST_F(SharedHostCode, AsksTheDriverForTheLargestCluster) {
+  mock.largest_cluster = 7;
+  EXPECT_EQ(gpu.largest_cluster(*kernel), 7);
+  EXPECT_THAT(mock.function_attributes, Contains(Pair(driver::kNonPortableClusterSize, 1)));
+}
+
 TEST_F(SharedHostCode, NamesWhatWentWrong) {
   const auto throws = [](const char* text) { return ThrowsMessage<Error>(HasSubstr(text)); };
   EXPECT_THAT([] { driver::Context(MockDriver::api(), "mock", 1); },
@@ -303,12 +350,6 @@ TEST_F(SharedHostCode, AForkedChildGetsAnErrorAndMakesNoCall) {
   EXPECT_EQ(status, 0);
   EXPECT_NO_THROW(run(*x));
   gpu.exchange_stream(nullptr);
-}
-
-TEST(SharedLibrary, SaysWhatIsMissing) {
-  EXPECT_THAT(
-      [] { device::SharedLibrary("the thing", {"libsamebits-absent.so"}, "install it"); },
-      ThrowsMessage<DeviceError>(testing::MatchesRegex("cannot load the thing .*absent.*; install it")));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 // The Metal backend's own logic, and the strictness of the driver that stands in for Apple's.
 #include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "core/targets.h"
 #include "gpu/samples.h"
@@ -38,7 +40,11 @@ struct WatchedDriver final : metal::Driver {
   void encode(const metal::Dispatch& dispatch) override { inner->encode(dispatch); }
   void commit() override { ++commits, inner->commit(); }
   bool is_running() override { return inner->is_running(); }
-  void wait() override { ++waits, inner->wait(); }
+  void wait() override {
+    ++waits;
+    inner->wait();
+    if (std::exchange(fails, false)) throw DeviceError("a kernel timed out");
+  }
 
   [[nodiscard]] std::ptrdiff_t live_buffers() const {
     return std::ranges::count(allocated, false, &std::weak_ptr<metal::Buffer>::expired);
@@ -51,6 +57,7 @@ struct WatchedDriver final : metal::Driver {
   int max_group_size = 1024;
   int commits = 0;
   int waits = 0;
+  bool fails = false;
 };
 
 class Metal : public testing::Test {
@@ -71,7 +78,7 @@ class Metal : public testing::Test {
   }
   [[nodiscard]] bool takes(const std::string& statement) const {
     try {
-      return !compile("", "float x = 1; bfloat b = bfloat(x); ulong u = 1;\n" + statement).empty();
+      return !compile("device int* out [[buffer(0)]]", "float x = 1; half h = 1; ulong u = 1;\n" + statement).empty();
     } catch (const KernelError&) {
       return false;
     }
@@ -84,16 +91,14 @@ class Metal : public testing::Test {
 TEST_F(Metal, TheStandInRejectsWhatApplesCompilerRejects) {
   // Each beside its nearest valid form, so that no rejection is for another reason.
   const std::pair<const char*, const char*> cases[] = {
-      {"bfloat v = float(x);", "bfloat v1 = bfloat(x);"},
-      {"bfloat v = 1.0f;", "float v2 = b;"},
-      {"half v = b;", "half v3 = half(b);"},
-      {"select(b, x, true);", "select(b, bfloat(x), true);"},
-      {"fma(b, x, x);", "fma(float(b), x, x);"},
-      {"floor(b);", "floor(float(b));"},
-      {"double v = x;", "float v4 = x;"},
+      {"bfloat v = bfloat(x);", "half v1 = half(x);"},
+      {"select(h, x, true);", "select(h, half(x), true);"},
+      {"fma(h, x, x);", "fma(float(h), x, x);"},
+      {"double v = x;", "float v2 = x;"},
       {"simd_shuffle(u, 0);", "simd_shuffle(uint(u), 0);"},
-      {"simd_shuffle_xor(b, 1);", "simd_shuffle_xor(as_type<ushort>(b), 1);"},
-      {"as_type<uint>(b);", "as_type<ushort>(b);"},
+      {"as_type<uint>(h);", "as_type<ushort>(h);"},
+      {"*(threadgroup uint*)out = 0;", "*(device uint*)out = 0;"},
+      {"*(thread uint*)out = 0;", "*(device uint4*)out = 0;"},
       {"*(uint*)&x = 0;", "*(thread uint*)&x = 0;"},
   };
   std::string all_valid;
@@ -116,6 +121,55 @@ TEST_F(Metal, TheStandInBindsByAttributeAndNotByPosition) {
   EXPECT_EQ(download(*backend, *y, DType::Int32), Bits{2});
   EXPECT_THAT([&] { backend->load(binary, {.buffers = {{}}})->launch({.buffers = std::array{x.get()}}); },
               ThrowsMessage<DeviceError>(HasSubstr("not bound")));
+}
+
+TEST_F(Metal, TheStandInFlushesAsApplesGpusDo) {
+  const std::string binary =
+      compile("device float* x [[buffer(0)]]", "x[1] = x[0] * 2.0f; x[2] = x[0] > 0.0f ? 1.0f : 0.0f;");
+  const auto x = upload(*backend, Bits{1, 9, 9}, DType::UInt32);
+  backend->load(binary, {.buffers = {{}}})->launch({.buffers = std::array{x.get()}});
+  EXPECT_EQ(download(*backend, *x, DType::UInt32), (Bits{1, 0, 0}));
+}
+
+TEST_F(Metal, WhatAFailedBatchWroteCannotBeReadOrUsed) {
+  const auto increment = build(*backend, increment_kernel());
+  const auto earlier = upload(*backend, Bits(128, 0), DType::Int32);
+  const auto spoiled = upload(*backend, Bits(128, 0), DType::Int32);
+  increment->launch({.buffers = std::array{earlier.get()}});
+  backend->synchronize();
+  increment->launch({.buffers = std::array{spoiled.get()}});
+  driver->fails = true;
+  const auto fails = ThrowsMessage<DeviceError>(HasSubstr("timed out"));
+  EXPECT_THAT([&] { backend->synchronize(); }, fails);
+  EXPECT_THAT([&] { download(*backend, *spoiled, DType::Int32); }, fails);
+  EXPECT_THAT([&] { increment->launch({.buffers = std::array{spoiled.get()}}); }, fails);
+  increment->launch({.buffers = std::array{earlier.get()}});
+  EXPECT_EQ(download(*backend, *earlier, DType::Int32), Bits(128, 2));
+}
+
+TEST_F(Metal, AForkedChildGetsAnErrorAndReleasesNothing) {
+  const auto increment = build(*backend, increment_kernel());
+  auto x = backend->allocate(4 << 20);  // too large for the pool
+  const pid_t child = fork();
+  if (child == 0) {
+    const auto refuses = ThrowsMessage<DeviceError>(HasSubstr("after a fork"));
+    const bool is_refused = testing::Value([&] { increment->launch({.buffers = std::array{x.get()}}); }, refuses) &&
+                            testing::Value([&] { backend->allocate(4); }, refuses) &&
+                            testing::Value([&] { backend->synchronize(); }, refuses);
+    x.reset();
+    _exit(is_refused && driver->live_buffers() == 2 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(MetalGpus, AVirtualMachinesIsTakenThoughItReportsAnOldFamily) {
+  EXPECT_NO_THROW(metal::check_gpu("Apple M1", true, true));
+  EXPECT_NO_THROW(metal::check_gpu("Apple Paravirtual device", true, false));
+  EXPECT_THROW(metal::check_gpu("Apple Paravirtual device", false, false), DeviceError);
+  EXPECT_THAT([] { metal::check_gpu("AMD Radeon Pro", false, false); },
+              ThrowsMessage<DeviceError>(HasSubstr("Radeon")));
 }
 
 TEST_F(Metal, UsesEveryBinding) {

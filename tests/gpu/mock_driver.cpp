@@ -59,6 +59,11 @@ void MockDriver::queue(Launch launch) {
   launches.push_back(std::move(launch));
 }
 
+driver::Status MockDriver::finish(const Work& work) {
+  if (!work.empty()) finished = std::max(finished, *work.rbegin() + 1);
+  return synchronize_status;
+}
+
 MockDriver& MockDriver::enter(const char* call, Rule rule) {
   ++mock->calls[call];
   EXPECT_EQ(current_context, mock) << call << " without the context";
@@ -168,6 +173,7 @@ driver::Api MockDriver::api() {
 #define ENTRY(member, ...) api.member = locked<&driver::Api::member>;
   ENTRY(set_function_attribute)
   ENTRY(launch_with_attributes)
+  ENTRY(largest_cluster)
   ENTRY(add_edges)
 #include "device/driver/api.def"
 #define ENTRY(member, ...) api.member = locked<&driver::Api::member>;
@@ -209,14 +215,24 @@ driver::Api MockDriver::unlocked_api() {
     return kSuccess;
   };
   api.copy_to_device = [](Address to, const void* from, std::size_t size, Handle) {
-    if (enter("copy_to_device").has_memory) std::memcpy(to, from, size);
+    if (enter("copy_to_device", Rule::NotInCapture).has_memory) std::memcpy(to, from, size);
     return kSuccess;
   };
   api.copy_to_host = [](void* to, Address from, std::size_t size, Handle) {
-    if (enter("copy_to_host").has_memory) std::memcpy(to, from, size);
+    if (enter("copy_to_host", Rule::NotInCapture).has_memory) std::memcpy(to, from, size);
     return kSuccess;
   };
-  api.synchronize_stream = [](Handle) { return enter("synchronize_stream"), kSuccess; };
+  api.synchronize_stream = [](Handle handle) {
+    const Stream& stream = enter("synchronize_stream", Rule::NotInCapture).stream_of(handle);
+    EXPECT_FALSE(stream.capture) << "waiting for the stream would end its capture";
+    return mock->finish(stream.before);
+  };
+  api.synchronize_event = [](Handle event) {
+    return enter("synchronize_event", Rule::NotInCapture).finish(*static_cast<Work*>(event));
+  };
+  api.largest_cluster = [](int* size, Handle, const void*) {
+    return *size = enter("largest_cluster").largest_cluster, kSuccess;
+  };
   api.allocate_host = [](void** memory, std::size_t, unsigned) {
     return *memory = enter("allocate_host", Rule::NotInCapture).fault_record, kSuccess;
   };

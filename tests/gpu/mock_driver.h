@@ -83,6 +83,7 @@ class MockDriver {
   device::driver::Status synchronize_status = device::driver::kSuccess;
   std::size_t free_bytes = std::size_t{1} << 30;
   std::size_t argument_count = 0;
+  int largest_cluster = 16;
   static inline thread_local Handle current_context = nullptr;
   /// Whether addresses are those of real memory.
   bool has_memory = false;
@@ -109,6 +110,7 @@ class MockDriver {
   static MockDriver& enter(const char* call, Rule rule = Rule::None);
   Stream& stream_of(Handle handle);
   void queue(Launch launch);
+  device::driver::Status finish(const Work& work);
   [[nodiscard]] std::vector<std::uint64_t> words_of(const Kernel& kernel, void** arguments) const;
   static device::driver::Api unlocked_api();
   static void add_graph_calls(device::driver::Api& api);

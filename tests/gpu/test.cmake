@@ -19,3 +19,15 @@ set_tests_properties(a_missing_tool_fails_in_ci PROPERTIES PASS_REGULAR_EXPRESSI
                      ENVIRONMENT "SAMEBITS_NVRTC_LIBRARY=/absent;SAMEBITS_TEST_MAY_LACK=cuda,hip,metal")
 add_test(NAME a_filter_that_runs_nothing_fails COMMAND test_gpu --gtest_filter=Absent.*)
 set_tests_properties(a_filter_that_runs_nothing_fails PROPERTIES WILL_FAIL ON)
+
+function(add_fake_nvrtc major minor oldest newest)
+  set(fake fake_nvrtc_${major}_${minor})
+  add_library(${fake} MODULE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fake_nvrtc.c)
+  target_compile_definitions(${fake} PRIVATE MAJOR=${major} MINOR=${minor} OLDEST=${oldest} NEWEST=${newest})
+  add_dependencies(test_gpu ${fake})
+endfunction()
+add_fake_nvrtc(12 0 50 90)
+add_fake_nvrtc(12 4 50 90)
+add_fake_nvrtc(13 0 75 121)
+set_source_files_properties(gpu/libraries_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SAMEBITS_FAKE_NVRTC="${CMAKE_CURRENT_BINARY_DIR}/libfake_nvrtc_")

@@ -11,9 +11,7 @@
 
 #include "math/scalar.h"
 
-#if defined(__SSE__)
-#include <xmmintrin.h>
-#endif
+#include "support/flushing.h"
 
 namespace samebits::math {
 namespace {
@@ -132,16 +130,11 @@ TEST_P(Narrow, KeepsNaN) {
   EXPECT_TRUE(std::isnan(value_of(round(std::numeric_limits<double>::quiet_NaN()))));
 }
 
-#if defined(__SSE__)
 TEST_P(Narrow, IsExactWhenSubnormalsAreFlushed) {
-  constexpr unsigned kFlushInputsAndResults = 0x8040;
-  const unsigned mode = _mm_getcsr();
-  _mm_setcsr(mode | kFlushInputsAndResults);
+  const test::Flushing flushing;
   expect_every_code_widens();
   expect_right_at_every_boundary<float>();
-  _mm_setcsr(mode);
 }
-#endif
 
 INSTANTIATE_TEST_SUITE_P(Each, Narrow,
                          ::testing::Values(Case{"float16", kFloat16, 15, 0x7C00},

@@ -53,11 +53,6 @@ def require(device, *dtypes):
             pytest.skip(f"{device} has no {dtype}")
 
 
-def require_compliance(device):
-    if device.deviations:
-        pytest.skip(f"{device} declares {device.deviations}")
-
-
 def require_cuda():
     require_device("cuda")
 

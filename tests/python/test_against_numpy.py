@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same_bits, require, require_compliance
+from support import assert_same_bits, require
 
 import samebits as sb
 
@@ -48,7 +48,6 @@ def on(device, *arrays):
 @pytest.mark.parametrize("dtype", INTEGERS + FLOATS)
 @given(data=st.data())
 def test_exact_operations(device, dtype, data):
-    require_compliance(device)
     a, b = (data.draw(hnp.arrays(dtype, 37)) for _ in range(2))
     names = EXACT["float" if dtype in FLOATS else "integer"]
     with np.errstate(all="ignore"):
@@ -61,7 +60,6 @@ def test_exact_operations(device, dtype, data):
 
 @given(a=hnp.arrays("float32", 37), b=hnp.arrays("float32", 37))
 def test_elementary_functions_are_within_two_ulps_of_float64(device, a, b):
-    require_compliance(device)
     with np.errstate(all="ignore"):
         expected = apply_all(np, ROUNDED, ROUNDED_BINARY, a.astype(np.float64) + 0, b.astype(np.float64) + 0)
         for name, result in compiled_apply_all(

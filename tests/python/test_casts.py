@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import FLOATS, assert_same_bits, require, require_compliance
+from support import FLOATS, assert_same_bits, require
 
 import samebits as sb
 
@@ -14,7 +14,6 @@ def every_value(dtype):
 
 
 def check_casts(values, device, targets):
-    require_compliance(device)
     targets = [dtype for dtype in targets if device.support(dtype).buffer != sb.Support.absent]
     results = sb.compile(lambda x: [x.astype(dtype) for dtype in targets])(sb.asarray(values, device=device))
     for dtype, result in zip(targets, results, strict=True):

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from releases import released_lines
-from support import ROOT, assert_same_bits, pretrained, require_compliance, require_module, run
+from support import ROOT, assert_same_bits, pretrained, require_module, run
 
 import samebits as sb
 from decoder import MODEL, Config, Decoder, chat, download, load
@@ -38,7 +38,6 @@ def expected(request):
 
 
 def test_every_way_gives_the_logits_of_the_reference(device, expected):
-    require_compliance(device)
     dtype, digest = expected
     hashes = dict(every_way(SMALL, seeded_weights(SMALL, dtype, device)))
     assert len(hashes) >= 3 and hashes == dict.fromkeys(hashes, digest)

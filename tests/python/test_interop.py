@@ -1,9 +1,10 @@
 import array
+import ctypes
 import weakref
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same_bits, normal, require_cuda, require_module, skip_for_lack_of
+from support import DTYPES, assert_same_bits, normal, require_cuda, require_device, require_module, skip_for_lack_of
 
 import samebits as sb
 
@@ -116,6 +117,56 @@ def test_dlpack_carries_the_read_only_flag_both_ways():
     assert not np.shares_memory(np.from_dlpack(LegacyProducer(frozen)), values)
     with pytest.raises(BufferError):
         frozen.__dlpack__(copy=False)
+
+
+def dlpack_flags(capsule):
+    pointer = ctypes.pythonapi.PyCapsule_GetPointer
+    pointer.restype, pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+    return ctypes.c_uint64.from_address(pointer(capsule, b"dltensor_versioned") + 24).value
+
+
+def test_dlpack_says_whether_it_copied(device):
+    copied, x = 2, sb.asarray(normal(3))
+    assert dlpack_flags(x.__dlpack__(max_version=(1, 1))) == 0
+    assert dlpack_flags(x.__dlpack__(max_version=(1, 1), copy=True)) == copied
+    assert dlpack_flags(x[::-1].__dlpack__(max_version=(1, 1))) == copied
+    there = x.to_device(device)
+    moved = there.__dlpack__(max_version=(1, 1), dl_device=(1, 0))
+    assert dlpack_flags(moved) == (0 if there.__dlpack_device__() == (1, 0) else copied)
+
+
+def test_an_impossible_dlpack_export_is_a_buffer_error():
+    with pytest.raises(BufferError, match="device type 4"):
+        sb.ones(3).__dlpack__(dl_device=(4, 0))
+    require_device("webgpu")
+    with pytest.raises(BufferError) as raised:
+        sb.ones(3, device="webgpu").__dlpack__()
+    assert isinstance(raised.value, sb.DeviceError)
+
+
+def test_mlx_arrays_on_a_mac_arrive_on_the_host():
+    class OnMetal(Producer):
+        def __dlpack__(self, *, dl_device=None, **options):
+            assert dl_device == (1, 0), "anything else is an MTLBuffer"
+            return self.array.__dlpack__(**options)
+
+    theirs = OnMetal(normal(3))
+    theirs.__dlpack_device__ = lambda: (8, 0)
+    assert_same_bits(sb.from_dlpack(theirs), normal(3))
+    assert_same_bits(sb.from_dlpack(theirs, device="cpu", copy=True), normal(3))
+
+
+def test_managed_memory_is_not_sent_the_reserved_stream():
+    require_cuda()
+
+    class Managed(Producer):
+        def __dlpack__(self, *, stream, **options):
+            assert stream == 1
+            return self.array.__dlpack__(stream=stream, **options)
+
+    theirs = Managed(sb.asarray(normal(3), device="cuda"))
+    theirs.__dlpack_device__ = lambda: (13, 0)
+    assert_same_bits(sb.from_dlpack(theirs), normal(3))
 
 
 def test_dlpack_can_bring_an_array_to_the_host(device):

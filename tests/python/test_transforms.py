@@ -3,7 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
-from support import assert_same_bits, normal, require_compliance
+from support import assert_same_bits, normal
 
 import samebits as sb
 
@@ -104,7 +104,6 @@ def test_vmap_takes_keywords_sizes_and_random_keys():
 
 
 def test_scan_has_the_bits_of_the_python_loop_and_one_trace_for_any_length(device):
-    require_compliance(device)
 
     def step(carry, x):
         h, swapped = carry["h"], carry["pair"][::-1]

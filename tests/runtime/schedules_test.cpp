@@ -86,7 +86,6 @@ TEST_P(Schedules, ALongRowKeepsItsValuesFromSweepToSweep) {
 }
 
 TEST_P(Schedules, ASharedDivisorGivesIeeeQuotients) {
-  if (test::flushes_subnormals(GetParam())) GTEST_SKIP() << "the device flushes subnormals";
   // Every pair of binades, with zeros, infinities and NaNs at the two ends.
   const auto quotients = [](const Array& x) { return x / reshape(slice(x, {Dim(0)}), {-1, 1}); };
   constexpr int kSide = 1024;
@@ -105,9 +104,7 @@ TEST_P(Schedules, ASharedDivisorGivesIeeeQuotients) {
 }
 
 TEST_P(Schedules, ACostlyFunctionOfSixteenBitsIsLookedUp) {
-  if (test::is_test_driver(GetParam()) || test::flushes_subnormals(GetParam())) {
-    GTEST_SKIP() << "too slow here, or the device flushes subnormals";
-  }
+  if (test::is_test_driver(GetParam())) GTEST_SKIP() << "too slow here";
   const auto gelu = [](const Array& x) {
     return 0.5 * x * (1 + tanh(0.7978845608 * (x + 0.044715 * x * x * x)));
   };

@@ -8,7 +8,6 @@
 #include "host/lanes.h"
 #include "host/scalar.h"
 #include "host/tensor.h"
-#include "samebits/audit.h"
 
 namespace samebits {
 
@@ -27,10 +26,6 @@ std::string describe(std::uint64_t bits, DType dtype) {
   text << host::to_float<double>(host::cast(bits, dtype, DType::Float64)) << " (0x" << std::hex << bits
        << ")";
   return text.GetString();
-}
-
-bool is_flushed(std::uint64_t actual, std::uint64_t expected, DType dtype) {
-  return is_flushable(expected, dtype) && host::cast(actual, dtype, DType::Bool) == 0;
 }
 
 }  // namespace
@@ -65,11 +60,6 @@ Bits bits_of(const Array& array) {
   return bits;
 }
 
-bool differs_only_as_declared(const Function& function, std::span<const Operand> arguments) {
-  const AuditReport report = audit(function, {.arguments = arguments});
-  return report.ok && report.difference;
-}
-
 testing::AssertionResult same_bits(const Array& actual, const Array& expected) {
   const DType dtype = expected.dtype();
   if (actual.dtype() != dtype || actual.shape() != expected.shape()) {
@@ -81,12 +71,10 @@ testing::AssertionResult same_bits(const Array& actual, const Array& expected) {
   if (got == wanted) return testing::AssertionSuccess();
 
   constexpr int kMostShown = 4;
-  const bool may_flush = flushes_subnormals(actual.device());
   std::int64_t differences = 0;
   std::string shown;
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (got[i] == wanted[i] || (is_nan(got[i], dtype) && is_nan(wanted[i], dtype))) continue;
-    if (may_flush && is_flushed(got[i], wanted[i], dtype)) continue;
     if (differences++ < kMostShown)
       shown += cat("\n  element ", i, ": got ", describe(got[i], dtype), ", expected ",
                    describe(wanted[i], dtype));

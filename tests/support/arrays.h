@@ -32,12 +32,7 @@ Array random_array(DType dtype, const Shape& shape, Mix mix, std::uint64_t seed,
 
 Bits bits_of(const Array& array);
 
-/// Whether the dtypes, the shapes and all bits agree, with every NaN alike. If the device of `actual`
-/// declares that it flushes subnormals, a zero may stand for one.
+/// Whether the dtypes, the shapes and all bits agree, with every NaN alike.
 testing::AssertionResult same_bits(const Array& actual, const Array& expected);
-
-/// A subnormal that is flushed along the way can change a normal result. This tells whether the call has such
-/// a difference from the reference, declared by the device, and no other.
-bool differs_only_as_declared(const Function& function, std::span<const Operand> arguments);
 
 }  // namespace samebits::test

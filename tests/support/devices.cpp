@@ -101,8 +101,4 @@ std::vector<DType> dtypes_of(const Device& device) {
   return dtypes;
 }
 
-bool flushes_subnormals(const Device& device) {
-  return join(device.deviations()).find("subnormal") != std::string::npos;
-}
-
 }  // namespace samebits::test

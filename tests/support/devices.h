@@ -23,7 +23,4 @@ bool compiles_slowly(const Device& device);
 bool has_dtype(const Device& device, DType dtype);
 std::vector<DType> dtypes_of(const Device& device);
 
-/// Whether the device declares that it flushes subnormals, the one deviation that tests allow for.
-bool flushes_subnormals(const Device& device);
-
 }  // namespace samebits::test

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "support/clang.h"
+#include "support/flushing.h"
 #include "support/guarded_memory.h"
 #include "support/host_gpus.h"
 #include "support/host_grid.h"
@@ -59,16 +60,25 @@ std::string call_of(std::string_view source, Interface& interface) {
   return cat(kEntryPoint, '(', join(arguments), ')');
 }
 
-/// Metal has no generic pointers, but to clang the address spaces are all one.
-void check_pointer_casts(std::string_view source) {
-  for (std::size_t end = source.find("*)"); end != std::string_view::npos; end = source.find("*)", end + 1)) {
+/// To clang, `threadgroup` is an address space and can name no attribute.
+std::string without_attributes(std::string source) {
+  for (std::size_t at = 0; (at = source.find("[[", at)) != std::string::npos;)
+    source.erase(at, source.find("]]", at) + 2 - at);
+  return source;
+}
+
+/// Metal wants each pointer's address space said, and lets no cast change it. Clang's own casts would.
+std::string with_checked_casts(std::string source) {
+  for (std::size_t end = source.rfind("*)"); end != std::string::npos; end = source.rfind("*)", end)) {
     const std::size_t begin = source.rfind('(', end);
-    const std::string_view type = source.substr(begin, end + 2 - begin);
-    const auto is_named = [&](const char* space) { return type.find(space) != std::string_view::npos; };
-    if (std::ranges::none_of(std::array{"device ", "constant ", "threadgroup ", "thread "}, is_named)) {
+    const std::string type = source.substr(begin + 1, end - begin);
+    const auto is_named = [&](const char* space) { return type.find(space) != std::string::npos; };
+    if (std::ranges::none_of(std::array{"device ", "constant ", "threadgroup ", "thread "}, is_named))
       fail<KernelError>("error: the pointer type ", type, " has no address space");
-    }
+    source.insert(end + 2, cat("(SameSpace<", type, ">)"));
+    end = begin;
   }
+  return source;
 }
 
 struct HostBuffer final : metal::Buffer {
@@ -110,10 +120,9 @@ class HostDriver final : public metal::Driver {
   }
 
   std::string compile(const std::string& source) override {
-    check_pointer_casts(source);
     Interface interface;
     // Metal 3.1 is based on C++14.
-    const std::string library = compile_for_host(source, call_of(source, interface), "-std=c++14");
+    const std::string library = compile_for_host(with_checked_casts(without_attributes(source)), call_of(source, interface), "-std=c++14");
     return std::string(reinterpret_cast<const char*>(&interface), sizeof(interface)) + library;
   }
 
@@ -167,7 +176,11 @@ class HostDriver final : public metal::Driver {
     for (const auto& buffer : encoded.buffers) bindings.push_back(buffer->contents);
     bindings.push_back(encoded.inline_bytes.data());
     const HostLibrary& library = static_cast<HostPipeline&>(*encoded.dispatch.pipeline).library;
-    run_on_host({.thread = reinterpret_cast<void (*)(HostLaunch*)>(library.symbol("samebits_thread")),
+    // As Apple's GPUs do. A fiber may have a mode of its own.
+    const Flushing flushing;
+    static thread_local void (*entry)(HostLaunch*);
+    entry = reinterpret_cast<decltype(entry)>(library.symbol("samebits_thread"));
+    run_on_host({.thread = [](HostLaunch* launch) { start_flushing(); entry(launch); },
                  .arguments = bindings.data(),
                  .groups = encoded.dispatch.groups,
                  .group_size = encoded.dispatch.group_size,

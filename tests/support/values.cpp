@@ -107,11 +107,4 @@ bool is_nan(std::uint64_t bits, DType dtype) {
   return is_float(dtype) && (bits & ~sign_bit(dtype)) > highest_bits(dtype);
 }
 
-bool is_flushable(std::uint64_t bits, DType dtype) {
-  if (dtype != DType::Float32 && dtype != DType::BFloat16 && dtype != DType::Float64) return false;
-  const std::uint64_t magnitude = bits & ~sign_bit(dtype);
-  // The lowest bit of infinity's exponent is the smallest normal value.
-  return magnitude != 0 && magnitude < (highest_bits(dtype) & -highest_bits(dtype));
-}
-
 }  // namespace samebits::test

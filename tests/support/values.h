@@ -48,7 +48,5 @@ enum class Mix : std::uint8_t {
 Bits random_values(DType dtype, std::int64_t count, Mix mix, Random& random);
 
 bool is_nan(std::uint64_t bits, DType dtype);
-/// Whether a device that flushes subnormals would lose this value. The other floats widen to normal ones.
-bool is_flushable(std::uint64_t bits, DType dtype);
 
 }  // namespace samebits::test

@@ -7,7 +7,6 @@
 #include <random>
 
 #include "core/text.h"
-#include "probe/deviation.h"
 #include "probe/samples.h"
 #include "probe/trials.h"
 #include "webgpu/webgpu_fixture.h"
@@ -24,7 +23,7 @@ class WebGpuArithmetic : public WebGpuTest {
  protected:
   static Target distrusting(bool has_64_bits) {
     Target weak = target();
-    weak.has_exact_fma = weak.has_exact_divide = weak.has_exact_sqrt = false;
+    weak.has_exact_fma = weak.has_exact_divide = weak.has_exact_sqrt = weak.keeps_fma_chains = false;
     if (has_64_bits) return weak;
     for (const DType dtype : {DType::Int64, DType::UInt64, DType::Float64}) weak.support(dtype) = {};
     return weak;
@@ -32,17 +31,11 @@ class WebGpuArithmetic : public WebGpuTest {
 
   static bool has(DType dtype) { return target().support(dtype).buffer != Support::Absent; }
 
-  static bool flushes(DType dtype) {
-    return std::ranges::count(target().deviations,
-                              deviation_name(probe::Deviation::FlushedSubnormals, dtype)) > 0;
-  }
-
   static void expect_exact(std::vector<Trial> trials, const Target& on) {
     std::erase_if(trials, [](const Trial& trial) { return !has(trial.operand) || !has(trial.result); });
     const std::vector<Verdict> verdicts = probe::TrialBatch(trials, on, 30'000).run(backend());
     for (std::size_t i = 0; i < trials.size(); ++i) {
       const Trial& trial = trials[i];
-      if (trial.op == Op::Fma && verdicts[i] == Verdict::Flushes && flushes(trial.operand)) continue;
       EXPECT_EQ(verdicts[i], Verdict::Right) << cat(trial.op, " from ", trial.operand, " to ", trial.result);
     }
   }
@@ -87,8 +80,8 @@ class WebGpuArithmetic : public WebGpuTest {
   }
 };
 
-TEST_F(WebGpuArithmetic, DeclaresNothingButFlushedSubnormals) {
-  EXPECT_THAT(target().deviations, testing::Each(testing::EndsWith("_flushed_subnormals")));
+TEST_F(WebGpuArithmetic, DeclaresNothing) {
+  EXPECT_THAT(target().deviations, testing::IsEmpty());
   const Target claimed = backend().claimed_target();
   for (const DType dtype : kAllDTypes) {
     EXPECT_EQ(target().support(dtype).arithmetic, claimed.support(dtype).arithmetic) << name(dtype);
@@ -101,6 +94,12 @@ TEST_F(WebGpuArithmetic, BuildsExactFmaDivisionAndSquareRoot) {
     for (const Op op : {Op::Fma, Op::Divide, Op::Sqrt}) trials.push_back({op, dtype});
   }
   expect_exact(trials, distrusting(true));
+}
+
+TEST_F(WebGpuArithmetic, AddsAndMultipliesThroughFmas) {
+  Target trusting = target();
+  trusting.keeps_fma_chains = true;
+  expect_exact({{Op::Add}, {Op::Subtract}, {Op::Multiply}, {Op::Add, DType::Float64}}, trusting);
 }
 
 TEST_F(WebGpuArithmetic, NeedsNo64BitTypeForThem) {

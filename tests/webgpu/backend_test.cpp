@@ -195,7 +195,7 @@ TEST_F(WebGpuBackend, BadInputIsAnExceptionAndQueuedWorkSurvives) {
   EXPECT_THROW(backend().load("", {.buffers = std::vector<Signature::Buffer>(2000)}), KernelError);
   EXPECT_THAT([] { backend().allocate(std::size_t{1} << 60); },
               ThrowsMessage<OutOfMemoryError>(HasSubstr("at most")));
-  EXPECT_THROW(launch(add(), {value}, 1, {1}), DeviceError);
+  EXPECT_THROW(launch(add(), {value}, 1, {1}), KernelError);
   EXPECT_THAT([&] { launch(add(), {value, value}, std::int64_t{1} << 40, {1}); },
               ThrowsMessage<ValueError>(HasSubstr("groups is beyond")));
   EXPECT_THAT([&] { launch(add(), {value, value}, 1, std::vector<std::uint64_t>(10'000)); },
@@ -219,7 +219,7 @@ TEST_F(WebGpuBackend, AForkedChildGetsAnErrorAndTheParentGoesOn) {
   const pid_t child = ::fork();
   if (child == 0) {
     const auto is_refused = [](const auto& call) {
-      return testing::Value(call, ThrowsMessage<DeviceError>(HasSubstr("forked")));
+      return testing::Value(call, ThrowsMessage<DeviceError>(HasSubstr("after a fork")));
     };
     const bool all_refused = is_refused([] { backend().allocate(4); }) &&
                              is_refused([&] { download<std::int32_t>(value); }) &&

@@ -11,7 +11,7 @@ endif()
 find_program(SAMEBITS_LLVM_CONFIG
   NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config-18 llvm-config-17 llvm-config-16
         llvm-config-15 llvm-config
-  PATHS /opt/homebrew/opt/llvm/bin /usr/local/opt/llvm/bin NO_CACHE)
+  PATHS /opt/homebrew/opt/llvm@19/bin /opt/homebrew/opt/llvm/bin /usr/local/opt/llvm/bin NO_CACHE)
 if(NOT SAMEBITS_LLVM_CONFIG)
   message(FATAL_ERROR "The CPU backend needs LLVM 15 or later. Install it, point SAMEBITS_LLVM_CONFIG at its "
                       "llvm-config, or configure with -DSAMEBITS_WITH_LLVM=OFF.")
@@ -33,6 +33,11 @@ if(SAMEBITS_STATIC_LLVM)
   ask_llvm(llvm_system_libraries --link-static --system-libs)
   # llvm-config also lists what only its other components use, which need not be installed.
   list(FILTER llvm_system_libraries EXCLUDE REGEX "xml2|z3|edit|curl")
+  # Homebrew's says -lzstd, and Apple's linker does not look in Homebrew's folders.
+  if("-lzstd" IN_LIST llvm_system_libraries)
+    find_library(SAMEBITS_ZSTD zstd REQUIRED PATHS /opt/homebrew/lib /usr/local/lib NO_CACHE)
+    list(TRANSFORM llvm_system_libraries REPLACE "^-lzstd$" ${SAMEBITS_ZSTD})
+  endif()
 else()
   ask_llvm(llvm_libraries --link-shared --libfiles)
 endif()

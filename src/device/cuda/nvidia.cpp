@@ -28,6 +28,7 @@ driver::Api load_api() {
   if (library.has("cuGraphAddDependencies_v2")) library.bind(api.add_edges, "cuGraphAddDependencies_v2");
   library.bind(api.set_function_attribute, "cuFuncSetAttribute");
   library.bind(api.launch_with_attributes, "cuLaunchKernelEx");
+  library.bind(api.largest_cluster, "cuOccupancyMaxPotentialClusterSize");
   library.bind(describe_status, "cuGetErrorString");
   api.error_text = [](driver::Status status) {
     const char* text = nullptr;
@@ -43,9 +44,7 @@ std::vector<std::string> nvrtc_candidates(int newest_major) {
   const auto add = [&](const std::vector<std::string>& more) {
     folders.insert(folders.end(), more.begin(), more.end());
   };
-  // pip installs it as nvidia/cu13 or nvidia/cuda_nvrtc, beside our own package.
-  add({own_folder() + "/../nvidia/*/lib", own_folder() + "/../../nvidia/*/lib"});
-  add(under_variables({"VIRTUAL_ENV", "CONDA_PREFIX"}, "/lib/python3*/site-packages/nvidia/*/lib"));
+  add(among_python_packages("nvidia/*/lib"));  // cu13 or cuda_nvrtc
   add(under_variables({"CONDA_PREFIX"}, "/lib"));
   add({"/usr/local/cuda/lib64", "/usr/local/cuda-*/lib64", "/opt/cuda/lib64"});
 
@@ -69,25 +68,55 @@ void load_builtins_beside(const std::string& nvrtc) {
   }
 }
 
+/// Each version knows only the architectures of its time.
+std::string objection_to(const SharedLibrary& nvrtc, int capability) {
+  const auto call = [&]<class... Results>(const char* symbol, Results*... results) {
+    driver::Status (*function)(Results*...) = nullptr;
+    nvrtc.bind(function, symbol);
+    function(results...);
+  };
+  std::pair version{0, 0};
+  call("nvrtcVersion", &version.first, &version.second);
+  int count = 0;
+  call("nvrtcGetNumSupportedArchs", &count);
+  std::vector<int> known(count);
+  call("nvrtcGetSupportedArchs", known.data());
+
+  const std::string name = cat("version ", version.first, '.', version.second);
+  if (std::ranges::count(known, capability) == 0) return cat(name, " does not know sm_", capability);
+  const bool has_clusters = capability >= 90;
+  if (has_clusters && version < std::pair(12, 1)) return cat(name, " lacks st.async, which came with 12.1");
+  return {};
+}
+
 Target target_of(const driver::Context& context) {
-  Target target =
-      cuda_target(cat("sm_", context.attribute(kCapabilityMajor), context.attribute(kCapabilityMinor)));
+  const std::string architecture =
+      cat("sm_", context.attribute(kCapabilityMajor), context.attribute(kCapabilityMinor));
+  const std::vector<std::string> held_to = under_variables({"SAMEBITS_CUDA_FEATURES"}, "");
+  if (!held_to.empty() && compute_capability(held_to[0]) > compute_capability(architecture))
+    fail<DeviceError>("SAMEBITS_CUDA_FEATURES is ", held_to[0], ", but this GPU is only ", architecture);
+  Target target = cuda_target(held_to.empty() ? architecture : held_to[0]);
+  target.architecture = architecture;
   target.processor_count = context.attribute(kProcessorCount);
-  target.max_shared_bytes = context.attribute(kMaxOptInSharedBytes);
+  target.max_shared_bytes = held_to.empty()
+                                ? context.attribute(kMaxOptInSharedBytes)
+                                : std::min(target.max_shared_bytes, context.attribute(kMaxOptInSharedBytes));
   if (context.attribute(kHasClusters) == 0) target.max_cluster_size = 1;
-  // A cluster beyond the portable 8 needs 16 multiprocessors side by side, which a slice of a GPU may lack.
-  constexpr int kWholeGpuMultiprocessors = 114;
-  if (target.processor_count < kWholeGpuMultiprocessors)
-    target.max_cluster_size = std::min(target.max_cluster_size, 8);
   return target;
 }
 
 }  // namespace
 
+SharedLibrary choose_nvrtc(const std::vector<std::string>& candidates, std::string_view architecture) {
+  const int capability = compute_capability(architecture);
+  return {"NVRTC", candidates,
+          cat("install a CUDA toolkit, or NVRTC from pip, that knows ", architecture,
+              " and is no newer in major version than the driver, or set SAMEBITS_NVRTC_LIBRARY to its file"),
+          [&](const SharedLibrary& nvrtc) { return objection_to(nvrtc, capability); }};
+}
+
 driver::Compiler open_nvrtc(std::string_view architecture, int newest_major) {
-  const SharedLibrary library("NVRTC", nvrtc_candidates(newest_major),
-                              cat("install the CUDA ", newest_major,
-                                  " toolkit or NVRTC from pip, or set SAMEBITS_NVRTC_LIBRARY to its file"));
+  const SharedLibrary library = choose_nvrtc(nvrtc_candidates(newest_major), architecture);
   load_builtins_beside(library.path());
   // Only the architecture with the suffix has wgmma. A binary is for one kind of GPU anyway.
   if (architecture == "sm_90") architecture = "sm_90a";

@@ -15,6 +15,9 @@ inline constexpr int kHasClusters = 120;
 
 inline constexpr int kNewestKnownMajor = 13;
 
+/// The first of these files that can compile our kernels for the architecture.
+SharedLibrary choose_nvrtc(const std::vector<std::string>& candidates, std::string_view architecture);
+
 /// NVRTC for an architecture such as "sm_90". A driver runs no code from a later major version than its own.
 /// Throws DeviceError if there is none.
 driver::Compiler open_nvrtc(std::string_view architecture, int newest_major = kNewestKnownMajor);

@@ -75,6 +75,8 @@ struct Api {
   Status (*set_function_attribute)(Handle function, int attribute, int value) = nullptr;
   /// CUDA only.
   Status (*launch_with_attributes)(const void* config, Handle function, void** arguments, void**) = nullptr;
+  /// CUDA only.
+  Status (*largest_cluster)(int* size, Handle function, const void* config) = nullptr;
 
 #define ENTRY(member, cuda_name, ...) Status (*member)(__VA_ARGS__) = nullptr;
 #include "device/driver/graph_api.def"

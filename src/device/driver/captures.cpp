@@ -32,6 +32,8 @@ Capture* Captures::on(Handle stream) {
     if (capture->id_ == id) return capture.get();
   }
 
+  if (!can_release_) return captures_.emplace_back(std::make_shared<Capture>(id)).get();
+
   // The driver calls this from a thread of its own, once the graph, its copies and their launches are over.
   const auto on_destruction = [](void* capture) {
     static_cast<Capture*>(capture)->is_graph_destroyed_ = true;

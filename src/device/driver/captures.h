@@ -33,7 +33,8 @@ class Capture {
 /// The graphs that hold our work. Not thread-safe, and the context must be current.
 class Captures {
  public:
-  explicit Captures(const Context& context) : context_(context) {}
+  /// Without `can_release`, what a graph holds is kept for good.
+  Captures(const Context& context, bool can_release) : context_(context), can_release_(can_release) {}
 
   /// The capture that is recording this stream, or null.
   Capture* on(Handle stream);
@@ -42,6 +43,7 @@ class Captures {
 
  private:
   const Context& context_;
+  bool can_release_;
   std::vector<std::shared_ptr<Capture>> captures_;
 };
 

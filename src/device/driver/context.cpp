@@ -1,26 +1,13 @@
 #include "device/driver/context.h"
 
-#include <pthread.h>
-
 #include <array>
-#include <atomic>
 
 #include "core/fail.h"
 
 namespace samebits::device::driver {
-namespace {
-
-std::atomic<int> fork_depth = 0;
-
-int watch_forks() {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
-  return fork_depth;
-}
-
-}  // namespace
 
 Context::Context(const Api& api, std::string_view family, int ordinal)
-    : api_(api), name_(cat(family, ':', ordinal)), fork_depth_(watch_forks()) {
+    : api_(api), name_(cat(family, ':', ordinal)) {
   const Status status = api_.init(0);
   check(status, status == kNotInitialized ? "start the driver (was this process forked after using the GPU?)"
                                           : "start the driver");
@@ -49,16 +36,6 @@ std::string Context::hardware() const {
   std::array<char, 256> text{};
   check(api_.device_name(text.data(), text.size() - 1, device_), "read the GPU's name");
   return text.data();
-}
-
-bool Context::is_forked() const { return fork_depth.load(std::memory_order_relaxed) != fork_depth_; }
-
-void Context::refuse_if_forked() const {
-  if (is_forked()) {
-    fail<DeviceError>(name_,
-                      " cannot be used after a fork; start the process afresh (in Python, with the "
-                      "'spawn' start method)");
-  }
 }
 
 void Context::throw_error(Status status, const char* action) const {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "device/driver/api.h"
+#include "device/fork_watch.h"
 
 namespace samebits::device::driver {
 
@@ -26,9 +27,8 @@ class Context {
     if (status != kSuccess) throw_error(status, action);
   }
 
-  /// A child process inherits neither a working driver nor locks in a known state.
-  [[nodiscard]] bool is_forked() const;
-  void refuse_if_forked() const;
+  [[nodiscard]] bool is_forked() const { return forks_.is_forked(); }
+  void refuse_if_forked() const { forks_.refuse_if_forked(name_); }
 
   /// Makes the context current while it lives, and then restores the thread's own.
   class Current {
@@ -66,7 +66,7 @@ class Context {
   std::string name_;
   int device_ = 0;
   Handle handle_ = nullptr;
-  int fork_depth_;
+  ForkWatch forks_;
 };
 
 }  // namespace samebits::device::driver

@@ -111,16 +111,30 @@ void Gpu::refuse_if_capturing(const char* action) {
   }
 }
 
-void Gpu::drain() {
+void Gpu::drain(Reach reach) {
   Owners released;
   std::vector<std::pair<Queue*, std::uint64_t>> work;
+  std::vector<Handle> events;
+  Queue& own = current_queue();
   std::unique_lock lock(mutex_);
   work.reserve(queues_.size());
-  for (auto& [stream, queue] : queues_) work.emplace_back(&queue, queue.queued());
-  const std::vector<Handle> modules = std::exchange(dead_modules_, {});
+  for (auto& [stream, queue] : queues_) {
+    if (reach == Reach::OurWork && &queue != &own && !queue.is_idle()) {
+      Handle event = queue.last_event();
+      if (event == nullptr) continue;
+      events.push_back(event);
+    }
+    work.emplace_back(&queue, queue.queued());
+  }
+  std::vector<Handle> modules;
+  if (work.size() == queues_.size()) modules.swap(dead_modules_);
   lock.unlock();
 
-  const Status status = context_->synchronize();
+  const Context::BesideCapture beside(context_);
+  Status status = reach == Reach::Device ? context_->synchronize() : context_->synchronize_stream(own.stream());
+  for (Handle event : events) {
+    if (status == kSuccess) status = context_->synchronize_event(event);
+  }
   if (status == kSuccess) {
     for (Handle module : modules) context_->unload_module(module);
   }
@@ -132,10 +146,12 @@ void Gpu::drain() {
   captures_.sweep(released);
 }
 
-void Gpu::synchronize() {
+void Gpu::synchronize() { wait(Reach::Device); }
+
+void Gpu::wait(Reach reach) {
   const Context::Current current(context_);
   refuse_if_capturing("wait for results");
-  drain();
+  drain(reach);
 
   const std::scoped_lock lock(mutex_);
   if (fault_record_[kFaultFlag] == 0) return;

@@ -20,6 +20,8 @@ struct Model {
   Target target{};
   /// HIP counts a launch's threads in 32 bits.
   std::int64_t max_threads = INT64_MAX;
+  /// If not, nothing tells when an executable graph is gone.
+  bool graphs_keep_user_objects = true;
   std::function<std::string(const std::string& source)> compile{};
 };
 
@@ -43,6 +45,7 @@ class Gpu final : public Backend, private Allocator<Region> {
 
   std::string compile(const Source& source) override { return model_.compile(source.text); }
   std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) override;
+  int largest_cluster(const Executable& kernel) override;
   [[nodiscard]] bool can_replay() const override { return context_->launch_graph != nullptr; }
   std::unique_ptr<CommandList> command_list(std::span<const Command> commands) override;
 
@@ -57,17 +60,22 @@ class Gpu final : public Backend, private Allocator<Region> {
   friend class Graph;
   class Commands;
 
+  /// What to wait for. A wait for the whole device ruins any graph that another thread is capturing.
+  enum class Reach : std::uint8_t { OurWork, Device };
+
   [[nodiscard]] Queue& current_queue() const;
   [[nodiscard]] bool is_capturing();
   void refuse_if_capturing(const char* action);
-  /// Waits for the whole device, and lets go of all that only waited for it.
-  void drain();
+  /// Waits, and lets go of all that only waited for that.
+  void drain(Reach reach);
+  /// The same, and throws what a kernel reported.
+  void wait(Reach reach);
 
   /// At `wanted`, if the pool has that block ready.
   std::shared_ptr<Storage> allocate_at(Address wanted, std::size_t size);
   std::optional<Region> allocate_block(std::size_t capacity) override;
   void free_blocks(const std::vector<Region>& regions) override;
-  void finish_work() override { drain(); }
+  void finish_work() override { drain(Reach::OurWork); }
   [[nodiscard]] Region allocate_fresh(std::size_t capacity, bool is_capturing);
   void release(Block& block) noexcept;
   static void use(Region& region, Queue& queue);
@@ -86,9 +94,9 @@ class Gpu final : public Backend, private Allocator<Region> {
   std::mutex mutex_;
   std::unordered_map<Handle, Queue> queues_;
   MemoryPool<Region> pool_{*this, mutex_, {}};
-  Captures captures_{context_};
   /// Unloaded once the device has been seen idle.
   std::vector<Handle> dead_modules_;
+  Captures captures_{context_, model_.graphs_keep_user_objects};
 };
 
 }  // namespace samebits::device::driver

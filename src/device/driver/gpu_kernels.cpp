@@ -60,6 +60,22 @@ std::shared_ptr<Executable> Gpu::load(const std::string& binary, const Signature
   return kernel;
 }
 
+// The multiprocessors of a cluster must lie side by side, and a slice of a GPU may have few that do.
+int Gpu::largest_cluster(const Executable& kernel) {
+  const auto& loaded = static_cast<const LoadedKernel&>(kernel);
+  const Target& target = model_.target;
+  const Context::Current current(context_);
+  const auto check = [&](Status status) { context_.check(status, "find its largest cluster"); };
+  check(context_->set_function_attribute(loaded.function, kMaxDynamicSharedBytes, target.max_shared_bytes));
+  check(context_->set_function_attribute(loaded.function, kNonPortableClusterSize, 1));
+  const LaunchConfig config{.grid = {static_cast<unsigned>(target.max_cluster_size), 1, 1},
+                            .block = {static_cast<unsigned>(loaded.signature.group_size), 1, 1},
+                            .shared_bytes = static_cast<unsigned>(target.max_shared_bytes)};
+  int size = 0;
+  check(context_->largest_cluster(&size, loaded.function, &config));
+  return size;
+}
+
 void Gpu::launch(const LoadedKernel& kernel, const Launch& launch) {
   const Signature& signature = kernel.signature;
   if (launch.buffers.size() != signature.buffers.size() ||

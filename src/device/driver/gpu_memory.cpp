@@ -70,7 +70,8 @@ std::optional<Region> Gpu::allocate_block(std::size_t capacity) {
 }
 
 void Gpu::free_blocks(const std::vector<Region>& regions) {
-  drain();  // another thread may have given one back, with work queued, since the pool last waited
+  drain(Reach::OurWork);  // another thread may have given one back, with work queued, since the pool last waited
+  const Context::BesideCapture beside(context_);
   for (const Region& region : regions) context_->free(region.address);
 }
 
@@ -125,6 +126,7 @@ void Gpu::upload(std::span<const std::byte> source, Storage& destination) {
     const std::scoped_lock lock(mutex_);
     use(static_cast<Block&>(destination).region, queue);
   }
+  const Context::BesideCapture beside(context_);
   context_.check(context_->copy_to_device(destination.address, source.data(), source.size(), queue.stream()),
                  "copy from the host");
   // The source may be pinned memory, which the driver reads after it returns.
@@ -132,10 +134,15 @@ void Gpu::upload(std::span<const std::byte> source, Storage& destination) {
 }
 
 void Gpu::download(const Storage& source, std::size_t offset, std::span<std::byte> destination) {
-  synchronize();
+  wait(Reach::OurWork);
   if (destination.empty()) return;
   const Context::Current current(context_);
   Handle stream = current_queue().stream();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (Queue* user = static_cast<const Block&>(source).region.last_user) user->precede(stream);
+  }
+  const Context::BesideCapture beside(context_);
   context_.check(
       context_->copy_to_host(destination.data(), source.address + offset, destination.size(), stream),
       "copy to the host");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "samebits/error.h"
+#include "core/fail.h"
 
 namespace samebits::device::driver {
 namespace {
@@ -60,13 +60,17 @@ void Queue::finish(std::uint64_t work, Owners& released) {
   }
 }
 
+Handle Queue::last_event() { return mark() ? marks_.back().event : nullptr; }
+
 void Queue::precede(Handle consumer) {
   if (is_idle() || consumer == stream_) return;
-  if (mark()) {
-    context_.check(context_->wait_for_event(consumer, marks_.back().event, 0), "order two streams");
-  } else {
-    context_.check(context_->synchronize(), "wait for another stream");
+  Handle event = last_event();
+  // Waiting for the whole device would ruin the capture.
+  if (event == nullptr) {
+    fail<DeviceError>(context_.name(), " cannot wait for earlier work on a stream that is now being captured; ",
+                      "synchronize the device through samebits before the capture begins");
   }
+  context_.check(context_->wait_for_event(consumer, event, 0), "order two streams");
 }
 
 bool Queue::retire(std::shared_ptr<const void> owner, std::size_t bytes) {

@@ -29,7 +29,9 @@ class Queue {
   /// Notes that this much work is over, and gives up the owners that waited for it.
   void finish(std::uint64_t work, Owners& released);
 
-  /// Makes later work on `consumer` wait for ours. Without an event to wait for, the host waits instead.
+  /// An event behind all our work. Null if none was recorded before a capture of the stream began.
+  Handle last_event();
+  /// Makes later work on `consumer` wait for ours.
   void precede(Handle consumer);
 
   /// Holds `owner` until the work queued so far is over. Returns whether enough is held to be worth a `poll`.

@@ -1,5 +1,8 @@
 #include "device/hip/amd.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "core/fail.h"
 #include "core/targets.h"
 #include "device/driver/gpu.h"
@@ -8,20 +11,9 @@ namespace samebits::device {
 namespace hip {
 namespace {
 
-/// A library of ROCm 7 or 6. Those before 6 cannot compile for current GPUs.
 SharedLibrary load_rocm(std::string_view what, std::string_view stem, const char* variable) {
-  std::vector<std::string> candidates = under_variables({variable}, "");
-  if (candidates.empty()) {
-    std::vector<std::string> folders = under_variables({"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"}, "/lib");
-    folders.insert(folders.end(), {"/opt/rocm/lib", "/opt/rocm-*/lib"});
-    candidates = {cat(stem, ".so.7"), cat(stem, ".so.6")};
-    for (const std::string& folder : folders) {
-      for (std::string& file : matching_files(cat(folder, '/', stem, ".so.[67]"))) {
-        candidates.push_back(std::move(file));
-      }
-    }
-  }
-  return {what, candidates,
+  const std::vector<std::string> chosen = under_variables({variable}, "");
+  return {what, chosen.empty() ? rocm_candidates(stem) : chosen,
           cat("\"hip\" needs an AMD GPU and ROCm 6 or later; ", variable, " can name the file")};
 }
 
@@ -52,6 +44,21 @@ Target target_of(const Runtime& runtime, const driver::Context& context) {
 
 }  // namespace
 
+// Those before 6 cannot compile for current GPUs.
+std::vector<std::string> rocm_candidates(std::string_view stem) {
+  const std::string file = cat(stem, ".so.[67]");
+  std::vector<std::string> patterns = under_variables({"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"}, "/lib/" + file);
+  // PyTorch's wheels have a copy of their own, with no version in its name.
+  for (const std::string& path : {"_rocm_sdk_core/lib/" + file, cat("torch/lib/", stem, ".so")})
+    std::ranges::move(among_python_packages(path), std::back_inserter(patterns));
+  patterns.insert(patterns.end(), {"/opt/rocm/lib/" + file, "/opt/rocm-*/lib/" + file});
+
+  std::vector<std::string> candidates{cat(stem, ".so.7"), cat(stem, ".so.6")};
+  for (const std::string& pattern : patterns)
+    std::ranges::move(matching_files(pattern), std::back_inserter(candidates));
+  return candidates;
+}
+
 driver::Compiler open_hiprtc(std::string_view architecture) {
   return {load_rocm("hiprtc", "libhiprtc", "SAMEBITS_HIPRTC_LIBRARY"),
           "hiprtc",
@@ -71,6 +78,7 @@ std::unique_ptr<Backend> open_hip(int ordinal) {
   const int version = context.driver_version();
   model.description = cat(context.hardware(), " (", model.target.architecture, "), HIP ",
                           version / 10'000'000, '.', version / 100'000 % 100, '.', version % 100'000);
+  model.graphs_keep_user_objects = version >= hip::kFirstToKeepUserObjects;
   model.fingerprint = cat(model.description, ' ', hiprtc.name(), ' ', join(hiprtc.options(), " "));
   model.compile = [hiprtc](const std::string& source) { return hiprtc.compile(source); };
   return std::make_unique<driver::Gpu>(std::move(context), std::move(model));

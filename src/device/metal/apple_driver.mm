@@ -177,13 +177,16 @@ std::unique_ptr<Driver> open_apple_driver(int ordinal) {
     @autoreleasepool {
       // Unlike MTLCreateSystemDefaultDevice, this works in a program that does not link Core Graphics.
       NSArray<id<MTLDevice>>* devices = MTLCopyAllDevices();
+      // But it can be empty where there is no display.
+      if (devices.count == 0) {
+        if (id<MTLDevice> usual = MTLCreateSystemDefaultDevice()) devices = @[ usual ];
+      }
       if (ordinal < 0 || static_cast<NSUInteger>(ordinal) >= devices.count) {
         fail<DeviceError>("there is no metal:", ordinal, ": this Mac has ", devices.count, " GPUs");
       }
       id<MTLDevice> device = devices[static_cast<NSUInteger>(ordinal)];
-      if (![device supportsFamily:MTLGPUFamilyApple7]) {
-        fail<DeviceError>("\"metal\" needs Apple silicon, and this GPU is ", text_of(device.name));
-      }
+      check_gpu(text_of(device.name), [device supportsFamily:MTLGPUFamilyApple5],
+                [device supportsFamily:MTLGPUFamilyApple7]);
       return std::make_unique<AppleDriver>(device);
     }
   }

@@ -3,9 +3,12 @@
 #include <cstring>
 #include <mutex>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "core/fail.h"
 #include "core/targets.h"
+#include "device/fork_watch.h"
 #include "device/memory_pool.h"
 #include "device/metal/driver.h"
 
@@ -23,6 +26,14 @@ struct Region {
   std::uint64_t last_use = 0;
 };
 
+/// In a forked child, even releasing an object would call into the driver.
+void abandon(std::shared_ptr<void> object) {
+  static auto& abandoned = *new std::vector<std::shared_ptr<void>>;
+  static auto& mutex = *new std::mutex;
+  const std::scoped_lock lock(mutex);
+  abandoned.push_back(std::move(object));
+}
+
 class Metal final : public Backend, private Allocator<Region> {
  public:
   explicit Metal(std::unique_ptr<Driver> driver)
@@ -38,6 +49,7 @@ class Metal final : public Backend, private Allocator<Region> {
   [[nodiscard]] Target claimed_target() const override { return target_; }
 
   std::shared_ptr<Storage> allocate(std::size_t size) override {
+    refuse_if_forked();
     if (size > facts_.max_buffer_bytes) {
       fail<OutOfMemoryError>(description(), " has no room for ", size, " bytes: a buffer holds at most ",
                              facts_.max_buffer_bytes);
@@ -51,30 +63,42 @@ class Metal final : public Backend, private Allocator<Region> {
     return block;
   }
 
-  void release_memory() override { pool_.release(); }
+  void release_memory() override {
+    refuse_if_forked();
+    pool_.release();
+  }
 
   void upload(std::span<const std::byte> source, Storage& destination) override {
+    refuse_if_forked();
     if (source.empty()) return;
-    const Region& region = static_cast<Block&>(destination).region;
+    auto& block = static_cast<Block&>(destination);
     {
       const std::scoped_lock lock(mutex_);
-      if (region.last_use > finished_) drain();
+      if (block.region.last_use > finished_) drain();
+      block.last_write = 0;
     }
-    std::memcpy(region.buffer->contents, source.data(), source.size());
+    std::memcpy(block.region.buffer->contents, source.data(), source.size());
   }
 
   void download(const Storage& source, std::size_t offset, std::span<std::byte> destination) override {
     synchronize();
-    std::copy_n(static_cast<const Block&>(source).region.buffer->contents + offset, destination.size(),
+    const auto& block = static_cast<const Block&>(source);
+    {
+      const std::scoped_lock lock(mutex_);
+      refuse_if_spoiled(block);
+    }
+    std::copy_n(block.region.buffer->contents + offset, destination.size(),
                 destination.data());
   }
 
   std::string compile(const Source& source) override {
+    refuse_if_forked();
     check_limits(source.signature);
     return driver_->compile(source.text);
   }
 
   std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) override {
+    refuse_if_forked();
     check_limits(signature);
     std::shared_ptr<Pipeline> pipeline = driver_->load(binary);
     if (pipeline->max_group_size < signature.group_size) {
@@ -89,6 +113,7 @@ class Metal final : public Backend, private Allocator<Region> {
   }
 
   void synchronize() override {
+    refuse_if_forked();
     const std::scoped_lock lock(mutex_);
     drain();
     FaultRecord record{};
@@ -104,22 +129,47 @@ class Metal final : public Backend, private Allocator<Region> {
   struct Block final : Storage {
     explicit Block(Metal& device) : metal(device) {}
     ~Block() override {
-      if (region.buffer) metal.pool_.give_back(std::move(region));
+      if (metal.forks_.is_forked()) {
+        abandon(std::move(region.buffer));
+      } else if (region.buffer) {
+        metal.pool_.give_back(std::move(region));
+      }
     }
 
     Metal& metal;
     Region region;
+    /// The number of the last dispatch that wrote it, or 0.
+    std::uint64_t last_write = 0;
   };
 
   struct Kernel final : Executable {
     Kernel(Metal& metal, std::shared_ptr<Pipeline> pipeline, Signature signature)
         : metal(metal), pipeline(std::move(pipeline)), signature(std::move(signature)) {}
+    ~Kernel() override {
+      if (metal.forks_.is_forked()) abandon(std::move(pipeline));
+    }
     void launch(const Launch& launch) const override { metal.launch(*this, launch); }
 
     Metal& metal;
     std::shared_ptr<Pipeline> pipeline;
     Signature signature;
   };
+
+  /// The dispatches after `after` and up to `last`, of which some did not run.
+  struct Failure {
+    std::uint64_t after;
+    std::uint64_t last;
+    std::string reason;
+  };
+
+  void refuse_if_forked() const { forks_.refuse_if_forked("\"metal\""); }
+
+  void refuse_if_spoiled(const Block& block) const {
+    for (const Failure& failure : failures_) {
+      if (failure.after < block.last_write && block.last_write <= failure.last)
+        fail<DeviceError>("this array has no valid contents, since ", failure.reason);
+    }
+  }
 
   void check_limits(const Signature& signature) const {
     const std::size_t bindings = signature.buffers.size() + (signature.reports_faults ? 1 : 0) +
@@ -143,14 +193,17 @@ class Metal final : public Backend, private Allocator<Region> {
                        description(), " can launch at once");
     }
 
+    refuse_if_forked();
     const std::scoped_lock lock(mutex_);
+    for (const Storage* storage : launch.buffers) refuse_if_spoiled(static_cast<const Block&>(*storage));
     ++encoded_;
     std::array<std::shared_ptr<Buffer>, kBindingCount> buffers;
     std::size_t count = 0;
     for (Storage* storage : launch.buffers) {
-      Region& region = static_cast<Block*>(storage)->region;
-      region.last_use = encoded_;
-      buffers[count++] = region.buffer;
+      auto& block = static_cast<Block&>(*storage);
+      block.region.last_use = encoded_;
+      if (signature.buffers[count].is_written) block.last_write = encoded_;
+      buffers[count++] = block.region.buffer;
     }
     if (signature.reports_faults) buffers[count++] = fault_record_;
     driver_->encode({.pipeline = kernel.pipeline,
@@ -170,8 +223,13 @@ class Metal final : public Backend, private Allocator<Region> {
   void drain() {
     if (finished_ == encoded_) return;
     if (uncommitted_ != 0) commit();
-    finished_ = encoded_;  // a failed batch is over too
-    driver_->wait();
+    const std::uint64_t before = std::exchange(finished_, encoded_);  // a failed batch is over too
+    try {
+      driver_->wait();
+    } catch (const DeviceError& error) {
+      failures_.push_back({before, encoded_, error.what()});
+      throw;
+    }
   }
 
   std::optional<Region> allocate_block(std::size_t capacity) override {
@@ -189,6 +247,7 @@ class Metal final : public Backend, private Allocator<Region> {
   const std::unique_ptr<Driver> driver_;
   const Facts facts_;
   Target target_;
+  const ForkWatch forks_;
 
   /// Guards what follows, and the driver.
   std::mutex mutex_;
@@ -196,10 +255,17 @@ class Metal final : public Backend, private Allocator<Region> {
   std::uint64_t encoded_ = 0;
   std::uint64_t finished_ = 0;
   int uncommitted_ = 0;
+  std::vector<Failure> failures_;
   std::shared_ptr<Buffer> fault_record_;
 };
 
 }  // namespace
+
+void check_gpu(const std::string& name, bool is_apple5, bool is_apple7) {
+  // A virtual machine's GPU runs Metal 3 on the host's, but reports an older family.
+  const bool is_virtual = is_apple5 && name.find("Paravirtual") != std::string::npos;
+  if (!is_apple7 && !is_virtual) fail<DeviceError>("\"metal\" needs Apple silicon, and this GPU is ", name);
+}
 
 std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver) {
   return std::make_unique<Metal>(std::move(driver));

@@ -71,6 +71,9 @@ class Driver {
   virtual void wait() = 0;
 };
 
+/// Throws DeviceError unless a GPU of this name and these families is Apple silicon.
+void check_gpu(const std::string& name, bool is_apple5, bool is_apple7);
+
 /// Throws DeviceError, with the reason, anywhere but on a Mac with that GPU.
 std::unique_ptr<Driver> open_apple_driver(int ordinal);
 

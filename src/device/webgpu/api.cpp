@@ -1,12 +1,12 @@
 #include "device/webgpu/api.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
 
 #include "core/fail.h"
+#include "device/fork_watch.h"
 
 namespace samebits::device::wgpu {
 namespace {
@@ -22,7 +22,8 @@ constexpr std::string_view kCure =
     "file in "
     "that package's resources folder";
 
-std::atomic<bool> forked = false;
+/// Null until the library is loaded.
+std::atomic<const ForkWatch*> forks = nullptr;
 
 template <class Function>
 void find(void* library, const char* path, const char* name, Function*& function) {
@@ -58,18 +59,16 @@ Api::Api(const char* path) {
 const Api& api() {
   static const Api& loaded = *[] {
     const Api* functions = new Api;
-    ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    forks = new ForkWatch;
     return functions;
   }();
   return loaded;
 }
 
-bool is_forked() { return forked; }
+bool is_forked() { return forks != nullptr && forks.load()->is_forked(); }
 
 void refuse_if_forked() {
-  if (!is_forked()) return;
-  fail<DeviceError>(
-      "WebGPU cannot be used in a process forked after it was opened; start workers with spawn");
+  if (forks != nullptr) forks.load()->refuse_if_forked("WebGPU");
 }
 
 }  // namespace samebits::device::wgpu

@@ -29,9 +29,9 @@ struct ShaderModule;
 
 enum class AdapterType : std::uint32_t { Discrete = 1, Integrated, Cpu, Unknown };
 enum class BackendType : std::uint32_t { Direct3D12 = 4, Metal, Vulkan };
-enum class BindingType : std::uint32_t { Uniform = 2, Storage };
+enum class BindingType : std::uint32_t { Uniform = 2, Storage, ReadOnlyStorage };
 enum class ErrorType : std::uint32_t { None = 1, Validation, OutOfMemory };
-enum class Feature : std::uint32_t { Float64 = 0x3001D, Int64 = 0x30026 };
+enum class Feature : std::uint32_t { Float64 = 0x3001D, Subgroup = 0x30021, Int64 = 0x30026 };
 enum class Status : std::uint32_t { Success = 1 };
 
 // Ways to use a buffer.
@@ -210,7 +210,7 @@ struct BindGroupDescriptor {
   FUNCTION(DeviceGetQueue, Queue*(Device*))                                                                  \
   FUNCTION(DevicePoll, std::uint32_t(Device*, std::uint32_t wait, const std::uint64_t* submission))          \
   FUNCTION(DeviceCreateBuffer, Buffer*(Device*, const BufferDescriptor*))                                    \
-  FUNCTION(DeviceCreateShaderModule, ShaderModule*(Device*, const Header*))                                  \
+  FUNCTION(DeviceCreateShaderModuleTrusted, ShaderModule*(Device*, const Header*, std::uint64_t checks))     \
   FUNCTION(DeviceCreateBindGroupLayout, BindGroupLayout*(Device*, const BindGroupLayoutDescriptor*))         \
   FUNCTION(DeviceCreatePipelineLayout, PipelineLayout*(Device*, const PipelineLayoutDescriptor*))            \
   FUNCTION(DeviceCreateComputePipeline, ComputePipeline*(Device*, const ComputePipelineDescriptor*))         \

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "core/fail.h"
-#include "core/float_mode.h"
 #include "core/targets.h"
 #include "core/wgsl_bindings.h"
 #include "device/memory_pool.h"
@@ -51,44 +51,29 @@ class PooledStorage final : public Storage {
   Allocation allocation_;
 };
 
-Owned<ShaderModule> parse(const Connection& connection, std::string_view text) {
-  connection.require_usable();
-  const WgslSource source{.code = Text::of(text)};
-  const Header descriptor{.extension = &source};
-  Owned<ShaderModule> module(api().DeviceCreateShaderModule(connection.device(), &descriptor));
-  connection.check<KernelError>("compiling a kernel");
-  return module;
+std::vector<bool> written_buffers(const Signature& signature) {
+  std::vector<bool> is_written;
+  is_written.reserve(signature.buffers.size());
+  for (const Signature::Buffer& buffer : signature.buffers) is_written.push_back(buffer.is_written);
+  return is_written;
 }
 
-class Pipeline final : public Executable {
+class Shader final : public Executable {
  public:
-  Pipeline(const Connection& connection, CommandQueue& queue, std::string_view text,
-           const Signature& signature)
-      : connection_(connection), queue_(queue) {
-    const StandardFloatMode mode;  // the driver folds constants
-    const Owned<ShaderModule> module = parse(connection, text);
-
-    // A layout derived from the shader would leave out the bindings that it does not use.
-    std::vector<BindGroupLayoutEntry> entries(wgsl::kFirstBufferBinding + signature.buffers.size());
-    for (std::uint32_t i = 0; i < entries.size(); ++i) entries[i].binding = i;
-    entries[wgsl::kLaunchBinding].type = BindingType::Uniform;
-    const BindGroupLayoutDescriptor group{.entry_count = entries.size(), .entries = entries.data()};
-    group_layout_.reset(api().DeviceCreateBindGroupLayout(connection.device(), &group));
-    connection.check<KernelError>("laying out a kernel's buffers");
-
-    BindGroupLayout* const group_layout = group_layout_.get();
-    const PipelineLayoutDescriptor groups{.groups = &group_layout};
-    const Owned<PipelineLayout> layout(api().DeviceCreatePipelineLayout(connection.device(), &groups));
-    const ComputePipelineDescriptor descriptor{
-        .layout = layout.get(), .module = module.get(), .entry_point = Text::of(kEntryPoint)};
-    pipeline_.reset(api().DeviceCreateComputePipeline(connection.device(), &descriptor));
-    connection.check<KernelError>("compiling a kernel");
-  }
+  Shader(const Connection& connection, CommandQueue& queue, std::string text, const Signature& signature)
+      : connection_(connection),
+        queue_(queue),
+        text_(std::move(text)),
+        is_written_(written_buffers(signature)),
+        pipeline_(connection, text_, is_written_) {}
 
   void launch(const Launch& launch) const override {
+    if (launch.buffers.size() != is_written_.size())
+      fail<KernelError>("the launch's arguments do not match the kernel's");
     const std::uint64_t limit =
         std::min<std::uint64_t>(connection_.limits().storage_binding_size, UINT32_MAX) & -kPadding;
     std::vector<Range> ranges;
+    ranges.reserve(launch.buffers.size());
     for (const Storage* storage : launch.buffers) {
       if (storage->size > limit) {
         fail<ValueError>("an array of ", storage->size, " bytes is beyond the limit of ", limit,
@@ -96,14 +81,39 @@ class Pipeline final : public Executable {
       }
       ranges.push_back({PooledStorage::buffer_of(*storage), padded(storage->size)});
     }
-    queue_.dispatch({pipeline_.get(), group_layout_.get(), ranges, launch.parameters, launch.groups});
+    queue_.dispatch(
+        {reads_what_it_writes(ranges) ? all_writable() : pipeline_, ranges, launch.parameters, launch.groups});
   }
 
  private:
+  [[nodiscard]] bool reads_what_it_writes(std::span<const Range> ranges) const {
+    for (std::size_t written = 0; written < ranges.size(); ++written) {
+      for (std::size_t read = 0; is_written_[written] && read < ranges.size(); ++read) {
+        if (!is_written_[read] && ranges[read].buffer == ranges[written].buffer) return true;
+      }
+    }
+    return false;
+  }
+
+  // Read-only buffers need no barriers and are cached better, so this version is made only when needed.
+  const Pipeline& all_writable() const {
+    const std::scoped_lock lock(mutex_);
+    if (!all_writable_) {
+      std::string text = text_;
+      for (std::size_t at = 0; (at = text.find(wgsl::kReadOnly, at)) != std::string::npos;)
+        text.replace(at, wgsl::kReadOnly.size(), wgsl::kWritable);
+      all_writable_.emplace(connection_, text, std::vector(is_written_.size(), true));
+    }
+    return *all_writable_;
+  }
+
   const Connection& connection_;
   CommandQueue& queue_;
-  Owned<BindGroupLayout> group_layout_;
-  Owned<ComputePipeline> pipeline_;
+  const std::string text_;
+  const std::vector<bool> is_written_;
+  const Pipeline pipeline_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Pipeline> all_writable_;
 };
 
 // A driver whose threads are still at work may crash when its static objects are destroyed.
@@ -150,15 +160,26 @@ class WebGpu final : public Backend, private Allocator<Allocation> {
 
   [[nodiscard]] Target claimed_target() const override {
     const Limits& limits = connection_.limits();
+    const Hardware& hardware = connection_.hardware();
     Target target = wgsl_target();
-    target.max_group_size =
-        std::min<int>(target.max_group_size, std::min(limits.group_size, limits.group_size_x));
     target.max_shared_bytes = static_cast<int>(limits.shared_bytes);
     target.max_buffers = static_cast<int>(std::min(limits.storage_buffers - 1, kMaxBuffers));
+    target.subgroup_size = std::min(hardware.subgroup_size, target.warp_size);
+    target.has_warp_operations = target.subgroup_size == target.warp_size;
     // A software driver spends far longer compiling than running, and hides no latency by unrolling.
-    if (connection_.is_software()) target.unroll_budget = 16;
+    if (hardware.type == AdapterType::Cpu) target.unroll_budget = 16;
+    if (hardware.type == AdapterType::Discrete) {
+      target.max_group_size = 1024;
+      target.processor_count = 128;  // WebGPU does not say, and too few costs more than too many
+      target.unroll_budget = 2048;
+    }
+    target.max_group_size =
+        std::min<int>(target.max_group_size, std::min(limits.group_size, limits.group_size_x));
+    // No probe can show that a driver never rewrites, so this is for the one that has passed all the tests.
+    target.keeps_fma_chains = hardware.is_nvidia_on_vulkan;
     // WebGPU promises none of these, but the probes keep those that hold.
     target.has_exact_fma = target.has_exact_divide = target.has_exact_sqrt = true;
+    target.flushes_float32 = target.flushes_float64 = false;
     target.dot_instruction = DotInstruction::Signed;
     if (!connection_.has_int64()) target.support(DType::Int64) = target.support(DType::UInt64) = {};
     if (!connection_.has_float64()) target.support(DType::Float64) = {};
@@ -186,11 +207,11 @@ class WebGpu final : public Backend, private Allocator<Allocation> {
 
   // WebGPU hands out no binary, so the checked text stands for one.
   std::string compile(const Source& source) override {
-    parse(connection_, source.text);
+    parse_shader(connection_, source.text);
     return source.text;
   }
   std::shared_ptr<Executable> load(const std::string& binary, const Signature& signature) override {
-    return std::make_shared<Pipeline>(connection_, queue_, binary, signature);
+    return std::make_shared<Shader>(connection_, queue_, binary, signature);
   }
 
   void synchronize() override { queue_.synchronize(); }
@@ -204,6 +225,7 @@ class WebGpu final : public Backend, private Allocator<Allocation> {
       return {};
     }
   }
+  void free_blocks(const std::vector<Allocation>& /*blocks*/) override { queue_.forget_bindings(); }
   void finish_work() override { queue_.drain(); }
 
   Connection connection_;

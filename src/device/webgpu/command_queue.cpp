@@ -5,19 +5,18 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/wgsl_bindings.h"
 #include "device/backend.h"
 
 namespace samebits::device::wgpu {
 namespace {
 
-constexpr int kBatchSize = 32;
+constexpr int kFirstBatchSize = 16;
+constexpr int kLargestBatchSize = 128;
+constexpr std::size_t kMostBindings = 4096;
 // Transfers go in pieces, which bounds the host memory that they take.
 constexpr std::size_t kPieceSize = std::size_t{8} << 20;
 // Copies start and end on these boundaries.
 constexpr std::size_t kWord = 4;
-
-using StatusBlock = std::array<std::int32_t, wgsl::kStatusSlotCount>;
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -28,7 +27,8 @@ CommandQueue::CommandQueue(const Connection& connection)
       uniform_size_(std::min<std::uint64_t>(connection.limits().uniform_binding_size, 1 << 16)),
       uniforms_(connection.create_buffer(uniform_size_, kUniform | kCopyDestination)),
       status_(connection.create_buffer(sizeof(StatusBlock), kStorage | kCopySource | kCopyDestination)),
-      staging_(connection.create_buffer(kPieceSize + 2 * kWord, kMapRead | kCopyDestination)) {}
+      staging_(connection.create_buffer(sizeof(StatusBlock) + kPieceSize + 2 * kWord, kMapRead | kCopyDestination)),
+      batch_size_(kFirstBatchSize) {}
 
 std::unique_lock<std::mutex> CommandQueue::lock() {
   connection_.require_usable();
@@ -51,30 +51,46 @@ void CommandQueue::dispatch(const Dispatch& dispatch) {
 
   const auto guard = lock();
   if (pending_uniforms_.size() + block_stride > uniform_size_) submit();
-  const std::size_t block = pending_uniforms_.size();
+  const auto block = static_cast<std::uint32_t>(pending_uniforms_.size());
+  BindGroup* const bindings = bindings_for(dispatch, block_size);
+  pending_uniforms_.resize(block + block_stride);
+  std::memcpy(&pending_uniforms_[block], &header, sizeof header);
+  std::ranges::copy(std::as_bytes(dispatch.parameters), pending_uniforms_.data() + block + sizeof header);
+
+  const std::int64_t rows = (dispatch.groups + row_limit - 1) / row_limit;
+  api().ComputePassEncoderSetPipeline(pass(), dispatch.pipeline.handle.get());
+  api().ComputePassEncoderSetBindGroup(pass(), 0, bindings, 1, &block);
+  api().ComputePassEncoderDispatchWorkgroups(pass(), (dispatch.groups + rows - 1) / rows, rows, 1);
+  may_have_reports_ = true;
+  if (++pending_dispatches_ < batch_size_) return;
+  batch_size_ = std::min(2 * batch_size_, kLargestBatchSize);
+  submit();
+}
+
+BindGroup* CommandQueue::bindings_for(const Dispatch& dispatch, std::size_t block_size) {
+  std::string key(reinterpret_cast<const char*>(dispatch.buffers.data()), dispatch.buffers.size_bytes());
+  key += cat(dispatch.pipeline.id);
+  if (const auto known = bindings_.find(key); known != bindings_.end()) return known->second.get();
+
   std::vector<BindGroupEntry> entries{
-      {.binding = wgsl::kLaunchBinding, .buffer = uniforms_.get(), .offset = block, .size = block_size},
+      {.binding = wgsl::kLaunchBinding, .buffer = uniforms_.get(), .size = block_size},
       {.binding = wgsl::kStatusBinding, .buffer = status_.get(), .size = sizeof(StatusBlock)}};
   for (const Range& range : dispatch.buffers) {
     const auto binding = static_cast<std::uint32_t>(entries.size());
     entries.push_back({.binding = binding, .buffer = range.buffer, .size = range.size});
   }
   const BindGroupDescriptor descriptor{
-      .layout = dispatch.layout, .entry_count = entries.size(), .entries = entries.data()};
-  const Owned<BindGroup> group(api().DeviceCreateBindGroup(connection_.device(), &descriptor));
+      .layout = dispatch.pipeline.layout.get(), .entry_count = entries.size(), .entries = entries.data()};
+  Owned<BindGroup> group(api().DeviceCreateBindGroup(connection_.device(), &descriptor));
   // Checked now, since one bad command would spoil its whole batch.
   connection_.check<DeviceError>("binding a kernel's buffers");
+  if (bindings_.size() == kMostBindings) bindings_.clear();
+  return bindings_.emplace(std::move(key), std::move(group)).first->second.get();
+}
 
-  pending_uniforms_.resize(block + block_stride);
-  std::memcpy(&pending_uniforms_[block], &header, sizeof header);
-  std::ranges::copy(std::as_bytes(dispatch.parameters), pending_uniforms_.data() + block + sizeof header);
-
-  const std::int64_t rows = (dispatch.groups + row_limit - 1) / row_limit;
-  api().ComputePassEncoderSetPipeline(pass(), dispatch.pipeline);
-  api().ComputePassEncoderSetBindGroup(pass(), 0, group.get(), 0, nullptr);
-  api().ComputePassEncoderDispatchWorkgroups(pass(), (dispatch.groups + rows - 1) / rows, rows, 1);
-  may_have_reports_ = true;
-  if (++pending_dispatches_ == kBatchSize) submit();
+void CommandQueue::forget_bindings() {
+  const std::lock_guard guard(mutex_);
+  bindings_.clear();
 }
 
 void CommandQueue::write(std::span<const std::byte> source, Buffer* destination) {
@@ -100,7 +116,7 @@ void CommandQueue::write(std::span<const std::byte> source, Buffer* destination)
 
 void CommandQueue::read(Buffer* source, std::size_t offset, std::span<std::byte> destination) {
   const auto guard = lock();
-  throw_reported();
+  if (destination.empty()) fetch(nullptr, 0, {});
   for (std::size_t done = 0; done < destination.size(); done += kPieceSize) {
     fetch(source, offset + done, destination.subspan(done, std::min(kPieceSize, destination.size() - done)));
   }
@@ -108,7 +124,7 @@ void CommandQueue::read(Buffer* source, std::size_t offset, std::span<std::byte>
 
 void CommandQueue::synchronize() {
   const auto guard = lock();
-  throw_reported();
+  fetch(nullptr, 0, {});
 }
 
 void CommandQueue::drain() {
@@ -159,35 +175,43 @@ void CommandQueue::submit() {
 
 void CommandQueue::wait() {
   if (encoder_) submit();
+  batch_size_ = kFirstBatchSize;
   api().DevicePoll(connection_.device(), 1, nullptr);
   connection_.check<DeviceError>("running commands");
 }
 
 void CommandQueue::fetch(Buffer* source, std::size_t offset, std::span<std::byte> destination) {
+  const bool reads_status = std::exchange(may_have_reports_, false);
+  if (!reads_status && destination.empty()) return;
   const std::size_t lead = offset % kWord;
   const std::size_t size = round_up(lead + destination.size(), kWord);
   end_pass();
-  api().CommandEncoderCopyBufferToBuffer(encoder(), source, offset - lead, staging_.get(), 0, size);
+  const auto stage = [&](Buffer* from, std::size_t start, std::size_t at, std::size_t count) {
+    api().CommandEncoderCopyBufferToBuffer(encoder(), from, start, staging_.get(), at, count);
+  };
+  StatusBlock status{};
+  if (reads_status) stage(status_.get(), 0, 0, sizeof status);
+  if (!destination.empty()) stage(source, offset - lead, sizeof status, size);
   submit();
 
   // Polling calls back on this thread, perhaps after an exception has left this function.
   static thread_local bool is_mapped;
   is_mapped = false;
-  const auto receive = [](Status status, Text /*message*/, void* /*context*/, void* /*unused*/) {
-    is_mapped = status == Status::Success;
+  const auto receive = [](Status result, Text /*message*/, void* /*context*/, void* /*unused*/) {
+    is_mapped = result == Status::Success;
   };
-  api().BufferMapAsync(staging_.get(), kMapRead, 0, size, {.function = receive});
+  api().BufferMapAsync(staging_.get(), kMapRead, 0, sizeof status + size, {.function = receive});
   wait();
   if (!is_mapped) fail<DeviceError>("WebGPU failed copying from the device");
-  const auto* bytes = static_cast<const std::byte*>(api().BufferGetConstMappedRange(staging_.get(), 0, size));
-  std::memcpy(destination.data(), bytes + lead, destination.size());
+  const auto* bytes =
+      static_cast<const std::byte*>(api().BufferGetConstMappedRange(staging_.get(), 0, sizeof status + size));
+  if (reads_status) std::memcpy(status.data(), bytes, sizeof status);
+  std::copy_n(bytes + sizeof status + lead, destination.size(), destination.data());
   api().BufferUnmap(staging_.get());
+  throw_reported(status);
 }
 
-void CommandQueue::throw_reported() {
-  if (!std::exchange(may_have_reports_, false)) return;
-  StatusBlock status{};
-  fetch(status_.get(), 0, std::as_writable_bytes(std::span(status)));
+void CommandQueue::throw_reported(const StatusBlock& status) {
   constexpr StatusBlock kClear{};
   if (status == kClear) return;
 

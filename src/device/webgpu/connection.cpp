@@ -30,7 +30,10 @@ struct Candidate {
   Owned<Adapter> adapter;
   int rank;
   std::string description;
+  Hardware hardware;
 };
+
+constexpr std::uint32_t kNvidia = 0x10DE;
 
 int rank_of(AdapterType type) {
   if (type == AdapterType::Discrete) return 0;
@@ -49,7 +52,10 @@ Candidate describe(Adapter* adapter) {
   const std::string driver = info.description.string();
   Candidate candidate{Owned<Adapter>(adapter), rank_of(info.type),
                       cat(info.device.string(), ", ", name_of(info.backend), driver.empty() ? "" : " driver ",
-                          driver, ", wgpu-native ", api().version)};
+                          driver, ", wgpu-native ", api().version),
+                      {info.type, info.vendor_id == kNvidia && info.backend == BackendType::Vulkan}};
+  if (api().AdapterHasFeature(adapter, Feature::Subgroup) != 0)
+    candidate.hardware.subgroup_size = std::max(static_cast<int>(info.min_subgroup_size), 1);
   api().AdapterInfoFreeMembers(info);
   return candidate;
 }
@@ -98,7 +104,7 @@ Connection::Connection(int ordinal) {
   const Candidate chosen = choose_adapter(ordinal);
   Adapter* adapter = chosen.adapter.get();
   description_ = chosen.description;
-  is_software_ = chosen.rank == rank_of(AdapterType::Cpu);
+  hardware_ = chosen.hardware;
   api().AdapterGetLimits(adapter, &limits_);
 
   has_int64_ = api().AdapterHasFeature(adapter, Feature::Int64) != 0;
@@ -107,6 +113,7 @@ Connection::Connection(int ordinal) {
   std::vector<Feature> features;
   if (has_int64_) features.push_back(Feature::Int64);
   if (has_float64_) features.push_back(Feature::Float64);
+  if (hardware_.subgroup_size > 1) features.push_back(Feature::Subgroup);
 
   device_ = request_device(adapter, {.feature_count = features.size(),
                                      .features = features.data(),

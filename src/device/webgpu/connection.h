@@ -9,6 +9,14 @@
 
 namespace samebits::device::wgpu {
 
+/// What an adapter says of itself.
+struct Hardware {
+  AdapterType type = AdapterType::Unknown;
+  bool is_nvidia_on_vulkan = false;
+  /// The fewest threads in a subgroup; 1 if there are no subgroup operations.
+  int subgroup_size = 1;
+};
+
 /// An open device, with every limit and 64-bit type that its adapter offers. It is never closed.
 class Connection {
  public:
@@ -19,7 +27,7 @@ class Connection {
   [[nodiscard]] Queue* queue() const { return queue_; }
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] const std::string& description() const { return description_; }
-  [[nodiscard]] bool is_software() const { return is_software_; }
+  [[nodiscard]] const Hardware& hardware() const { return hardware_; }
   [[nodiscard]] bool has_int64() const { return has_int64_; }
   [[nodiscard]] bool has_float64() const { return has_float64_; }
   [[nodiscard]] bool is_lost() const { return is_lost_; }
@@ -42,7 +50,7 @@ class Connection {
   Queue* queue_ = nullptr;
   Limits limits_{};
   std::string description_;
-  bool is_software_ = false;
+  Hardware hardware_{};
   bool has_int64_ = false;
   bool has_float64_ = false;
   std::atomic<bool> is_lost_ = false;

@@ -32,7 +32,7 @@ std::string entry(const kernel::Kernel& kernel, const std::vector<std::string>& 
 constexpr Dialect kDialect{
     .name = "Metal",
     .preamble = kPreamble,
-    .types = {"bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "half", "bfloat",
+    .types = {"bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "half", "",
               "float"},
     .chunks = {"uchar2", "uchar4", "uint2", "uint4"},
     .int64_suffix = "l",

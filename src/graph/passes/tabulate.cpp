@@ -86,8 +86,8 @@ NodeId look_up(Graph& graph, NodeId table, NodeId argument, const Node& result) 
 
 Tabulated tabulate(const Graph& graph, int first_input, const Target& target,
                    symbolic::Assumptions& assumptions) {
-  // A GPU has time for more arithmetic while it waits for memory.
-  const int worthwhile_cost = target.is_gpu() ? 36 : 24;
+  // A GPU has time for more arithmetic while it waits for memory, unless that arithmetic comes with checks.
+  const int worthwhile_cost = target.is_gpu() && !target.needs_exact_paths() ? 36 : 24;
   const std::int64_t worthwhile_size = kEntries * (target.is_gpu() ? 64 : 16);
   const std::vector<Lineage> lineage = trace_lineage(graph);
   Tabulated result;

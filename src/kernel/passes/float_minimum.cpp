@@ -1,7 +1,10 @@
 // Builds a minimum and a maximum that propagate NaN and order the zeros, where the hardware's do not.
 
+#include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
+#include <unordered_map>
 
 #include "kernel/passes/passes.h"
 #include "kernel/rewrite.h"
@@ -32,19 +35,38 @@ Staged<T> from_both_orders(bool is_minimum, Staged<T> a, Staged<T> b) {
   return is_minimum ? either : either - bitcast<T>(first ^ second);
 }
 
-/// Compares integers, which no GPU driver flushes or turns into its own NaN-dropping minimum.
-template <class T>
-Staged<T> from_bits(bool is_minimum, Staged<T> a, Staged<T> b) {
-  using Signed = math::detail::SignedBits<T>;
-  const Staged<Signed> x = bitcast<Signed>(a);
-  const Staged<Signed> y = bitcast<Signed>(b);
-  const Staged<bool> is_less = (x < y) ^ ((x & y) < Signed{0});
-  const Staged<bool> takes_a = is_nan(a) | ((is_minimum ? is_less : !is_less) & !is_nan(b));
-  return bitcast<T>(select(takes_a, x, y));
-}
+/// Compares integer keys, which no GPU driver flushes or turns into its own NaN-dropping minimum.
+class Keys {
+ public:
+  template <class T>
+  Staged<T> extreme(bool is_minimum, Staged<T> a, Staged<T> b) {
+    using Signed = math::detail::SignedBits<T>;
+    using Key = Staged<Signed>;
+    // Undoes itself. Negative floats count downwards, and integers upwards.
+    const auto reordered = [](Key x) {
+      return x ^ ((x >> Signed{math::detail::Layout<T>::kWidth - 1}) & std::numeric_limits<Signed>::max());
+    };
+    // NaNs lie at both ends. This wraps those at the losing end round to the winning one.
+    constexpr auto kNanCount = static_cast<Signed>(math::detail::Layout<T>::kImplicitOne - 1);
+    const Signed offset = is_minimum ? kNanCount : -kNanCount;
+    std::unordered_map<int, Value>& known = known_[is_minimum ? 1 : 0];
+    const auto key_of = [&](Staged<T> x) {
+      const auto found = known.find(x.value().id);
+      return found != known.end() ? Key(found->second) : reordered(bitcast<Signed>(x)) + offset;
+    };
+    const Key key = is_minimum ? minimum(key_of(a), key_of(b)) : maximum(key_of(a), key_of(b));
+    const Staged<T> result = bitcast<T>(reordered(key - offset));
+    known[result.value().id] = key.value();
+    return result;
+  }
+
+ private:
+  /// Those of earlier maxima and minima, so that a chain of them never turns back into floats.
+  std::array<std::unordered_map<int, Value>, 2> known_;
+};
 
 template <class T>
-Value lower(Builder& builder, const Instruction& instruction, const Target& target) {
+Value lower(Builder& builder, const Instruction& instruction, const Target& target, Keys& keys) {
   const bool is_minimum = instruction.op == Op::Minimum;
   Staged<T> a(instruction.operands[0]);
   Staged<T> b(instruction.operands[1]);
@@ -52,11 +74,11 @@ Value lower(Builder& builder, const Instruction& instruction, const Target& targ
   if (const auto bits = builder.constant_bits(b.value())) {
     const T constant = std::bit_cast<T>(static_cast<math::detail::Bits<T>>(*bits));
     if (std::isnan(constant)) return b.value();
-    if (!target.is_gpu()) return against_constant(is_minimum, a, constant).value();
+    if (!target.is_gpu() || !target.has_exact_comparisons) return against_constant(is_minimum, a, constant).value();
     if (std::isnormal(constant))
       return select(is_nan(a), a, against_constant(is_minimum, a, constant)).value();
   }
-  return (target.is_gpu() ? from_bits(is_minimum, a, b) : from_both_orders(is_minimum, a, b)).value();
+  return (target.is_gpu() ? keys.extreme(is_minimum, a, b) : from_both_orders(is_minimum, a, b)).value();
 }
 
 }  // namespace
@@ -67,9 +89,9 @@ Kernel lower_float_minimum(Kernel kernel, const Target& target) {
     return instruction.kind == Kind::Elementwise && is_float(instruction.type.dtype) &&
            (instruction.op == Op::Minimum || instruction.op == Op::Maximum);
   };
+  Keys keys;
   return rewrite(kernel, matches, [&](Builder& builder, const Instruction& instruction) {
-    return (instruction.type.dtype == DType::Float64 ? lower<double> : lower<float>)(builder, instruction,
-                                                                                     target);
+    return (instruction.type.dtype == DType::Float64 ? lower<double> : lower<float>)(builder, instruction, target, keys);
   });
 }
 

@@ -18,9 +18,14 @@ Value call(const std::vector<Value>& operands, const Function& function) {
 }
 
 template <class T>
-Value expand(Op op, const std::vector<Value>& operands) {
+Value expand(Op op, const std::vector<Value>& operands, const Target& target) {
   const Staged<T> x(operands.front());
   const Staged<T> y(operands.back());
+  // A softmax underflows too often to leave that to the slow path.
+  if (op == Op::Exp && target.flushes(dtype_of<T>)) {
+    const Builder::FlushProof flush_proof(Staging::builder());
+    return math::unflushed_exp(x).value();
+  }
   switch (op) {
 #define FUNCTION(Id, name, arity, cost) \
   case Op::Id: return call<T, arity>(operands, [](auto... arguments) { return math::name(arguments...); });
@@ -44,14 +49,14 @@ bool has_definition(Op op) {
 
 }  // namespace
 
-Kernel expand_functions(Kernel kernel, const Target& /*target*/) {
+Kernel expand_functions(Kernel kernel, const Target& target) {
   const auto matches = [&](const Instruction& instruction) {
     return instruction.kind == Kind::Elementwise && has_definition(instruction.op) &&
            is_float(operand_dtype(kernel, instruction));
   };
-  return rewrite(kernel, matches, [](Builder& builder, const Instruction& instruction) {
+  return rewrite(kernel, matches, [&](Builder& builder, const Instruction& instruction) {
     const bool is_double = builder.type(instruction.operands[0]).dtype == DType::Float64;
-    const Value result = (is_double ? expand<double> : expand<float>)(instruction.op, instruction.operands);
+    const Value result = (is_double ? expand<double> : expand<float>)(instruction.op, instruction.operands, target);
     return builder.splat(result, instruction.type.lanes);
   });
 }

@@ -11,8 +11,11 @@ namespace {
 
 class IntegerOperations {
  public:
-  IntegerOperations(Builder& builder, Type type)
-      : builder_(builder), type_(type), is_signed_(is_signed_integer(type.dtype)) {}
+  IntegerOperations(Builder& builder, Type type, const Target& target)
+      : builder_(builder),
+        type_(type),
+        is_signed_(is_signed_integer(type.dtype)),
+        may_reach_metal_(target.language == Language::Metal || target.language == Language::Wgsl) {}
 
   Value divide(Value x, Value y, bool wants_remainder) {
     const std::uint64_t known = builder_.constant_bits(y).value_or(0);
@@ -28,7 +31,7 @@ class IntegerOperations {
     }
     // Dividing by 1 in their place gives MIN // -1 = MIN, and a remainder of 0 for both.
     const Value divisor = where(is_bad, number(1), y);
-    Value quotient = apply(Op::Quotient, x, divisor);
+    Value quotient = truncated_quotient(x, divisor);
     Value rest = apply(Op::Subtract, x, apply(Op::Multiply, quotient, divisor));
     if (is_signed_) {
       const Value rounded_up =
@@ -66,6 +69,15 @@ class IntegerOperations {
   }
   Value where(Value condition, Value a, Value b) { return builder_.apply(Op::Where, {condition, a, b}); }
 
+  /// Metal's compiler gets a dividend within 128 of 2^32 wrong if it can see it, so it is given half of it.
+  Value truncated_quotient(Value x, Value y) {
+    if (!may_reach_metal_ || type_.dtype != DType::UInt32) return apply(Op::Quotient, x, y);
+    const Value half = apply(Op::Quotient, apply(Op::RawShiftRight, x, number(1)), y);
+    const Value even = apply(Op::Add, half, half);
+    const Value is_short = apply(Op::GreaterEqual, apply(Op::Subtract, x, apply(Op::Multiply, even, y)), y);
+    return apply(Op::Add, even, builder_.cast(is_short, type_.dtype));
+  }
+
   Value unrolled_power(Value square, std::uint64_t exponent) {
     Value product = number(1);
     for (; exponent != 0; exponent >>= 1U) {
@@ -95,6 +107,7 @@ class IntegerOperations {
   Builder& builder_;
   Type type_;
   bool is_signed_;
+  bool may_reach_metal_;
 };
 
 bool is_total_form(const Instruction& instruction) {
@@ -104,8 +117,8 @@ bool is_total_form(const Instruction& instruction) {
           op == Op::ShiftRight);
 }
 
-Value lower(Builder& builder, const Instruction& instruction) {
-  IntegerOperations operations(builder, instruction.type);
+Value lower(Builder& builder, const Instruction& instruction, const Target& target) {
+  IntegerOperations operations(builder, instruction.type, target);
   const Value x = instruction.operands[0];
   const Value y = instruction.operands[1];
   switch (instruction.op) {
@@ -118,8 +131,9 @@ Value lower(Builder& builder, const Instruction& instruction) {
 
 }  // namespace
 
-Kernel lower_integer_operations(Kernel kernel, const Target& /*target*/) {
-  return rewrite(kernel, is_total_form, lower);
+Kernel lower_integer_operations(Kernel kernel, const Target& target) {
+  return rewrite(kernel, is_total_form,
+                 [&](Builder& builder, const Instruction& instruction) { return lower(builder, instruction, target); });
 }
 
 }  // namespace samebits::kernel

@@ -73,6 +73,7 @@ class NarrowFloats {
       return {builder_.real({DType::Float32, builder_.type(code).lanes}, value), code};
     }
     if (is_native(dtype)) return {builder_.cast(code, DType::Float32), code};
+    const Builder::FlushProof flush_proof(builder_);
     return {math::widen(Word(builder_.cast(code, DType::UInt32)), format).value(), code};
   }
 
@@ -80,6 +81,7 @@ class NarrowFloats {
   Forms rounded(Float x, DType dtype, bool has_short_nan = false) {
     if (is_native(dtype)) return from_code(builder_.cast(x.value(), dtype), dtype);
     if (dtype != DType::BFloat16) {
+      const Builder::FlushProof flush_proof(builder_);
       const Word code = math::narrow(x, format_of(dtype));
       return {math::widen(code, format_of(dtype)).value(), code_of(code, dtype)};
     }

@@ -2,6 +2,7 @@
 // none.
 
 #include <optional>
+#include <utility>
 
 #include "kernel/passes/passes.h"
 #include "kernel/rewrite.h"
@@ -17,6 +18,7 @@ class WarpOperations {
  public:
   explicit WarpOperations(const Target& target)
       : is_native_(target.has_warp_operations),
+        subgroup_size_(target.subgroup_size),
         warp_size_(target.is_gpu() ? target.warp_size : kVirtualWarpSize) {}
 
   Value lower(Builder& builder, const Instruction& instruction) {
@@ -48,7 +50,9 @@ class WarpOperations {
   }
 
   Value shuffle_word(Builder& builder, Instruction shuffle, Value word) {
-    if (is_native_) {
+    const bool stays_in_subgroup =
+        shuffle.kind == Kind::WarpShuffleXor && std::cmp_less(shuffle.immediate, subgroup_size_);
+    if (is_native_ || (subgroup_size_ > 1 && stays_in_subgroup)) {
       shuffle.type = {DType::UInt32};
       shuffle.operands[0] = word;
       return builder.append(std::move(shuffle));
@@ -88,6 +92,7 @@ class WarpOperations {
   }
 
   bool is_native_;
+  int subgroup_size_;
   int warp_size_;
   std::optional<MemoryId> exchange_;
 };
