@@ -24,6 +24,7 @@ from bench.measure import Comparison, alternate, as_tuple, attempt, size_in_byte
 from bench.products import products
 from bench.report import Row, Table
 from bench.sampling import sampling
+from bench.webgpu import webgpu
 from bench.workloads import DEFAULT_ROWS, Input, Workload, all_workloads, where_less
 
 SWEPT_LENGTHS = (7, 33, 127, 512, 1001, 4097, 32001, 151936, 1_000_000)
@@ -254,5 +255,6 @@ MODES = {
         attention,
         cliffs,
         graphs,
+        webgpu,
     )
 }

@@ -140,7 +140,8 @@ std::string wgsl_constant(DType dtype, std::uint64_t bits) {
 }
 
 std::string wgsl_opaque(DType dtype, const std::string& value) {
-  return cat('(', value, " ^ ", wgsl_type(dtype), "(launch.zeros[0]))");
+  // A sum, since the library's own XOR with the same zero would undo another.
+  return cat('(', value, " + ", wgsl_type(dtype), "(launch.zeros[0]))");
 }
 
 std::string wgsl_operation(Op op, DType operand, DType result, Arguments arguments, const Target& target) {

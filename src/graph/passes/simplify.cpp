@@ -68,6 +68,7 @@ class Simplifier {
     if (const auto same = equal_input(graph, node)) return *same;
     fold_constants(graph, node);
     multiply_by_reciprocal(graph, node);
+    skip_search_of_softmax(graph, node);
     return intern(graph, std::move(node));
   }
 
@@ -122,12 +123,41 @@ class Simplifier {
   }
 
   void multiply_by_reciprocal(Graph& graph, Node& node) {
-    if (node.operation != Operation(Elementwise{Op::Divide})) return;
+    if (!is(node, Elementwise{Op::Divide})) return;
     const auto* divisor = graph[node.inputs[1]].as<Constant>();
     if (const auto bits = divisor != nullptr ? exact_reciprocal(divisor->bits, node.dtype) : std::nullopt) {
       node.operation = Elementwise{Op::Multiply};
       node.inputs[1] = intern(graph, {Constant{*bits}, node.dtype, node.shape});
     }
+  }
+
+  static bool is(const Node& node, const Operation& operation) { return node.operation == operation; }
+
+  /// If the node is `op(x, reduction(x))`, with the reduction broadcast along its rows, that reduction.
+  static std::optional<NodeId> own_reduction(const Graph& graph, const Node& node, Op op, Op reduction) {
+    if (!is(node, Elementwise{op}) || !graph[node.inputs[1]].is<Broadcast>()) return std::nullopt;
+    const Node& column = graph[graph[node.inputs[1]].inputs[0]];
+    if (!column.is<Reshape>()) return std::nullopt;
+    const Node& reduced = graph[column.inputs[0]];
+    Exprs kept = reduced.shape;
+    kept.emplace_back(1);
+    const bool fits = is(reduced, Reduce{reduction}) && reduced.inputs[0] == node.inputs[0] && column.shape == kept;
+    return fits ? std::optional(column.inputs[0]) : std::nullopt;
+  }
+
+  /// The greatest probability of a softmax is that of the greatest logit, since no other `exp` is above 1 and
+  /// rounding keeps the order of quotients. If any probability is NaN, so is that one.
+  void skip_search_of_softmax(Graph& graph, Node& node) {
+    if (!is(node, Reduce{Op::Maximum})) return;
+    const auto total = own_reduction(graph, graph[node.inputs[0]], Op::Divide, Op::Add);
+    if (!total) return;
+    const Node& weights = graph[graph[*total].inputs[0]];
+    if (!is(weights, Elementwise{Op::Exp})) return;
+    const auto top = own_reduction(graph, graph[weights.inputs[0]], Op::Subtract, Op::Maximum);
+    if (!top) return;
+    const NodeId zero = intern(graph, {Elementwise{Op::Subtract}, node.dtype, node.shape, {*top, *top}});
+    node.inputs = {intern(graph, {Elementwise{Op::Exp}, node.dtype, node.shape, {zero}}), *total};
+    node.operation = Elementwise{Op::Divide};
   }
 
   NodeId intern(Graph& graph, Node node) {

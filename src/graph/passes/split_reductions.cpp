@@ -27,7 +27,9 @@ bool should_split(const Graph& graph, const Node& reduction, const Target& targe
   // A CPU packs the operands of a product, whichever way they lie.
   const bool is_packed = !target.is_gpu() && reduction.is<Product>();
   const bool is_across = !is_packed && runs_across_memory(graph, reduction.inputs[0]);
-  const std::int64_t longest_whole = (is_across ? 32 : 256) * kTile;
+  // Without clusters, no other group can help with a row that is too long for one group's registers.
+  const bool is_alone = target.is_gpu() && target.max_cluster_size == 1 && reduction.is<Reduce>();
+  const std::int64_t longest_whole = (is_across || is_alone ? 32 : 256) * kTile;
   const std::int64_t enough_groups = target.is_gpu() ? target.processor_count : 8;
   const std::int64_t rows_to_a_group = is_across ? (target.is_gpu() ? 16 : 1024) : 1;
   return assumptions.less(longest_whole, graph[reduction.inputs[0]].shape.back()) &&
