@@ -192,8 +192,10 @@ template <template <class> class V, class T>
 Guess<V, T> corrected(V<T> near, V<T> rest, V<T> slope) {
   const V<T> low = fma(rest, slope * T(1 - 0x1p-19), near);
   const V<T> high = fma(rest, slope * T(1 + 0x1p-19), near);
+  const V<bool> is_finite = bits_of(low) * Bits<T>{2} < 2 * Layout<T>::kExponentMask;
   // The sum loses the sign of a zero.
-  return {bitcast<T>(bits_of(low) | (bits_of(near) & Layout<T>::kSignBit)), bits_of(high - low) != Bits<T>{0}};
+  return {bitcast<T>(bits_of(low) | (bits_of(near) & Layout<T>::kSignBit)),
+          (bits_of(low) != bits_of(high)) | !is_finite};
 }
 
 }  // namespace detail
@@ -201,7 +203,7 @@ Guess<V, T> corrected(V<T> near, V<T> rest, V<T> slope) {
 template <template <class> class V, class T>
 Guess<V, T> guess_quotient(V<T> a, V<T> b) {
   constexpr auto kLeast = std::bit_cast<detail::Bits<T>>(detail::two_to_the<T>(-100));
-  constexpr auto kGreatest = std::bit_cast<detail::Bits<T>>(detail::two_to_the<T>(32));
+  constexpr auto kGreatest = std::bit_cast<detail::Bits<T>>(detail::two_to_the<T>(54));
   const V<T> reciprocal = T(1) / b;
   const V<T> near = a * reciprocal;
   const Guess<V, T> guess = detail::corrected(near, fma(-b, near, a), reciprocal);

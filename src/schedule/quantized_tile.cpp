@@ -37,6 +37,33 @@ class SegmentMultiplier {
     return read(partials);
   }
 
+  /// The block's sums, times the weights' scales but not yet x's.
+  std::vector<Value> block_values(const Expr& block, bool unrolls = false) {
+    const Tile sums = weighted_sums(block, unrolls);
+    const Tile minimum_sums = format_.has_sub_minima() ? sub_minimum_sums(block, unrolls) : Tile();
+    const auto scales = [&](int which) {
+      return tabulate(columns_, [&](int column) { return weights_.scale(column, block, which); });
+    };
+    const Tile d = scales(0);
+    const Tile m = format_.has_offset ? scales(1) : Tile();
+    Tile values;
+    for (int row = 0; row < std::ssize(rows_); ++row) {
+      const bool has_plain_offset = format_.has_offset && !format_.has_sub_minima();
+      const Value plain_sum =
+          has_plain_offset ? w_.cast(w_.splat(x_sum(row, block, 0), lanes_), DType::Float32) : Value();
+      for (int column = 0; column < columns_; ++column) {
+        const int i = row * columns_ + column;
+        const Float sum = convert<float>(Int(sums[i]));
+        const Float value = format_.has_offset
+                                ? fma(sum, Float(d[column]),
+                                      Float(plain_sum ? plain_sum : minimum_sums[i]) * Float(m[column]))
+                                : sum * Float(d[column]);
+        values.push_back(value.value());
+      }
+    }
+    return values;
+  }
+
  private:
   using Tile = std::vector<Value>;
   using Int = kernel::Staged<std::int32_t>;
@@ -133,17 +160,23 @@ class SegmentMultiplier {
     }
   }
 
+  template <class Body>
+  void for_each_chunk(bool unrolls, const Body& body) {
+    if (!unrolls) return w_.loop(format_.chunks(), body);
+    for (int number = 0; number < format_.chunks(); ++number) body(Expr(number));
+  }
+
   /// The block's sums of x's codes times the weights' integers w.
-  Tile weighted_sums(const Expr& block) {
+  Tile weighted_sums(const Expr& block, bool unrolls) {
     const Tile totals = variables(format_.has_sub_scales() ? filled(DType::Int32) : start_sums(block, 0));
-    w_.loop(format_.chunks(), [&](const Expr& number) { add_chunk(totals, {block, number}); });
+    for_each_chunk(unrolls, [&](const Expr& number) { add_chunk(totals, {block, number}); });
     return read(totals);
   }
 
   /// Its sums of x's codes times their sub-minima. They stay below 2**24, so floats hold them exactly.
-  Tile sub_minimum_sums(const Expr& block) {
+  Tile sub_minimum_sums(const Expr& block, bool unrolls) {
     const Tile totals = variables(filled(DType::Float32));
-    w_.loop(format_.chunks(), [&](const Expr& number) {
+    for_each_chunk(unrolls, [&](const Expr& number) {
       for_each_pair(
           [&](int row) { return w_.cast(w_.splat(x_sum(row, block, number), lanes_), DType::Float32); },
           [&](int column) { return weights_.sub_minimum(column, {block, number}); },
@@ -158,27 +191,11 @@ class SegmentMultiplier {
   }
 
   void add_block(const Tile& partials, const Expr& block) {
-    const Tile sums = weighted_sums(block);
-    const Tile minimum_sums = format_.has_sub_minima() ? sub_minimum_sums(block) : Tile();
-    const auto scales = [&](int which) {
-      return tabulate(columns_, [&](int column) { return weights_.scale(column, block, which); });
-    };
-    const Tile d = scales(0);
-    const Tile m = format_.has_offset ? scales(1) : Tile();
+    const Tile values = block_values(block);
     for (int row = 0; row < std::ssize(rows_); ++row) {
       const Float s(w_.load(w_.memory_of(product_.x_scales), w_.index(x_block(row, block))));
-      const bool has_plain_offset = format_.has_offset && !format_.has_sub_minima();
-      const Value plain_sum =
-          has_plain_offset ? w_.cast(w_.splat(x_sum(row, block, 0), lanes_), DType::Float32) : Value();
-      for (int column = 0; column < columns_; ++column) {
-        const int i = row * columns_ + column;
-        const Float sum = convert<float>(Int(sums[i]));
-        const Float value = format_.has_offset
-                                ? fma(sum, Float(d[column]),
-                                      Float(plain_sum ? plain_sum : minimum_sums[i]) * Float(m[column]))
-                                : sum * Float(d[column]);
-        w_.write(partials[i], fma(value, s, Float(w_.read(partials[i]))).value());
-      }
+      for (int i = row * columns_; i < (row + 1) * columns_; ++i)
+        w_.write(partials[i], fma(Float(values[i]), s, Float(w_.read(partials[i]))).value());
     }
   }
 
@@ -302,6 +319,12 @@ std::vector<Value> multiply_segment(Writer& w, const QuantizedProduct& product, 
                                     int lanes, std::span<const Expr> rows, const Expr& segment) {
   const kernel::Builder::FlushProof flush_proof(w);  // since tiny scales count as 0
   return SegmentMultiplier(w, product, weights, lanes, rows, segment).run();
+}
+
+std::vector<Value> multiply_block(Writer& w, const QuantizedProduct& product, const TileWeights& weights,
+                                  std::span<const Expr> rows, const Expr& block, bool unrolls) {
+  const kernel::Builder::FlushProof flush_proof(w);
+  return SegmentMultiplier(w, product, weights, 1, rows, 0).block_values(block, unrolls);
 }
 
 void run_epilogue(Writer& w, const Fusion& fusion, const Expr& x_row, const Expr& w_row,

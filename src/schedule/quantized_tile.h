@@ -104,6 +104,11 @@ class StoredWeights final : public TileWeights {
 std::vector<Value> multiply_segment(Writer& w, const QuantizedProduct& product, const TileWeights& weights,
                                     int lanes, std::span<const Expr> rows, const Expr& segment);
 
+/// The tile's terms for one block, before they are multiplied by x's scale. `weights` are those of the first
+/// segment, and `block` counts from its start.
+std::vector<Value> multiply_block(Writer& w, const QuantizedProduct& product, const TileWeights& weights,
+                                  std::span<const Expr> rows, const Expr& block, bool unrolls);
+
 /// Runs the rest of the fusion at a row of x and a row of the weights, where its products have these values.
 /// `w_row` may have lanes, and reach into the padding of the last panel.
 void run_epilogue(Writer& w, const Fusion& fusion, const Expr& x_row, const Expr& w_row,

@@ -35,6 +35,9 @@ void add_float_arithmetic(const Array& a, const Array& b, Outputs& outputs) {
   EXPRESSION(maximum(a, nan));
   EXPRESSION(minimum(a, inf));
   EXPRESSION(isnan(a - b));
+  EXPRESSION(a - b != 0);
+  EXPRESSION(a * b != a);
+  EXPRESSION(-0.0 * a);
   EXPRESSION(where(a > 0, a, -inf));
   EXPRESSION(fma(a, b, 0));
   // A range that holds for every number says nothing about a NaN.

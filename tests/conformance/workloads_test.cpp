@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include "core/access.h"
+#include "registry/devices.h"
 #include "conformance/suite.h"
 
 namespace samebits::test {
@@ -228,9 +230,25 @@ TEST_P(Conformance, MinPOverAVocabulary) {
   const Subject subject = subject_of(workload, device(), false);
   for (const int rows : is_sampled(device()) ? std::vector{1} : std::vector{1, 32}) {
     const Operands operands = make_arguments(workload, Float32, rows, 151'936);
-    expect_fused(subject, workload, operands, device());
+    // Without clusters, the maximum and the sum each take two kernels, so that many groups share a row.
+    const Target& target = detail::Access::state(device())->target();
+    if (target.is_gpu() && target.max_cluster_size == 1) {
+      EXPECT_LE(subject.kernel_count(operands), 5) << subject.explain(operands);
+    } else {
+      expect_fused(subject, workload, operands, device());
+    }
     subject.expect_conforms(operands);
   }
+}
+
+TEST_P(Conformance, TheGreatestProbabilityOfASoftmax) {
+  constexpr double kInf = std::numeric_limits<double>::infinity();
+  const auto body = [](Inputs in) { return Outputs{{"max", max(softmax(in[0]), -1)}}; };
+  const Array corners = vector_of({0, -0.0, -1e-9, 1, kInf, 1, -kInf, -kInf, -kInf, -kInf, 2, -kInf, 3e38, -3e38, 0},
+                                  DType::Float32);
+  const Subject subject(device(), body);
+  subject.expect_conforms({reshape(corners, {5, 3})});
+  subject.expect_conforms({random_array(DType::Float32, {200, 9}, Mix::FewSpecial, 1)});
 }
 
 }  // namespace

@@ -34,6 +34,15 @@ struct Candidate {
 };
 
 constexpr std::uint32_t kNvidia = 0x10DE;
+constexpr std::uint32_t kAmd = 0x1002;
+
+// wgpu-native leaves the sizes at 0. No probe can tell, since some drivers choose one for each kernel.
+int least_subgroup_size(const AdapterInfo& info) {
+  constexpr int kPromised = 4;
+  const bool is_apple = info.backend == BackendType::Metal && info.device.string().starts_with("Apple");
+  if (info.vendor_id == kNvidia || info.vendor_id == kAmd || is_apple) return 32;
+  return std::max(static_cast<int>(info.min_subgroup_size), kPromised);
+}
 
 int rank_of(AdapterType type) {
   if (type == AdapterType::Discrete) return 0;
@@ -55,7 +64,7 @@ Candidate describe(Adapter* adapter) {
                           driver, ", wgpu-native ", api().version),
                       {info.type, info.vendor_id == kNvidia && info.backend == BackendType::Vulkan}};
   if (api().AdapterHasFeature(adapter, Feature::Subgroup) != 0)
-    candidate.hardware.subgroup_size = std::max(static_cast<int>(info.min_subgroup_size), 1);
+    candidate.hardware.subgroup_size = least_subgroup_size(info);
   api().AdapterInfoFreeMembers(info);
   return candidate;
 }
