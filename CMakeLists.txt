@@ -22,6 +22,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 # A contracted a*b+c in the reference interpreter would break the contract it stands for.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # At -O3 it loses track of which alternative a variant holds.
+  add_compile_options("$<$<CONFIG:Release>:-Wno-maybe-uninitialized;-Wno-stringop-overflow>")
+endif()
 if(SAMEBITS_SANITIZE)
   add_compile_options(-fsanitize=${SAMEBITS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SAMEBITS_SANITIZE})

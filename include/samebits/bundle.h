@@ -44,10 +44,10 @@ class SAMEBITS_API Exporter {
 
   /// Traces `body` now. `example` is a dict with an argument for each parameter; a call may differ from it in
   /// the elements of arrays, in integers and reals, and as the options say. Adding a name again gives that
-  /// function another signature. Captured arrays must stay unchanged until they are written.
+  /// function another signature. Writing fails if a captured array has changed since.
   void add(const std::string& name, const Body& body, const Tree& example, const ExportOptions& options = {});
 
-  /// Any UTF-8 text, for whoever loads the file.
+  /// Any UTF-8 text without NUL, for whoever loads the file.
   void set_metadata(const std::string& key, const std::string& value);
 
   /// Replaces the file in one step, or throws and leaves it as it was. It also carries compiled kernels for
@@ -94,6 +94,8 @@ struct LoadOptions {
   /// Trusts the file as one would a shared library: its compiled kernels run if they fit the device, and its
   /// hand-written ones get no added bounds checks. "cuda" then opens without NVRTC too.
   bool run_native_code = false;
+  /// Reads the file into memory in place of mapping it, so that anything may then happen to the file.
+  bool copies = false;
 };
 
 /// An exported file, loaded on a device; copying one copies a handle.

@@ -223,6 +223,7 @@ typedef struct samebits_load_options {
   size_t struct_size;
   const char* device;
   bool run_native_code; /* trust the file as one would a shared library */
+  bool copies;          /* read it, in place of mapping it */
 } samebits_load_options;
 
 /* `options` may be NULL. */

@@ -174,7 +174,8 @@ nb::object dlpack(const Array& self, std::optional<std::intptr_t> stream, std::o
   check_readable(self);
   const DLPackDevice own = dlpack_device(self.device());
   const DLPackDevice wanted =
-      dl_device.is_none() ? own : DLPackDevice{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
+      dl_device.is_none() ? own
+                          : DLPackDevice{from_python<int>(dl_device[0]), from_python<int>(dl_device[1])};
   const bool moves = wanted != own;
   if (moves && copy == false) throw nb::buffer_error("an array cannot move to another device without a copy");
   Device destination = self.device();

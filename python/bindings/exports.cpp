@@ -39,15 +39,30 @@ bool is_marker(nb::handle object, const char* type) {
          nb::isinstance(object, nb::module_::import_("samebits._bounds").attr(type));
 }
 
+bool is_text_or_number_subclass(nb::handle object) {
+  PyObject* pointer = object.ptr();
+  return (PyUnicode_Check(pointer) && !PyUnicode_CheckExact(pointer)) ||
+         (PyLong_Check(pointer) && !PyLong_CheckExact(pointer) && !PyBool_Check(pointer));
+}
+
 class TreeMaker {
  public:
   /// With `options`, it takes Bounds and Varying, and notes there where they stand.
   explicit TreeMaker(ExportOptions* options = nullptr) : options_(options) {}
 
+  static Tree of_results(nb::handle results) {
+    TreeMaker maker;
+    maker.names_fields_ = false;
+    return maker.make(results);
+  }
+
   Tree make(nb::handle object) {
     if (const Array* array = as_array(object)) return leaf(*array);
     if (has_items(object)) return container(object);
     if (object.is_none()) return leaf({});
+    // The function would be traced with the plain value, and might take another branch.
+    if (options_ != nullptr && is_text_or_number_subclass(object))
+      refuse(object, "a plain str or int, which is all that a file can hold of it");
     if (PyUnicode_Check(object.ptr())) return leaf(utf8_of(object));
     if (const Quantized* weights = as_quantized(object)) return leaf(*weights);
     if (options_ != nullptr && is_marker(object, "Bounds")) {
@@ -92,10 +107,19 @@ class TreeMaker {
       }
       return Tree::dict(std::move(pairs));
     }
+    if (names_fields_ && PyTuple_Check(object.ptr()) && nb::hasattr(object, "_fields")) {
+      std::vector<std::pair<std::string, Tree>> pairs;
+      for (const nb::handle field : object.attr("_fields"))
+        pairs.emplace_back(utf8_of(field), make(items.at(pairs.size()).value));
+      return Tree::dict(std::move(pairs));
+    }
     std::vector<Tree> trees;
-    // The auxiliary data of a registered class must be the same in every call, and so goes as text.
-    for (const auto& [key, value] : items)
+    for (const auto& [key, value] : items) {
+      // The auxiliary data of a registered class must be the same in every call, and so goes as text.
+      if (key.is_valid() && !nb::cast<bool>(tracing_support("is_plain_data")(key)))
+        refuse(key, "auxiliary data that a file can hold: numbers, strings, None, or tuples of them");
       trees.push_back(make(key.is_valid() ? nb::object(nb::repr(key)) : value));
+    }
     return PyList_Check(object.ptr()) ? Tree::list(std::move(trees)) : Tree::tuple(std::move(trees));
   }
 
@@ -109,6 +133,8 @@ class TreeMaker {
   }
 
   ExportOptions* options_;
+  /// Whether a named tuple counts as a dict, so that a call cannot confuse its fields.
+  bool names_fields_ = true;
   int leaves_ = 0;
   nb::object axes_;
   std::unordered_map<PyObject*, std::size_t> numbers_;
@@ -166,8 +192,8 @@ Tree trace(nb::handle function, nb::handle example, const Tree& traced) {
   Tree results;
   try {
     StandIns stand_ins;
-    results =
-        TreeMaker().make(call_python(function, nb::make_tuple(stand_ins.make(example, traced)), nb::dict()));
+    results = TreeMaker::of_results(
+        call_python(function, nb::make_tuple(stand_ins.make(example, traced)), nb::dict()));
     if (stand_ins.were_changed())
       throw TraceError("it changes one of its arguments, which a file cannot repeat; return the new values");
   } catch (const nb::python_error& error) {

@@ -19,7 +19,8 @@ bool is_numpy_scalar(nb::handle object);
 bool is_array_like(nb::handle object);
 Array import_array(nb::handle object);
 
-/// `__dlpack__`, with `stream` as that protocol numbers it. `is_copy` tells that the array was just made for this.
+/// `__dlpack__`, with `stream` as that protocol numbers it. `is_copy` tells that the array was just made for
+/// this.
 nb::object export_array(const Array& array, std::optional<std::intptr_t> stream, bool versioned,
                         std::optional<bool> copy, bool is_copy);
 

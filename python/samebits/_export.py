@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from samebits import _core, errors
+from samebits import _core, _tracing, errors
 from samebits._compile import _Call
 from samebits.typing import DeviceLike
 
@@ -88,10 +88,18 @@ class Exporter:
         names, positional = _name_parameters(function, len(args), kwargs)
         example = {each: args[i] if i < len(args) else kwargs[each] for i, each in enumerate(names)}
 
+        held_before = _tracing.holds_traced_values(function)
+
         def body(traced: dict[str, Any]) -> Any:
-            return function(
+            results = function(
                 *(traced[each] for each in names[: len(args)]), **{each: traced[each] for each in kwargs}
             )
+            if not held_before and _tracing.holds_traced_values(function):
+                raise errors.TraceError(
+                    "it keeps a result in its object or its closure, which a file cannot repeat; "
+                    "pass the state in and return it"
+                )
+            return results
 
         offered = {
             each for i, each in enumerate(names) if each in donated or (i < positional and i in donated)
@@ -159,12 +167,8 @@ class Bundle:
     def __init__(self, bundle: _core._Bundle) -> None:
         self._bundle = bundle
 
-    @functools.cached_property
-    def _only(self) -> LoadedFunction:
-        return LoadedFunction(self._bundle.function(None))
-
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._only(*args, **kwargs)
+        return self._bundle.function(None)(*args, **kwargs)
 
     def __getitem__(self, name: str) -> LoadedFunction:
         return LoadedFunction(self._bundle.function(_text(name, "a function's name")))

@@ -73,6 +73,13 @@ def holds_traced_values(root: object) -> bool:
     return False
 
 
+def is_plain_data(value: object) -> bool:
+    """Whether its `repr` says all of it, and is the same in another process."""
+    if type(value) in (tuple, list):
+        return all(map(is_plain_data, value))  # type: ignore[call-overload]
+    return value is None or type(value) in (bool, int, float, str, bytes)
+
+
 def number_as_array(number: float, *args: Any, **kwargs: Any) -> np.ndarray[Any, Any]:
     """NumPy lets a Python number take an array's dtype, but some functions know one only by its `type`."""
     asker = sys._getframe(1).f_code

@@ -53,6 +53,7 @@ impl<'a> Borrowed<'a> {
 ///
 /// A function overwrites a donated array only if it was moved into the call, and has no clone or view.
 #[derive(Debug)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Argument<'a> {
     Value(Value),

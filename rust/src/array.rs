@@ -74,7 +74,9 @@ impl Array {
         owner: O,
     ) -> Result<Self> {
         unsafe extern "C" fn release<O>(owner: *mut c_void) {
-            drop(unsafe { Box::from_raw(owner.cast::<O>()) });
+            let owner = unsafe { Box::from_raw(owner.cast::<O>()) };
+            // A panic has been printed by then, and must not unwind into the library.
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(owner)));
         }
         let (name, device) = (c_string(dtype.name())?, device.0.as_ptr());
         let owner = Box::into_raw(Box::new(owner)).cast();

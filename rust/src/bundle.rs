@@ -28,20 +28,33 @@ unsafe fn fetch<T: FromValue>(make: impl FnOnce(sys::Made) -> sys::Status) -> Re
     T::from_value(Value::from_handle(unsafe { Handle::made_by(make) }?)?)
 }
 
-/// Verifies an exported file, and maps its arrays or copies them to the GPU. No native code of the file runs.
-///
-/// As with a shared library, the file may be replaced while it is in use, but not written to or truncated.
+/// Reads an exported file and verifies it. No native code of the file runs.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Bundle> {
-    Bundle::open(path.as_ref(), device, false)
+    Bundle::open(path.as_ref(), device, Trust::None)
 }
 
-/// The same, but its compiled kernels run if they fit the device, and its hand-written ones get no added bounds
+/// The same, but it maps the file, so that on the CPU its arrays are not copied.
+///
+/// # Safety
+/// While the bundle or its results live, the file may be replaced, but not written to or truncated.
+pub unsafe fn load_mapped(path: impl AsRef<Path>, device: &Device) -> Result<Bundle> {
+    Bundle::open(path.as_ref(), device, Trust::StaysUnchanged)
+}
+
+/// As `load_mapped`, but its compiled kernels run if they fit the device, and its hand-written ones get no added
 /// checks. "cuda" then needs only the driver.
 ///
 /// # Safety
-/// The file can do whatever a shared library can.
+/// As for `load_mapped`, and the file can do whatever a shared library can.
 pub unsafe fn load_trusted(path: impl AsRef<Path>, device: &Device) -> Result<Bundle> {
-    Bundle::open(path.as_ref(), device, true)
+    Bundle::open(path.as_ref(), device, Trust::Full)
+}
+
+#[derive(PartialEq)]
+enum Trust {
+    None,
+    StaysUnchanged,
+    Full,
 }
 
 /// Verifies a file, and gives its signatures, sizes and targets, for people.
@@ -52,11 +65,12 @@ pub fn describe(path: impl AsRef<Path>) -> Result<String> {
 }
 
 impl Bundle {
-    fn open(path: &Path, device: &Device, run_native_code: bool) -> Result<Self> {
+    fn open(path: &Path, device: &Device, trust: Trust) -> Result<Self> {
         let options = sys::LoadOptions {
             struct_size: size_of::<sys::LoadOptions>(),
             device: device.0.as_ptr(),
-            run_native_code,
+            run_native_code: trust == Trust::Full,
+            copies: trust == Trust::None,
         };
         let mut raw = null_mut();
         // SAFETY: the texts end in NUL.

@@ -28,10 +28,10 @@ mod value;
 
 pub use arguments::{Argument, Arguments, Borrowed};
 pub use array::{Array, Weights};
-pub use bundle::{describe, load, load_trusted, Bundle};
+pub use bundle::{describe, load, load_mapped, load_trusted, Bundle};
 pub use device::{Device, StreamScope};
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use function::{compile, compile_with, Body, CompileOptions, Function, Stats};
 pub use parameters::{Axes, Index, Operand, Shape};
-pub use value::{FromValue, Number, Symbol, Value};
+pub use value::{FromValue, Number, Value};

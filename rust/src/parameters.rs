@@ -78,6 +78,7 @@ impl<const N: usize> From<[i32; N]> for Axes {
 
 /// One item of an index, as in NumPy. Integers, arrays and ranges convert to it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Index {
     At(Number),

@@ -65,6 +65,7 @@ pub struct LoadOptions {
     pub struct_size: usize,
     pub device: Text,
     pub run_native_code: bool,
+    pub copies: bool,
 }
 
 pub type Body = unsafe extern "C" fn(*mut c_void, Values, usize, Made) -> Status;

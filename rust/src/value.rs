@@ -4,25 +4,31 @@ use crate::error::check;
 use crate::handle::{c_string, string, Handle};
 use crate::{sys, Array, DType, Device, Error, ErrorKind, Result, Weights};
 
-/// A number of a function that is being traced, whose value may change from call to call.
-#[derive(Clone, Debug)]
-pub struct Symbol(Handle);
-
 /// A plain number, or a size. It has no dtype: it is rounded to that of the array it meets.
+///
+/// In a function that is being traced it is a symbol, whose value may change from call to call.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub enum Number {
+pub struct Number(Held);
+
+// Private, since code that could tell a symbol from a value would do one thing compiled and another eagerly.
+#[derive(Clone, Debug)]
+enum Held {
     Bool(bool),
     Integer(i64),
     Unsigned(u64),
     Real(f64),
-    Symbol(Symbol),
+    Symbol(Handle),
 }
 
 impl Number {
     /// Reading a symbol ties the trace to its present value.
     pub fn to_i64(&self) -> Result<i64> {
         Value::from(self).into_handle(false)?.get(sys::samebits_get_integer, 0)
+    }
+
+    /// The same, for an integer that is not negative.
+    pub fn to_u64(&self) -> Result<u64> {
+        Value::from(self).into_handle(false)?.get(sys::samebits_get_unsigned, 0)
     }
 
     /// The same, as the nearest `f64`.
@@ -99,12 +105,12 @@ impl Value {
                     return Handle::made_by(|view| sys::samebits_read_only(array.0.as_ptr(), view))
                 }
                 Self::Array(Array(handle)) | Self::Weights(Weights(handle)) => return Ok(handle),
-                Self::Number(Number::Symbol(symbol)) => return Ok(symbol.0),
+                Self::Number(Number(Held::Symbol(handle))) => return Ok(handle),
                 Self::None => sys::samebits_none(),
-                Self::Number(Number::Bool(x)) => sys::samebits_boolean(x),
-                Self::Number(Number::Integer(x)) => sys::samebits_integer(x),
-                Self::Number(Number::Unsigned(x)) => sys::samebits_unsigned(x),
-                Self::Number(Number::Real(x)) => sys::samebits_real(x),
+                Self::Number(Number(Held::Bool(x))) => sys::samebits_boolean(x),
+                Self::Number(Number(Held::Integer(x))) => sys::samebits_integer(x),
+                Self::Number(Number(Held::Unsigned(x))) => sys::samebits_unsigned(x),
+                Self::Number(Number(Held::Real(x))) => sys::samebits_real(x),
                 Self::Text(text) => sys::samebits_text(c_string(text)?.as_ptr()),
                 Self::List(items) => {
                     let items = all(items)?;
@@ -137,7 +143,7 @@ impl Value {
             sys::kind::NONE => Self::None,
             sys::kind::BOOLEAN => handle.get(sys::samebits_get_boolean, false)?.into(),
             sys::kind::INTEGER | sys::kind::REAL if unsafe { sys::samebits_is_tracing() } => {
-                Number::Symbol(Symbol(handle)).into()
+                Number(Held::Symbol(handle)).into()
             }
             sys::kind::INTEGER => match handle.get(sys::samebits_get_integer, 0) {
                 Ok(integer) => integer.into(),
@@ -178,7 +184,7 @@ macro_rules! numbers {
     ($($type:ty: $variant:ident),*) => {$(
         impl From<$type> for Number {
             fn from(number: $type) -> Self {
-                Self::$variant(number as _)
+                Self(Held::$variant(number as _))
             }
         }
         impl From<$type> for Value {
@@ -205,6 +211,18 @@ pub trait FromValue: Sized {
 impl FromValue for Value {
     fn from_value(value: Value) -> Result<Self> {
         Ok(value)
+    }
+}
+
+impl FromValue for i64 {
+    fn from_value(value: Value) -> Result<Self> {
+        Number::from_value(value)?.to_i64()
+    }
+}
+
+impl FromValue for f64 {
+    fn from_value(value: Value) -> Result<Self> {
+        Number::from_value(value)?.to_f64()
     }
 }
 
@@ -299,4 +317,4 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples!(2 (a: A, b: B), 3 (a: A, b: B, c: C), 4 (a: A, b: B, c: C, d: D));
+tuples!(1 (a: A), 2 (a: A, b: B), 3 (a: A, b: B, c: C), 4 (a: A, b: B, c: C, d: D));

@@ -153,3 +153,15 @@ fn a_loaded_function_keeps_its_names_and_nesting() -> Result<()> {
     assert_eq!(dense(9).unwrap_err().to_string(), "dense: n was exported from 0 to 5, but is 9");
     Ok(())
 }
+
+#[test]
+fn the_safe_load_outlasts_what_happens_to_the_file() -> Result<()> {
+    let path = std::env::temp_dir().join(format!("samebits-{}.samebits", std::process::id()));
+    std::fs::copy(SAMPLE, &path).unwrap();
+    let bundle = load(&path, &Device::default())?;
+    let is_mapped =
+        std::fs::read_to_string("/proc/self/maps").unwrap_or_default().contains(path.to_str().unwrap());
+    std::fs::remove_file(&path).unwrap();
+    assert!(!is_mapped && !bundle.names()?.is_empty());
+    Ok(())
+}

@@ -12,8 +12,9 @@ namespace bundle {
 
 /// A verified file, with its arrays mapped on the host.
 struct Contents {
-  Contents(const std::filesystem::path& path, bool is_trusted)
-      : container(path), program(stored::decode(container.text(stored::kProgram), is_trusted)) {
+  Contents(const std::filesystem::path& path, const LoadOptions& options)
+      : container(path, options.copies),
+        program(stored::decode(container.text(stored::kProgram), options.run_native_code)) {
     if (program.functions.empty()) stored::damaged("it has no function");
     for (const stored::Overload& overload : program.functions) {
       for (const stored::Branch& branch : overload.branches) {
@@ -45,8 +46,8 @@ namespace {
 
 using bundle::Contents;
 
-Contents open(const std::filesystem::path& path, bool is_trusted) try {
-  return {path, is_trusted};
+Contents open(const std::filesystem::path& path, const LoadOptions& options) try {
+  return {path, options};
 } catch (const FileError& error) {
   fail<FileError>("cannot load ", path.string(), ": ", error.what());
 } catch (const ValueError& error) {
@@ -83,7 +84,7 @@ struct Bundle::State {
 
 Bundle Bundle::load(const std::filesystem::path& path, const LoadOptions& options) {
   const trace::Trace::Pause pause;
-  Contents contents = open(path, options.run_native_code);
+  Contents contents = open(path, options);
   const bool may_lack_compiler = options.run_native_code && !contents.program.binaries.empty();
   const Device device = options.device.empty() ? Device()
                         : may_lack_compiler    ? registry::open_for_precompiled(options.device)
@@ -102,7 +103,7 @@ Bundle Bundle::load(const std::filesystem::path& path, const LoadOptions& option
 
 std::string Bundle::describe(const std::filesystem::path& path) {
   const trace::Trace::Pause pause;
-  const Contents contents = open(path, false);
+  const Contents contents = open(path, {});
   return bundle::describe(contents.program, contents.container);
 }
 

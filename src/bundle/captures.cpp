@@ -97,9 +97,18 @@ void Captures::add(const trace::Recording& recording, stored::Branch& branch) {
 
 std::vector<stored::Entry> Captures::entries() const {
   std::vector<stored::Entry> entries;
+  std::map<std::string_view, std::string> contents;
+  for (const auto& [content, name] : by_content_) contents[name] = content;
   for (const auto& [name, array] : arrays_) {
-    entries.push_back({name, array.dtype(), Access::data(array).geometry->extents,
-                       [array = array](std::vector<std::byte>& buffer) { return bytes_of(array, buffer); }});
+    const auto read = [array = array, content = contents.at(name)](std::vector<std::byte>& buffer) {
+      const std::span<const std::byte> bytes = bytes_of(array, buffer);
+      // It may also stand for other arrays that were equal to it.
+      if (!content.ends_with(digest_of(bytes)))
+        fail<ValueError>("a captured array of ", array.dtype(), array.shape(),
+                         " has changed since it was added");
+      return bytes;
+    };
+    entries.push_back({name, array.dtype(), Access::data(array).geometry->extents, read});
   }
   return entries;
 }

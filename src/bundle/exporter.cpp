@@ -9,7 +9,20 @@
 
 namespace samebits {
 
+namespace {
+
+/// Equal for two signatures only if they serve the same calls.
+std::string calls_served_by(stored::Overload overload) {
+  for (stored::Branch& branch : overload.branches) branch = {.guards = std::move(branch.guards)};
+  stored::Program program;
+  program.functions.push_back(std::move(overload));
+  return stored::encode(std::move(program));
+}
+
+}  // namespace
+
 struct Exporter::State {
+  std::set<std::string> served;
   stored::Program program;
   bundle::Captures captures;
 };
@@ -50,11 +63,14 @@ void Exporter::add(const std::string& name, const Body& body, const Tree& exampl
                        .results = *static_cast<const stored::Form*>(traced->context.get())});
     captures.add(traced->recording, branch);
   }
+  if (!state_->served.insert(calls_served_by(overload)).second)
+    fail<ValueError>("a function of this name has been added for the same calls, and would get them all");
   state_->program.functions.push_back(std::move(overload));
   state_->captures = std::move(captures);
 }
 
 void Exporter::set_metadata(const std::string& key, const std::string& value) {
+  if ((key + value).find('\0') != std::string::npos) fail<ValueError>("metadata cannot hold NUL");
   state_->program.metadata[key] = value;
 }
 

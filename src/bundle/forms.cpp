@@ -131,16 +131,17 @@ void match_items(const Form& form, const Tree& given, const Path& path, std::vec
     fail<TypeError>(path(), " must be ", form.kind, ", but is ", shown(given));
   if (given.items().size() != form.items.size())
     fail<TypeError>(path(), " must have ", form.items.size(), " items, but has ", given.items().size());
-  std::map<std::string_view, std::size_t> positions;  // only needed if the keys come in another order
   if (has_keys && !std::ranges::equal(given.keys(), form.keys)) {
-    for (const std::string& key : given.keys()) positions.emplace(key, positions.size());
+    const std::set<std::string_view> keys(given.keys().begin(), given.keys().end());
+    for (const std::string& key : form.keys) {
+      if (!keys.contains(key)) fail<TypeError>(path(), " lacks the key '", key, "'");
+    }
+    // The function may have gone through them in order.
+    fail<TypeError>(path(), " must have its keys in the order ", join(form.keys));
   }
   for (std::size_t i = 0; i < form.items.size(); ++i) {
-    if (!positions.empty() && !positions.contains(form.keys[i]))
-      fail<TypeError>(path(), " lacks the key '", form.keys[i], "'");
     const auto item_path = [&] { return stored::path_of_item(form, i, path()); };
-    match(form.items[i], given[positions.empty() ? i : positions[form.keys[i]]], std::cref(item_path),
-          operands);
+    match(form.items[i], given[i], std::cref(item_path), operands);
   }
 }
 

@@ -117,8 +117,8 @@ std::vector<Operand> Replay::accept(std::span<const Tree> arguments, std::span<c
   for (const std::string& name : names) {
     if (std::count(parameters.keys.begin() + static_cast<std::ptrdiff_t>(positional), parameters.keys.end(),
                    name) != std::ranges::count(names, name))
-      fail<TypeError>("'", name, "' is given twice, or is not among its parameters (", join(parameters.keys),
-                      ')');
+      fail<TypeError>("'", name, "' is given twice, or is not among the parameters that the example gave (",
+                      join(parameters.keys), ')');
   }
 
   std::vector<Operand> operands;

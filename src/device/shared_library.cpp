@@ -40,7 +40,8 @@ SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::strin
     const bool is_path = candidate.find('/') != std::string::npos;
     if (error != nullptr && (is_path || &candidate == candidates.data())) reason = error;
   }
-  fail<DeviceError>("cannot load ", what, " (", objections.empty() ? reason : join(objections, "; "), "); ", advice);
+  fail<DeviceError>("cannot load ", what, " (", objections.empty() ? reason : join(objections, "; "), "); ",
+                    advice);
 }
 
 bool SharedLibrary::has(const char* symbol) const { return dlsym(handle_, symbol) != nullptr; }

@@ -37,7 +37,10 @@ std::string_view position_name(kernel::Position position) {
 class Printer {
  public:
   Printer(const kernel::Kernel& kernel, const Target& target)
-      : kernel_(kernel), target_(target), memories_(lay_out_cells(kernel)), lanes_(kernel.instructions.size()) {}
+      : kernel_(kernel),
+        target_(target),
+        memories_(lay_out_cells(kernel)),
+        lanes_(kernel.instructions.size()) {}
 
   std::string print() {
     print_launch_block();
@@ -87,7 +90,8 @@ class Printer {
       if (memory.space == Space::Buffer) {
         bind(binding++, cells.is_stored, cells.name, ": array<", cells.type(), "> /* ", memory.dtype, " */");
       } else if (memory.space != Space::Fault) {
-        const std::int64_t count = (std::max<std::int64_t>(memory.size, 1) - 1) / cells.elements_per_vector() + 1;
+        const std::int64_t count =
+            (std::max<std::int64_t>(memory.size, 1) - 1) / cells.elements_per_vector() + 1;
         line(memory.space == Space::Shared ? "var<workgroup> " : "var<private> ", cells.name, ": array<",
              cells.type(), ", ", count, ">;");
       }
@@ -178,7 +182,8 @@ class Printer {
   [[nodiscard]] std::string constant(DType dtype, std::uint64_t bits) const {
     const std::string literal = wgsl_constant(dtype, bits);
     const bool is_sign_bit = bit_width(dtype) >= 32 && bits == std::uint64_t{1} << (bit_width(dtype) - 1);
-    return is_sign_bit || (is_float(dtype) && target_.keeps_fma_chains) ? wgsl_opaque(dtype, literal) : literal;
+    return is_sign_bit || (is_float(dtype) && target_.keeps_fma_chains) ? wgsl_opaque(dtype, literal)
+                                                                        : literal;
   }
 
   [[nodiscard]] bool is_constant(Value value) const { return kernel_[value].kind == Kind::Constant; }
@@ -220,7 +225,8 @@ class Printer {
     const Cells& cells = memories_[access.memory.id];
     if (cells.cells_per_vector == 1) return vector_at(access, index_operand, lane);
     return cat(vector_at(access, index_operand, lane), '[', as_u32(access.operands[index_operand]), " / ",
-               cells.elements_per_cell, " % ", cells.cells_per_vector, " + ", lane / cells.elements_per_cell, ']');
+               cells.elements_per_cell, " % ", cells.cells_per_vector, " + ", lane / cells.elements_per_cell,
+               ']');
   }
 
   // Where an access that is narrower than a cell starts in it.
@@ -282,7 +288,8 @@ class Printer {
     for (int first = 0; first < count; first += cells.elements_per_vector()) {
       std::vector<std::string> parts(cells.cells_per_vector);
       for (std::size_t i = 0; i < parts.size(); ++i)
-        parts[i] = packed(cells, elements.subspan(first + i * cells.elements_per_cell, cells.elements_per_cell));
+        parts[i] =
+            packed(cells, elements.subspan(first + i * cells.elements_per_cell, cells.elements_per_cell));
       line(cells.store(vector_at(store, 1, first),
                        parts.size() == 1 ? parts[0] : cat(cells.type(), '(', join(parts), ')')));
     }

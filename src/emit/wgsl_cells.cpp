@@ -36,7 +36,8 @@ Cells cells_of(const kernel::Memory& memory, std::size_t number) {
 
 std::string Cells::type() const {
   if (is_atomic) return cat("atomic<", wgsl_type(dtype), '>');
-  return cells_per_vector == 1 ? cat(wgsl_type(dtype)) : cat("vec", cells_per_vector, '<', wgsl_type(dtype), '>');
+  return cells_per_vector == 1 ? cat(wgsl_type(dtype))
+                               : cat("vec", cells_per_vector, '<', wgsl_type(dtype), '>');
 }
 
 std::string Cells::element_mask() const { return wgsl_constant(DType::UInt32, (1U << element_bits) - 1); }

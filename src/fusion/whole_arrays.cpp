@@ -84,12 +84,13 @@ void prepare_base(PlanBuilder& plan, NodeId id, const Placement& assigned, int d
 }
 
 /// A call with no inputs that fills this output of `call` with zeros.
-graph::Call clearing_call(const graph::Call& call, int output) {
+graph::Call clearing_call(const graph::Call& call, int output, symbolic::Assumptions& assumptions) {
   const auto& [dtype, shape] = call.outputs[output];
   const Expr size = symbolic::product(shape);
-  return {kernel::clearing_kernel(dtype),
+  const DType size_dtype = assumptions.at_most(size, INT32_MAX) ? DType::Int32 : DType::Int64;
+  return {kernel::clearing_kernel(dtype, size_dtype),
           {call.outputs[output]},
-          {{DType::Int32, size}},
+          {{size_dtype, size}},
           divide_up(size, kernel::kClearingGroupSize)};
 }
 
@@ -187,7 +188,7 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Call& call) {
   plan.add_step({step, {step.call.kernel->name}, {"its outputs: it is hand-written"}});
   for (int i = 0; i < std::ssize(step.outputs); ++i) {
     if (!step.call.kernel->zeroes_output(i)) continue;
-    plan.add_step({CallStep{clearing_call(step.call, i), {}, {step.outputs[i]}},
+    plan.add_step({CallStep{clearing_call(step.call, i, plan.assumptions()), {}, {step.outputs[i]}},
                    {"zeros"},
                    {"an output that the next kernel adds to"}});
   }

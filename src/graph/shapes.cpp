@@ -147,8 +147,6 @@ class SizeRules {
       if (buffer.start && !(inputs.insert(*buffer.start).second &&
                             same(input(*buffer.start), call.outputs[buffer.position].second)))
         return false;
-      if (buffer.is_zeroed && !assume_.at_most(count(call.outputs[buffer.position].second), INT32_MAX))
-        return false;
     }
     if (inputs.size() != site_.arity() || outputs.size() != call.outputs.size() ||
         call.parameters.size() != kernel.parameters.size())

@@ -1,6 +1,7 @@
 // The C API's operations, compiled functions and streams.
 
 #include <algorithm>
+#include <climits>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -17,6 +18,8 @@ struct samebits_function {
   Function function;
   samebits_body body;
   void* context;
+  /// The fewest arguments that the donated ones are among.
+  std::size_t least_count;
 };
 
 struct samebits_stream_scope {
@@ -68,6 +71,9 @@ auto with_call(const samebits_function* handle, const Value* const* arguments, s
     const auto* weights = std::get_if<Quantized>(&argument->held);
     weights != nullptr ? flat.add(*weights) : flat.add(to_operand(*argument));
   }
+  // The weights' own arrays come after the arguments, and must not be taken for donated ones.
+  if (count < function.least_count && !flat.parts.empty())
+    fail<ValueError>("argument ", function.least_count - 1, " is donated, but the call has only ", count);
   flat.operands.insert(flat.operands.end(), flat.parts.begin(), flat.parts.end());
   const auto trace_body = [&](std::span<const Operand> traced) {
     return trace(function, originals, {traced, traced.subspan(count)});
@@ -108,7 +114,11 @@ samebits_status samebits_compile(samebits_body body, void* context, const samebi
                                  samebits_function** function) {
   return give(function, [&] {
     given(body, "the body");
-    return new samebits_function{Function(nullptr, options_from(options)), body, context};
+    const CompileOptions chosen = options_from(options);
+    const int least_count =
+        chosen.donate.empty() ? 0 : std::min(std::ranges::max(chosen.donate), INT_MAX - 1) + 1;
+    return new samebits_function{Function(nullptr, chosen), body, context,
+                                 static_cast<std::size_t>(std::max(least_count, 0))};
   });
 }
 

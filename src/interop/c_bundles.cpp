@@ -64,8 +64,9 @@ samebits_status samebits_load(const char* path, const samebits_load_options* opt
         options != nullptr
             ? options_of_caller(*options, sizeof(samebits_load_options), "samebits_load_options")
             : samebits_load_options{};
-    return new samebits_bundle{Bundle::load(
-        &given(path, "the path"), {chosen.device != nullptr ? chosen.device : "", chosen.run_native_code})};
+    return new samebits_bundle{
+        Bundle::load(&given(path, "the path"),
+                     {chosen.device != nullptr ? chosen.device : "", chosen.run_native_code, chosen.copies})};
   });
 }
 

@@ -54,20 +54,22 @@ std::optional<int> CustomKernel::start_of_output(int position) const {
   return found != buffers.end() ? found->start : std::nullopt;
 }
 
-std::shared_ptr<const CustomKernel> clearing_kernel(DType dtype) {
+std::shared_ptr<const CustomKernel> clearing_kernel(DType dtype, DType size_dtype) {
   Builder builder;
-  const Staging staging(builder);
   builder.kernel().group_size = kClearingGroupSize;
   const MemoryId output = builder.declare({Space::Buffer, dtype});
-  const Index size(builder.parameter(DType::Int32));
-  const Index i = Index(builder.position(Position::Group)) * kClearingGroupSize +
-                  Index(builder.position(Position::Thread));
-  builder.store(output, i.value(), builder.constant({dtype}, 0), (i < size).value());
+  const Value size = builder.parameter(size_dtype);
+  const auto place = [&](Position which) { return builder.cast(builder.position(which), size_dtype); };
+  const Value first = builder.apply(
+      Op::Multiply, {place(Position::Group), builder.integer({size_dtype}, kClearingGroupSize)});
+  const Value i = builder.apply(Op::Add, {first, place(Position::Thread)});
+  builder.store(output, i, builder.constant({dtype}, 0), builder.apply(Op::Less, {i, size}));
   auto result = std::make_shared<CustomKernel>();
   result->name = "clear";
   result->code = builder.finish();
   result->buffers = {{.dtype = dtype, .is_output = true}};
-  result->parameters = {{CustomKernel::Parameter::Source::BufferSize, 0}};
+  using Source = CustomKernel::Parameter::Source;
+  result->parameters = {{size_dtype == DType::Int32 ? Source::BufferSize : Source::LongBufferSize, 0}};
   return result;
 }
 

@@ -66,7 +66,8 @@ class CustomKernel {
 
 inline constexpr int kClearingGroupSize = 256;
 
-/// Fills its one output with zeros, a thread to an element. Its one parameter is the output's size.
-std::shared_ptr<const CustomKernel> clearing_kernel(DType dtype);
+/// Fills its one output with zeros, a thread to an element. Its one parameter is the output's size, which
+/// is an int32 or an int64.
+std::shared_ptr<const CustomKernel> clearing_kernel(DType dtype, DType size_dtype);
 
 }  // namespace samebits::kernel

@@ -33,7 +33,8 @@ std::string heading(const Instruction& instruction) {
   const std::string_view kind = kKindNames[static_cast<int>(instruction.kind)];
   switch (instruction.kind) {
     case Kind::Constant: return literal(instruction.type.dtype, instruction.immediate);
-    case Kind::Elementwise: return cat(instruction.op, instruction.immediate == kFlushProof ? "<flush-proof>" : "");
+    case Kind::Elementwise:
+      return cat(instruction.op, instruction.immediate == kFlushProof ? "<flush-proof>" : "");
     case Kind::Dot:
       return instruction.immediate == kSignedBytes ? cat(kind)
                                                    : cat(kind, "<0..", instruction.immediate, '>');

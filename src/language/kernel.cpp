@@ -53,7 +53,7 @@ Dim checked_size(const CustomKernel& kernel, const CustomKernel::Buffer& buffer,
   for (const Dim& extent : shape) size = size * extent;
   if (!buffer.may_be_large && size > INT32_MAX) {
     fail<ValueError>(kernel.name, " indexes with int32, which cannot reach all of an array of shape ", shape,
-                     buffer.is_zeroed ? "" : "; index it with int64, and take its long_size");
+                     "; index it with int64, and take its long_size");
   }
   return size;
 }

@@ -71,7 +71,8 @@ V<T> scaled(V<T> x, V<T> error, V<SignedBits<T>> exponent) {
   const Word digits = (((bits_of(x) & kFraction<T>) | L::kImplicitOne) << Bits<T>{2}) +
                       select(magnitude_of(error) == Bits<T>{0}, Bits<T>{0}, nudge);
   const V<Signed> field = field_of(x) + exponent;
-  const Word lost = bitcast<Bits<T>>(minimum(maximum(Signed{3} - field, Signed{2}), Signed{L::kPrecision + 4}));
+  const Word lost =
+      bitcast<Bits<T>>(minimum(maximum(Signed{3} - field, Signed{2}), Signed{L::kPrecision + 4}));
   const Word kept = (digits + (Word(kUnit) << (lost - kUnit)) - kUnit + ((digits >> lost) & kUnit)) >> lost;
   const Word base = bitcast<Bits<T>>(minimum(maximum(field - Signed{1}, Signed{0}), Signed{2 * L::kBias}));
   const Word magnitude = minimum((base << L::kMantissaBits) + kept, L::kExponentMask);
@@ -122,8 +123,8 @@ V<T> add(V<T> a, V<T> b) {
   const auto top = maximum(x.exponent, y.exponent);
   // A subnormal sum is exact.
   return detail::scaled(
-      detail::aligned(x.mantissa, x.exponent - top) + detail::aligned(y.mantissa, y.exponent - top), V<T>(T(0)),
-      top);
+      detail::aligned(x.mantissa, x.exponent - top) + detail::aligned(y.mantissa, y.exponent - top),
+      V<T>(T(0)), top);
 }
 
 template <template <class> class V, class T>
@@ -182,7 +183,8 @@ struct Guess {
 
 // The two guesses below hold for a first operand that is zero, or at least 2 to this power in magnitude.
 template <class T>
-inline constexpr int kLeastToGuess = 1 - detail::Layout<T>::kMaxExponent + 2 * detail::Layout<T>::kPrecision + 8;
+inline constexpr int kLeastToGuess =
+    1 - detail::Layout<T>::kMaxExponent + 2 * detail::Layout<T>::kPrecision + 8;
 
 namespace detail {
 

@@ -195,10 +195,10 @@ void for_each_finding(Target& target, const Visit& visit) {
   for (TypeSupport& support : target.types) {
     for (Support* aspect : {&support.buffer, &support.conversion, &support.arithmetic}) visit(*aspect);
   }
-  for (bool* flag : {&target.has_exact_fma, &target.has_exact_divide, &target.has_exact_sqrt,
-                     &target.has_exact_comparisons, &target.keeps_fma_chains, &target.flushes_float32,
-                     &target.flushes_float64, &target.has_warp_operations,
-                     &target.has_matrix_dot, &target.has_tile_dot})
+  for (bool* flag :
+       {&target.has_exact_fma, &target.has_exact_divide, &target.has_exact_sqrt,
+        &target.has_exact_comparisons, &target.keeps_fma_chains, &target.flushes_float32,
+        &target.flushes_float64, &target.has_warp_operations, &target.has_matrix_dot, &target.has_tile_dot})
     visit(*flag);
   visit(target.dot_instruction);
   visit(target.subgroup_size);
@@ -225,7 +225,10 @@ Target restore(Target target, const std::string& text) {
 
 // For the driver to size clusters by.
 Source empty_source(const Target& target) {
- kernel::Kernel kernel; kernel.group_size = target.max_group_size; return emit::source(kernel, target); }
+  kernel::Kernel kernel;
+  kernel.group_size = target.max_group_size;
+  return emit::source(kernel, target);
+}
 
 // Integers are exact in any order. No instruction for floats keeps the contract's order and rounding.
 Target with_dot_products(Target target) {
@@ -261,8 +264,9 @@ Target probed_target(device::Backend& backend) {
   if (claimed.has_matrix_dot) matrix_dot.emplace(claimed, false);
   if (claimed.has_tile_dot) tile_dot.emplace(claimed, true);
 
-  const std::string key = cat("probe\n", backend.fingerprint(), '\n', save(claimed), '\n', batch.text(),
-                              matrix_dot ? matrix_dot->text() : "", tile_dot ? tile_dot->text() : "", warps ? warps->text() : "");
+  const std::string key =
+      cat("probe\n", backend.fingerprint(), '\n', save(claimed), '\n', batch.text(),
+          matrix_dot ? matrix_dot->text() : "", tile_dot ? tile_dot->text() : "", warps ? warps->text() : "");
   if (const auto findings = cache::disk_cache_read(key))
     return with_dot_products(restore(claimed, *findings));
   Target found = probe(backend, claimed, std::move(trials), std::move(batch));

@@ -58,7 +58,7 @@ class Recorder {
     for (const Sizes& sizes : sizes_) {
       if (!sizes.buffer) continue;
       CustomKernel::Buffer& buffer = result_.buffers[*sizes.buffer];
-      buffer.may_be_large = sizes.long_parameter && !sizes.is_read && !buffer.is_zeroed;
+      buffer.may_be_large = sizes.long_parameter && !sizes.is_read;
     }
     if (open_regions_.size() > 1)
       fail<KernelError>("the body left an if_ or a loop before its end; leave a loop with break_if");

@@ -48,7 +48,7 @@ Emitter attention_merge(AttentionStep step, Planner& p) {
   const bool is_short = most > 8 && p.assumptions().at_most(step.capacity, 8 * math::attention::kSegment);
   const int batch = p.choose("batch", is_short ? 8 : most, {1, 8, 16, 32});
   return [step = std::move(step), batch](Writer& w) {
-    constexpr int kLanes = 4;  // what the sums are padded to
+    constexpr int kLanes = 4;                          // what the sums are padded to
     const kernel::Builder::FlushProof flush_proof(w);  // by attention's definition
     const int size = step.rules.sizes.value;
     if (w.target().is_gpu())

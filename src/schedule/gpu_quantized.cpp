@@ -135,8 +135,8 @@ class GpuQuantizedEmitter {
     w_.loop(symbolic::divide_up(segments_.blocks, config_.slices), [&](const Expr& round) {
       const Expr block = round * config_.slices + slice_;
       w_.only_if(w_.below(block, segments_.blocks), [&] {
-        const std::vector<Value> values =
-            multiply_block(w_, product_, StoredWeights(w_, columns_, 1, 0), rows_, block, config_.unrolls_block);
+        const std::vector<Value> values = multiply_block(w_, product_, StoredWeights(w_, columns_, 1, 0),
+                                                         rows_, block, config_.unrolls_block);
         for (int i = 0; i < sums; ++i) w_.store(terms, at(block, i), values[i]);
       });
     });
@@ -151,7 +151,8 @@ class GpuQuantizedEmitter {
           for (int i = 0; i < sums; ++i) {
             const Expr x_block = rows_[i / columns_.size()] * segments_.blocks + block;
             const Value scale = w_.load(w_.memory_of(product_.x_scales), w_.index(x_block));
-            w_.write(partials[i], w_.apply(Op::Fma, {w_.load(terms, at(block, i)), scale, w_.read(partials[i])}));
+            w_.write(partials[i],
+                     w_.apply(Op::Fma, {w_.load(terms, at(block, i)), scale, w_.read(partials[i])}));
           }
         });
         for (int i = 0; i < sums; ++i) add(i, w_.read(partials[i]));
@@ -263,7 +264,8 @@ Emitter gpu_quantized(QuantizedFusion fusion, Planner& p) {
   config.columns = p.choose("columns", is_wide ? 2 : 1, {1, 2});
 
   const int sums = config.rows * config.columns * products;
-  if (!choose_slices_of_blocks(config, product, sums, p)) choose_slices_of_segments(config, product, x_rows, sums, p);
+  if (!choose_slices_of_blocks(config, product, sums, p))
+    choose_slices_of_segments(config, product, x_rows, sums, p);
   return [fusion = std::move(fusion), config](Writer& w) {
     return GpuQuantizedEmitter(w, fusion, config).emit();
   };

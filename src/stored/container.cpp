@@ -107,7 +107,8 @@ Tensor tensor_of(const Json& entry, const std::string& name, Extents& extents) {
 
 }  // namespace
 
-Container::Container(const std::filesystem::path& path) try : file_(std::make_shared<MappedFile>(path)) {
+Container::Container(const std::filesystem::path& path, bool copies) try
+    : file_(std::make_shared<MappedFile>(path, copies)) {
   const std::string_view text = header_text(file_->bytes());
   const Json header = parse_within(text, kMostHeaderValues, "its header");
   static const Json kNone;

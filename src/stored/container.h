@@ -25,7 +25,7 @@ struct Tensor {
 class Container {
  public:
   /// Checks the version, the layout and every digest. Throws FileError.
-  explicit Container(const std::filesystem::path& path);
+  explicit Container(const std::filesystem::path& path, bool copies = false);
 
   [[nodiscard]] const Tensor& operator[](const std::string& name) const;
   [[nodiscard]] std::string_view text(const std::string& name) const;

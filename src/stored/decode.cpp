@@ -28,7 +28,10 @@ class Decoder {
       kernel::CustomKernel kernel;
       read(each, kernel);
       verify_kernel(kernel);
-      if (!is_trusted) check_every_index(kernel);
+      if (!is_trusted) {
+        check_every_index(kernel);
+        clear_every_array(kernel);
+      }
       kernels_.push_back(std::make_shared<const kernel::CustomKernel>(std::move(kernel)));
     }
     Program program;

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/interrupt.h"
@@ -18,16 +19,35 @@ namespace {
 
 [[noreturn]] void fail_with(int error) { fail<FileError>(std::generic_category().message(error)); }
 
+/// Fails as `mmap` does.
+void* map_copy(int descriptor, std::size_t size) {
+  constexpr std::size_t kMostAtOnce = 1 << 30;
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (std::size_t done = 0; address != MAP_FAILED && done < size;) {
+    const ssize_t count =
+        read(descriptor, static_cast<std::byte*>(address) + done, std::min(size - done, kMostAtOnce));
+    if (count > 0) {
+      done += count;
+    } else if (const int error = count == 0 ? EIO : errno; error != EINTR) {
+      munmap(std::exchange(address, MAP_FAILED), size);
+      errno = error;
+    }
+  }
+  return address;
+}
+
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
+MappedFile::MappedFile(const std::filesystem::path& path, bool copies) {
   // Opening a pipe would otherwise wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) fail_with(errno);
   struct stat status{};
   const bool is_regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
   size_ = is_regular ? static_cast<std::size_t>(status.st_size) : 0;
-  if (size_ > 0) address_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (size_ > 0)
+    address_ =
+        copies ? map_copy(descriptor, size_) : mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
   const int error = errno;
   close(descriptor);
   if (!is_regular) fail<FileError>("it is not a regular file");

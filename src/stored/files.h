@@ -9,7 +9,8 @@ namespace samebits::stored {
 /// A whole file, read-only. Throws FileError with the system's reason.
 class MappedFile {
  public:
-  explicit MappedFile(const std::filesystem::path& path);
+  /// With `copies`, the mapping is of memory of its own.
+  explicit MappedFile(const std::filesystem::path& path, bool copies = false);
   ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;

@@ -95,6 +95,33 @@ void verify_kernel(const CustomKernel& kernel) {
     damaged("the kernel ", kernel.name, " is not one that the language can record");
 }
 
+void clear_every_array(CustomKernel& kernel) {
+  for (CustomKernel::Buffer& buffer : kernel.buffers) buffer.is_zeroed = buffer.is_output && !buffer.start;
+
+  using Index = kernel::Staged<std::int32_t>;
+  const kernel::Kernel& code = kernel.code;
+  kernel::Builder builder;
+  const kernel::Staging staging(builder);
+  kernel::copy_declarations(code, builder);
+  for (kernel::MemoryId id{0}; id.id < std::ssize(code.memories); ++id.id) {
+    const auto [space, dtype, size] = code[id];
+    if (space != Space::Shared && space != Space::Private) continue;
+    const bool is_shared = space == Space::Shared;
+    const Value first = is_shared ? builder.position(kernel::Position::Thread) : Index(0).value();
+    builder.repeat(first, builder.integer({DType::Int32}, size),
+                   Index(is_shared ? code.group_size : 1).value(),
+                   [&](Value i) { builder.store(id, i, builder.constant({dtype}, 0)); });
+    if (is_shared) builder.barrier();
+  }
+  std::vector<Value> renamed;
+  renamed.reserve(code.instructions.size());
+  for (Instruction instruction : code.instructions) {
+    for (Value& operand : instruction.operands) operand = renamed[operand.id];
+    renamed.push_back(builder.append(std::move(instruction)));
+  }
+  kernel.code = builder.finish();
+}
+
 void check_every_index(CustomKernel& kernel) {
   kernel::Kernel code = kernel.code;
   const auto found = std::ranges::find(code.memories, Space::Fault, &kernel::Memory::space);

@@ -35,8 +35,8 @@ std::string with_names(const symbolic::Condition& guard, const std::vector<std::
   const auto is_negative = [](const symbolic::Monomial& term) {
     return term.coefficient < 0 && term.coefficient > INT64_MIN;
   };
-  if (left == nullptr || right == nullptr || left->constant_term() != 0 || right->constant() <= INT64_MIN ||
-      !std::ranges::all_of(left->monomials(), is_negative))
+  if (guard.is_real || left == nullptr || right == nullptr || left->constant_term() != 0 ||
+      right->constant() <= INT64_MIN || !std::ranges::all_of(left->monomials(), is_negative))
     return with_names(to_string(guard), names);
   const bool is_order = guard.relation == symbolic::Condition::Relation::Less;
   const char* relation = is_order ? (guard.answer ? " > " : " <= ") : (guard.answer ? " == " : " != ");

@@ -30,7 +30,7 @@ constexpr auto names_of(Tree::Kind /*tag*/) {
 }
 constexpr auto names_of(symbolic::Condition::Relation /*tag*/) {
   using enum symbolic::Condition::Relation;
-  return Names<symbolic::Condition::Relation, 3>{{{SameBits, "same_bits"}, {Equal, "equal"}, {Less, "less"}}};
+  return Names<symbolic::Condition::Relation, 4>{{{SameBits, "same_bits"}, {Equal, "equal"}, {Less, "less"}, {AtMost, "at_most"}}};
 }
 constexpr auto names_of(symbolic::Number::Operator /*tag*/) {
   using enum symbolic::Number::Operator;

@@ -36,6 +36,7 @@ bool Guards::RealGuard::ask(Bindings bindings) const {
   const double x = a.evaluate(bindings);
   const double y = b.evaluate(bindings);
   if (relation == Relation::SameBits) return std::bit_cast<std::int64_t>(x) == std::bit_cast<std::int64_t>(y);
+  if (relation == Relation::AtMost) return x <= y;
   return relation == Relation::Equal ? x == y : x < y;
 }
 
@@ -51,6 +52,7 @@ bool Guards::hold(Bindings bindings) const {
 std::string to_string(const Condition& condition) {
   const auto& [relation, is_real, left, right, answer] = condition;
   if (relation == Condition::Relation::Less) return cat(left, answer ? " < " : " >= ", right);
+  if (relation == Condition::Relation::AtMost) return cat(left, answer ? " <= " : " > ", right);
   return cat(left, answer ? " == " : " != ", right);
 }
 

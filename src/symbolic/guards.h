@@ -16,7 +16,7 @@ void collect_symbols(const Expr& expr, std::set<int>& symbols);
 
 /// One guard, apart from any trace.
 struct Condition {
-  enum class Relation : std::uint8_t { SameBits, Equal, Less };
+  enum class Relation : std::uint8_t { SameBits, Equal, Less, AtMost };  // the last only for reals
   Relation relation = Relation::Equal;
   /// Whether it compares doubles. Otherwise both sides are integers.
   bool is_real = false;
@@ -77,6 +77,7 @@ class Assumptions {
 
   bool equal_reals(const Number& a, const Number& b) { return ask(Guards::Relation::Equal, a, b); }
   bool less_reals(const Number& a, const Number& b) { return ask(Guards::Relation::Less, a, b); }
+  bool at_most_reals(const Number& a, const Number& b) { return ask(Guards::Relation::AtMost, a, b); }
   double real_value(const Number& number);
   /// Whether asking again gives the same answer.
   bool holds(const Condition& condition);

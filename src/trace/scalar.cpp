@@ -201,7 +201,14 @@ bool operator<(const Scalar& a, const Scalar& b) {
   return Trace::current()->assumptions().less_reals(left, right);
 }
 
-bool operator<=(const Scalar& a, const Scalar& b) { return are_integers(a, b) ? !(b < a) : a < b || a == b; }
+bool operator<=(const Scalar& a, const Scalar& b) {
+  if (are_integers(a, b)) return !(b < a);
+  const StandardFloatMode mode;
+  if (are_plain(a, b)) return peek(a) <= peek(b);
+  const symbolic::Number left = number_of(a);
+  const symbolic::Number right = number_of(b);
+  return Trace::current()->assumptions().at_most_reals(left, right);
+}
 
 std::string to_string(const Scalar& scalar) {
   const std::int64_t integer = Access::integer(scalar);

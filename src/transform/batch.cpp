@@ -8,6 +8,7 @@
 #include "ops/checks.h"
 #include "ops/working_float.h"
 #include "primitive/primitives.h"
+#include "samebits/ops/creation.h"
 #include "transform/loops.h"
 #include "transform/nodes.h"
 
@@ -27,7 +28,10 @@ class Batcher {
   Arrays operator()(const graph::Elementwise& /*elementwise*/) const { return with_inputs(all()); }
   Arrays operator()(const graph::Reduce& /*reduce*/) const { return with_inputs(all()); }
   Arrays operator()(const graph::Scan& /*scan*/) const { return with_inputs(all()); }
-  Arrays operator()(const graph::Sort& /*sort*/) const { return with_inputs(all()); }
+  Arrays operator()(const graph::Sort& sort) const {
+    if (size_ != 0) return with_inputs(all());
+    return {zeros(shape(), sort.gives_positions ? DType::Int32 : x(0).dtype())};
+  }
   Arrays operator()(const graph::Reshape& /*reshape*/) const { return {primitive::reshape(x(0), shape())}; }
   Arrays operator()(const graph::Broadcast& /*broadcast*/) const {
     return {primitive::broadcast(x(0), shape())};

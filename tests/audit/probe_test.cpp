@@ -212,9 +212,8 @@ TEST(Probe, FindsFlushedSubnormalsAndMakesUpForThem) {
 
 TEST(Probe, WithdrawsSubgroupsWhoseThreadsAreNotNeighbours) {
   SKIP_WITHOUT("webgpu");
-  const Target found = probe("webgpu", [](std::string& text) {
-    replace_all(text, "subgroupShuffleXor(", "subgroupShuffleDown(");
-  });
+  const Target found = probe(
+      "webgpu", [](std::string& text) { replace_all(text, "subgroupShuffleXor(", "subgroupShuffleDown("); });
   EXPECT_EQ(found.subgroup_size, 1);
   EXPECT_FALSE(found.has_warp_operations);
 }

@@ -155,7 +155,7 @@ void expect_cancelling_logaddexp_conforms(Device device) {
   }
   const auto upload = [&](const std::vector<T>& values) {
     return Array::from_bytes(std::as_bytes(std::span(values)), dtype_of<T>, {values.size()},
-                                             reference_device());
+                             reference_device());
   };
   const auto body = [](Inputs in) { return Outputs{{"logaddexp", logaddexp(in[0], in[1])}}; };
   Subject(device, body).expect_conforms({upload(pairs.x), upload(pairs.y)});

@@ -174,9 +174,7 @@ Sweep scatter_sweep(DType dtype, Device device) {
   Random random(6);
   std::vector<double> rows(150);
   for (double& row : rows) row = random.between(-40, 39);
-  const auto matrix = [&](int height) {
-    return random_array(dtype, {height, 20}, Mix::FewSpecial, height);
-  };
+  const auto matrix = [&](int height) { return random_array(dtype, {height, 20}, Mix::FewSpecial, height); };
   return {{matrix(40), vector_of(rows, DType::Int32), matrix(150)}, body};
 }
 

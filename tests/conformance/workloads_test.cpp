@@ -3,9 +3,9 @@
 
 #include <cmath>
 
+#include "conformance/suite.h"
 #include "core/access.h"
 #include "registry/devices.h"
-#include "conformance/suite.h"
 
 namespace samebits::test {
 namespace {
@@ -244,8 +244,8 @@ TEST_P(Conformance, MinPOverAVocabulary) {
 TEST_P(Conformance, TheGreatestProbabilityOfASoftmax) {
   constexpr double kInf = std::numeric_limits<double>::infinity();
   const auto body = [](Inputs in) { return Outputs{{"max", max(softmax(in[0]), -1)}}; };
-  const Array corners = vector_of({0, -0.0, -1e-9, 1, kInf, 1, -kInf, -kInf, -kInf, -kInf, 2, -kInf, 3e38, -3e38, 0},
-                                  DType::Float32);
+  const Array corners = vector_of(
+      {0, -0.0, -1e-9, 1, kInf, 1, -kInf, -kInf, -kInf, -kInf, 2, -kInf, 3e38, -3e38, 0}, DType::Float32);
   const Subject subject(device(), body);
   subject.expect_conforms({reshape(corners, {5, 3})});
   subject.expect_conforms({random_array(DType::Float32, {200, 9}, Mix::FewSpecial, 1)});

@@ -285,7 +285,8 @@ TEST_F(SharedHostCode, WorkFromBeforeACaptureIsAnErrorToReadAndNoReasonToSpoilIt
   std::thread([&] {
     const std::span<std::byte> bytes = std::span(foreign_memory).first(4);
     EXPECT_NO_THROW(gpu.download(*other, 0, bytes));
-    EXPECT_THAT([&] { gpu.download(*x, 0, bytes); }, ThrowsMessage<DeviceError>(HasSubstr("now being captured")));
+    EXPECT_THAT([&] { gpu.download(*x, 0, bytes); },
+                ThrowsMessage<DeviceError>(HasSubstr("now being captured")));
   }).join();
   mock.end_capture(a);
   gpu.exchange_stream(nullptr);

@@ -32,7 +32,8 @@ TEST(Nvrtc, TheFirstThatSuitsTheGpuIsChosen) {
   EXPECT_THAT(chosen_nvrtc({"12_4", "13_0"}, "sm_120"), HasSubstr("13_0"));
   EXPECT_THAT(chosen_nvrtc({"12_0", "12_4"}, "sm_90"), HasSubstr("12_4"));
   EXPECT_THAT(chosen_nvrtc({"12_0", "12_4"}, "sm_80"), HasSubstr("12_0"));
-  EXPECT_THAT([] { chosen_nvrtc({"12_0"}, "sm_90"); }, ThrowsMessage<DeviceError>(HasSubstr("12.0 lacks st.async")));
+  EXPECT_THAT([] { chosen_nvrtc({"12_0"}, "sm_90"); },
+              ThrowsMessage<DeviceError>(HasSubstr("12.0 lacks st.async")));
   EXPECT_THAT([] { chosen_nvrtc({"13_0"}, "sm_70"); },
               ThrowsMessage<DeviceError>(HasSubstr("13.0 does not know sm_70")));
 }

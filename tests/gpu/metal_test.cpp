@@ -78,7 +78,8 @@ class Metal : public testing::Test {
   }
   [[nodiscard]] bool takes(const std::string& statement) const {
     try {
-      return !compile("device int* out [[buffer(0)]]", "float x = 1; half h = 1; ulong u = 1;\n" + statement).empty();
+      return !compile("device int* out [[buffer(0)]]", "float x = 1; half h = 1; ulong u = 1;\n" + statement)
+                  .empty();
     } catch (const KernelError&) {
       return false;
     }
@@ -153,9 +154,10 @@ TEST_F(Metal, AForkedChildGetsAnErrorAndReleasesNothing) {
   const pid_t child = fork();
   if (child == 0) {
     const auto refuses = ThrowsMessage<DeviceError>(HasSubstr("after a fork"));
-    const bool is_refused = testing::Value([&] { increment->launch({.buffers = std::array{x.get()}}); }, refuses) &&
-                            testing::Value([&] { backend->allocate(4); }, refuses) &&
-                            testing::Value([&] { backend->synchronize(); }, refuses);
+    const bool is_refused =
+        testing::Value([&] { increment->launch({.buffers = std::array{x.get()}}); }, refuses) &&
+        testing::Value([&] { backend->allocate(4); }, refuses) &&
+        testing::Value([&] { backend->synchronize(); }, refuses);
     x.reset();
     _exit(is_refused && driver->live_buffers() == 2 ? 0 : 1);
   }

@@ -28,7 +28,8 @@ class Unflushed : public ::testing::Test {
     std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
     const auto within = [&](int reach) { return static_cast<int>(random() % (2 * reach + 1)) - reach; };
     const auto number = [&](int exponent) {
-      constexpr std::array kSpecial{T(0), -T(0), detail::kInfinity<T>, detail::kNaN<T>, detail::kSmallestNormal<T>};
+      constexpr std::array kSpecial{T(0), -T(0), detail::kInfinity<T>, detail::kNaN<T>,
+                                    detail::kSmallestNormal<T>};
       if (random() % 32 == 0) return kSpecial[random() % kSpecial.size()];
       const Bits fraction = (random() << random() % Layout::kPrecision) + within(1);
       const T mantissa = std::bit_cast<T>(std::bit_cast<Bits>(T(1)) | fraction % Layout::kImplicitOne);
@@ -37,10 +38,13 @@ class Unflushed : public ::testing::Test {
     std::vector<Operands> all(300'000);
     for (auto& [a, b, c] : all) {
       const int low = kLeast + within(Layout::kPrecision + 2);
-      const int first = random() % 2 == 0 ? kLeast + within(Layout::kPrecision) : within(Layout::kMaxExponent);
+      const int first =
+          random() % 2 == 0 ? kLeast + within(Layout::kPrecision) : within(Layout::kMaxExponent);
       a = number(first);
-      b = number(std::array{low - first, first - low, first + within(3), within(Layout::kMaxExponent)}[random() % 4]);
-      c = random() % 4 == 0 ? -a * b : number(random() % 4 == 0 ? within(Layout::kMaxExponent) : low + within(3));
+      b = number(std::array{low - first, first - low, first + within(3),
+                            within(Layout::kMaxExponent)}[random() % 4]);
+      c = random() % 4 == 0 ? -a * b
+                            : number(random() % 4 == 0 ? within(Layout::kMaxExponent) : low + within(3));
     }
     return all;
   }
@@ -58,7 +62,8 @@ class Unflushed : public ::testing::Test {
       const auto [a, b, c] = operands[i];
       const T wanted = expected(a, b, c);
       const T got = results[i].value();
-      ASSERT_TRUE(std::isnan(wanted) ? std::isnan(got) : std::bit_cast<Bits>(got) == std::bit_cast<Bits>(wanted))
+      ASSERT_TRUE(std::isnan(wanted) ? std::isnan(got)
+                                     : std::bit_cast<Bits>(got) == std::bit_cast<Bits>(wanted))
           << std::hexfloat << a << ", " << b << ", " << c << " gave " << got << ", not " << wanted;
     }
   }
@@ -102,13 +107,15 @@ TYPED_TEST(Unflushed, AGuessThatIsNotInDoubtIsRight) {
     ++guessed;
     return guess.value;
   };
-  this->expect_same([](auto a, auto b, auto) { return a / b; }, [&](auto a, auto b, auto) {
-    return or_else(a, unflushed::guess_quotient(a, b), unflushed::divide(a, b, true));
-  });
+  this->expect_same([](auto a, auto b, auto) { return a / b; },
+                    [&](auto a, auto b, auto) {
+                      return or_else(a, unflushed::guess_quotient(a, b), unflushed::divide(a, b, true));
+                    });
   EXPECT_GT(std::exchange(guessed, 0), 5000);
-  this->expect_same([](auto a, auto, auto) { return std::sqrt(a); }, [&](auto a, auto, auto) {
-    return or_else(a, unflushed::guess_root(a), unflushed::square_root(a, true));
-  });
+  this->expect_same([](auto a, auto, auto) { return std::sqrt(a); },
+                    [&](auto a, auto, auto) {
+                      return or_else(a, unflushed::guess_root(a), unflushed::square_root(a, true));
+                    });
   EXPECT_GT(guessed, 10'000);
 }
 

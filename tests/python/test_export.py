@@ -4,6 +4,7 @@ import collections
 import concurrent.futures
 import dataclasses
 import hashlib
+import http
 import json
 import os
 import struct
@@ -132,14 +133,56 @@ def test_containers_become_tuples_lists_and_dicts(path):
         return Layer(layer.w * both.a + named["z"], layer.bias + 1), pair(both.b, rest)
 
     sb.export(f, path, Layer(sb.ones(2), 0.5), pair(2, "b"), z=3)
-    for layer in (Layer(sb.arange(2.0), 1.5), {"bias": 1.5, "w": sb.arange(2.0)}, [sb.arange(2.0), 1.5]):
+    for layer in (Layer(sb.arange(2.0), 1.5), {"w": sb.arange(2.0), "bias": 1.5}, [sb.arange(2.0), 1.5]):
         assert_same_trees(
             sb.load(path)(layer, (4, "b"), z=1), ({"w": sb.asarray([1.0, 5.0]), "bias": 2.5}, ("b", ()))
         )
+    with pytest.raises(TypeError, match="layer must have its keys in the order w, bias"):
+        sb.load(path)({"bias": 1.5, "w": sb.ones(2)}, (4, "b"), z=1)
+    with pytest.raises(TypeError, match="both must have its keys in the order a, b"):
+        sb.load(path)(layer, collections.namedtuple("swapped", "b a")(4, "b"), z=1)
     with pytest.raises(TypeError, match="layer lacks the key 'bias'"):
         sb.load(path)({"w": sb.ones(2), "b": 1.0}, (4, "b"), z=1)
     with pytest.raises(TypeError, match="takes 2 arguments by position"):  # a third would be `unused`
         sb.load(path)(layer, (4, "b"), 1)
+
+
+def test_a_guard_on_a_float_includes_its_bound(path):
+    sb.export(lambda x, p: x * p if 0 <= p <= 1 else x, path, sb.ones(1), 0.9)
+    assert [sb.load(path)(sb.ones(1), p).item() for p in (0.0, 1.0)] == [0, 1]
+    with pytest.raises(ValueError, match="p <= 1"):
+        sb.load(path)(sb.ones(1), 1.5)
+
+
+def test_a_batch_of_sorts_may_be_empty(path):
+    sb.export(sb.vmap(sb.argsort), path, sb.Varying(sb.ones((2, 4)), {0: sb.Bounds(0, 8)}))
+    assert sb.load(path)(sb.ones((0, 4))).shape == (0, 4)
+
+
+def test_nothing_stale_is_written(path):
+    changing, steady, exporter = np.ones(4, np.float32), sb.ones(4), sb.Exporter()
+    exporter.add("a", lambda x: x + changing, steady)
+    exporter.add("b", lambda x: x + steady, steady)
+    with pytest.raises(ValueError, match="has been added for the same calls"):
+        exporter.add("b", lambda x: x - steady, steady)
+    changing[:] = 7
+    with pytest.raises(ValueError, match="has changed since it was added"):
+        exporter.write(path)
+    assert not path.exists()
+
+
+def test_a_kernel_from_a_file_shows_no_old_memory(path):
+    @lang.kernel(group_size=1)
+    def careless(out: lang.Out):
+        shared, own = lang.Shared(64, sb.int32), lang.Local(64, sb.int32)
+        for i in lang.range(32):
+            out[i] = shared[i] | own[i]
+
+    sb.export(lambda: careless(outputs=[(64, sb.int32)], groups=1)[0], path)
+    loaded = sb.load(path)
+    for _ in range(2):
+        sb.full(64, 777, dtype=sb.int32).copy()
+        assert loaded().tolist() == [0] * 64
 
 
 def test_a_name_may_have_several_signatures(path):
@@ -221,6 +264,14 @@ def test_threads_call_at_once(everything):
             assert_same_trees(each, results[0])
 
 
+class Accumulator:
+    total = 0
+
+    def step(self, x):
+        self.total = self.total + x
+        return self.total
+
+
 def assigns(x):
     x[0][0] = 1
     return x[0]
@@ -230,6 +281,8 @@ def assigns(x):
     ("function", "argument", "error", "words"),
     [
         (assigns, [sb.ones(2)], sb.TraceError, "changes one of its arguments"),
+        (Accumulator().step, sb.ones(2), sb.TraceError, "keeps a result in its object"),
+        (lambda x: x, http.HTTPStatus.OK, TypeError, "a plain str or int"),
         (lambda x: x.pop(), [sb.ones(2)], sb.TraceError, "changes one of its arguments"),
         (sb.compile(lambda x: x, inputs=[sb.ones(1)]), 1, sb.TraceError, "no declared state"),
         (lambda x: x, sb.float32, TypeError, "argument 'x': .*what a file can hold"),

@@ -4,7 +4,15 @@ import weakref
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same_bits, normal, require_cuda, require_device, require_module, skip_for_lack_of
+from support import (
+    DTYPES,
+    assert_same_bits,
+    normal,
+    require_cuda,
+    require_device,
+    require_module,
+    skip_for_lack_of,
+)
 
 import samebits as sb
 

@@ -144,7 +144,59 @@ def carries_a_value_out(out):
     out[last] = 0
 
 
+def returns_early(out):
+    with lang.if_(lang.thread_index() >= 2):
+        return
+    out[0] = 1
+
+
+def continues(out):
+    for j in lang.range(4):
+        with lang.if_(j == 1):
+            continue
+        out[j] = 7
+
+
+def counts_in_a_value(out):
+    count = lang.Value(0, sb.int32)
+    for _ in lang.range(4):
+        out[count] = 1
+        count += 1
+
+
+def counts_in_a_condition(out):
+    count = lang.thread_index()
+    with lang.while_(lambda: count < 4):
+        count = out.size
+
+
+def renames_under_a_branch(out):
+    chosen = 0
+    with lang.if_(lang.thread_index() < 2):
+        chosen = 1
+    out[0] = chosen
+
+
+def chains_branches(out):
+    small, large = lang.thread_index() < 1, lang.thread_index() > 1
+    with lang.if_(small) as first:
+        out[0] = 1
+    with lang.else_(first), lang.if_(large) as second:
+        out[0] = 2
+    with lang.else_(second):
+        out[0] = 3
+
+
 MISUSES = [
+    (returns_early, sb.KernelError, "would return here on every thread"),
+    (continues, sb.KernelError, "would continue here on every thread"),
+    (counts_in_a_value, sb.KernelError, "'count' would change once"),
+    (counts_in_a_condition, sb.KernelError, "'count' would change once"),
+    (renames_under_a_branch, sb.KernelError, "'chosen' would change once"),
+    (chains_branches, sb.KernelError, "beside its if_"),
+    (lambda out: lang.if_(out[0] < 0) or None, TypeError, "for a with statement"),
+    (lambda out: lang.if_(-2), TypeError, "a condition is a bool"),
+    (lambda out: out[-1], IndexError, "cannot count from the end"),
     (lambda out: out[0] + lang.thread_index(), TypeError, "never mixes types"),
     (lambda out: out.__setitem__(0, lang.thread_index()), TypeError, "never mixes types"),
     (lambda out: lang.thread_index() * 0.5, TypeError, "a real number cannot meet"),
@@ -170,6 +222,27 @@ def test_a_misuse_says_what_to_do(body, error, words):
 
     with pytest.raises(error, match=words):
         misused(outputs=[(8, sb.float32)], groups=1)
+
+
+def test_a_range_can_be_used_again_and_so_can_a_name():
+    @lang.kernel(group_size=1)
+    def twice(out: lang.Zeroed, step: lang.Value):
+        each = lang.range(lang.global_index(), out.long_size)
+        for _ in range(2):
+            for j in each:
+                term = step * 2
+                out[j] += term
+
+    assert twice(np.float64(0.1), outputs=[(2, sb.float64)], groups=1)[0].tolist() == [0.4, 0.4]
+
+
+def test_a_constant_that_could_change_unseen_is_refused():
+    @lang.kernel
+    def fill(out: lang.Out, settings: object):
+        out[0] = 1
+
+    with pytest.raises(TypeError, match="cannot be a object"):
+        fill(object(), outputs=[(1, sb.int32)], groups=1)
 
 
 def test_a_bad_call_names_the_parameter():

@@ -122,7 +122,8 @@ class HostDriver final : public metal::Driver {
   std::string compile(const std::string& source) override {
     Interface interface;
     // Metal 3.1 is based on C++14.
-    const std::string library = compile_for_host(with_checked_casts(without_attributes(source)), call_of(source, interface), "-std=c++14");
+    const std::string library = compile_for_host(with_checked_casts(without_attributes(source)),
+                                                 call_of(source, interface), "-std=c++14");
     return std::string(reinterpret_cast<const char*>(&interface), sizeof(interface)) + library;
   }
 
@@ -180,7 +181,11 @@ class HostDriver final : public metal::Driver {
     const Flushing flushing;
     static thread_local void (*entry)(HostLaunch*);
     entry = reinterpret_cast<decltype(entry)>(library.symbol("samebits_thread"));
-    run_on_host({.thread = [](HostLaunch* launch) { start_flushing(); entry(launch); },
+    run_on_host({.thread =
+                     [](HostLaunch* launch) {
+                       start_flushing();
+                       entry(launch);
+                     },
                  .arguments = bindings.data(),
                  .groups = encoded.dispatch.groups,
                  .group_size = encoded.dispatch.group_size,

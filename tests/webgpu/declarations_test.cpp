@@ -10,7 +10,8 @@ namespace samebits::device::wgpu {
 namespace {
 
 template <class Ours, class Theirs>
-constexpr bool kIsPassedAlike = sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>;
+constexpr bool kIsPassedAlike =
+    sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>;
 template <>
 constexpr bool kIsPassedAlike<void, void> = true;
 
@@ -111,7 +112,8 @@ TEST(WgpuDeclarations, OfConstants) {
   SAME_VALUE(kStorage, BufferUsage_Storage);
   SAME_VALUE(Callback<MapCallback>().mode, CallbackMode_AllowSpontaneous);
   SAME_VALUE(InstanceExtras().header.type, SType_InstanceExtras);
-  SAME_VALUE(InstanceExtras().backends, InstanceBackend_Vulkan | WGPUInstanceBackend_Metal | WGPUInstanceBackend_DX12);
+  SAME_VALUE(InstanceExtras().backends,
+             InstanceBackend_Vulkan | WGPUInstanceBackend_Metal | WGPUInstanceBackend_DX12);
   SAME_VALUE(WgslSource().header.type, SType_ShaderSourceWGSL);
   SAME_VALUE(BindGroupLayoutEntry().stages, ShaderStage_Compute);
 }

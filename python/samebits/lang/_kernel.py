@@ -52,9 +52,19 @@ def _describe(body: Callable[..., None], parameter: inspect.Parameter) -> _Param
 
 
 def _dtype_of_number(number: Any) -> sb.DType:
+    if isinstance(number, np.generic):
+        return sb.result_type(number.dtype)
     if isinstance(number, bool):
         return sb.bool
     return sb.int32 if isinstance(number, numbers.Integral) else sb.float32
+
+
+def _can_be_constant(value: Any) -> bool:
+    """An object that is known by its identity could change unseen, and its recording would be stale."""
+    if isinstance(value, sb.Array) or not isinstance(value, Hashable):
+        return False
+    is_code = inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value)
+    return is_code or value is None or type(value).__hash__ is not object.__hash__
 
 
 class Kernel:
@@ -120,7 +130,7 @@ class Kernel:
         for parameter, kind, wanted in self._parameters:
             given: Any = next(remaining) if kind in (Out, Zeroed) else bound.arguments[parameter]
             if kind is None:
-                if not isinstance(given := _core._concrete(given), Hashable) or isinstance(given, sb.Array):
+                if not _can_be_constant(given := _core._concrete(given)):
                     raise errors.TypeError(
                         f"{name}: the constant {parameter!r} cannot be a {type(given).__name__}"
                     )
@@ -128,7 +138,7 @@ class Kernel:
                 continue
             if kind is Value:
                 operands.append(given.item() if isinstance(given, np.generic) else given)
-                dtype = wanted or _dtype_of_number(operands[-1])
+                dtype = wanted or _dtype_of_number(given)
             elif kind in (In, InOut):
                 operands.append(sb.asarray(given))
                 dtype = operands[-1].dtype

@@ -13,6 +13,8 @@ from samebits.typing import DTypeLike
 
 
 def _index(index: Term) -> _Handle:
+    if not isinstance(index, Value) and index < 0:
+        raise errors.IndexError(f"a kernel's index cannot count from the end, as {index} would; add the size")
     return index._read() if isinstance(index, Value) else handle(index, sb.int32)
 
 

@@ -131,7 +131,8 @@ void Gpu::drain(Reach reach) {
   lock.unlock();
 
   const Context::BesideCapture beside(context_);
-  Status status = reach == Reach::Device ? context_->synchronize() : context_->synchronize_stream(own.stream());
+  Status status =
+      reach == Reach::Device ? context_->synchronize() : context_->synchronize_stream(own.stream());
   for (Handle event : events) {
     if (status == kSuccess) status = context_->synchronize_event(event);
   }

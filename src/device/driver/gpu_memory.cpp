@@ -70,7 +70,8 @@ std::optional<Region> Gpu::allocate_block(std::size_t capacity) {
 }
 
 void Gpu::free_blocks(const std::vector<Region>& regions) {
-  drain(Reach::OurWork);  // another thread may have given one back, with work queued, since the pool last waited
+  drain(Reach::OurWork);  // another thread may have given one back, with work queued, since the pool last
+                          // waited
   const Context::BesideCapture beside(context_);
   for (const Region& region : regions) context_->free(region.address);
 }

@@ -67,7 +67,8 @@ void Queue::precede(Handle consumer) {
   Handle event = last_event();
   // Waiting for the whole device would ruin the capture.
   if (event == nullptr) {
-    fail<DeviceError>(context_.name(), " cannot wait for earlier work on a stream that is now being captured; ",
+    fail<DeviceError>(context_.name(),
+                      " cannot wait for earlier work on a stream that is now being captured; ",
                       "synchronize the device through samebits before the capture begins");
   }
   context_.check(context_->wait_for_event(consumer, event, 0), "order two streams");

@@ -47,7 +47,8 @@ Target target_of(const Runtime& runtime, const driver::Context& context) {
 // Those before 6 cannot compile for current GPUs.
 std::vector<std::string> rocm_candidates(std::string_view stem) {
   const std::string file = cat(stem, ".so.[67]");
-  std::vector<std::string> patterns = under_variables({"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"}, "/lib/" + file);
+  std::vector<std::string> patterns =
+      under_variables({"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"}, "/lib/" + file);
   // PyTorch's wheels have a copy of their own, with no version in its name.
   for (const std::string& path : {"_rocm_sdk_core/lib/" + file, cat("torch/lib/", stem, ".so")})
     std::ranges::move(among_python_packages(path), std::back_inserter(patterns));

@@ -87,8 +87,7 @@ class Metal final : public Backend, private Allocator<Region> {
       const std::scoped_lock lock(mutex_);
       refuse_if_spoiled(block);
     }
-    std::copy_n(block.region.buffer->contents + offset, destination.size(),
-                destination.data());
+    std::copy_n(block.region.buffer->contents + offset, destination.size(), destination.data());
   }
 
   std::string compile(const Source& source) override {

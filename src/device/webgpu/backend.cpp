@@ -81,8 +81,8 @@ class Shader final : public Executable {
       }
       ranges.push_back({PooledStorage::buffer_of(*storage), padded(storage->size)});
     }
-    queue_.dispatch(
-        {reads_what_it_writes(ranges) ? all_writable() : pipeline_, ranges, launch.parameters, launch.groups});
+    queue_.dispatch({reads_what_it_writes(ranges) ? all_writable() : pipeline_, ranges, launch.parameters,
+                     launch.groups});
   }
 
  private:

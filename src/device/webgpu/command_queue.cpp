@@ -27,7 +27,8 @@ CommandQueue::CommandQueue(const Connection& connection)
       uniform_size_(std::min<std::uint64_t>(connection.limits().uniform_binding_size, 1 << 16)),
       uniforms_(connection.create_buffer(uniform_size_, kUniform | kCopyDestination)),
       status_(connection.create_buffer(sizeof(StatusBlock), kStorage | kCopySource | kCopyDestination)),
-      staging_(connection.create_buffer(sizeof(StatusBlock) + kPieceSize + 2 * kWord, kMapRead | kCopyDestination)),
+      staging_(connection.create_buffer(sizeof(StatusBlock) + kPieceSize + 2 * kWord,
+                                        kMapRead | kCopyDestination)),
       batch_size_(kFirstBatchSize) {}
 
 std::unique_lock<std::mutex> CommandQueue::lock() {

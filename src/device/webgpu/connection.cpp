@@ -59,7 +59,8 @@ Candidate describe(Adapter* adapter) {
   AdapterInfo info{};
   api().AdapterGetInfo(adapter, &info);
   const std::string driver = info.description.string();
-  Candidate candidate{Owned<Adapter>(adapter), rank_of(info.type),
+  Candidate candidate{Owned<Adapter>(adapter),
+                      rank_of(info.type),
                       cat(info.device.string(), ", ", name_of(info.backend), driver.empty() ? "" : " driver ",
                           driver, ", wgpu-native ", api().version),
                       {info.type, info.vendor_id == kNvidia && info.backend == BackendType::Vulkan}};

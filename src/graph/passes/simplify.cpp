@@ -141,7 +141,8 @@ class Simplifier {
     const Node& reduced = graph[column.inputs[0]];
     Exprs kept = reduced.shape;
     kept.emplace_back(1);
-    const bool fits = is(reduced, Reduce{reduction}) && reduced.inputs[0] == node.inputs[0] && column.shape == kept;
+    const bool fits =
+        is(reduced, Reduce{reduction}) && reduced.inputs[0] == node.inputs[0] && column.shape == kept;
     return fits ? std::optional(column.inputs[0]) : std::nullopt;
   }
 

@@ -98,7 +98,8 @@ class ExactArithmetic {
   }
 
   [[nodiscard]] bool uses_block(Value value) const {
-    return std::ranges::any_of(kernel_[value].operands, [&](Value operand) { return is_in_block_[operand.id]; });
+    return std::ranges::any_of(kernel_[value].operands,
+                               [&](Value operand) { return is_in_block_[operand.id]; });
   }
 
   [[nodiscard]] int lanes() const { return kernel_[block_.front()].type.lanes; }
@@ -145,7 +146,8 @@ class ExactArithmetic {
       const auto own = checks.find(member->id);
       if (own != checks.end() && is_sum_or_product(kernel_[*member])) {
         std::vector<Grains::Need> stricter = needs(*member, own->second);
-        if (std::ranges::all_of(stricter, [&](const Grains::Need& need) { return need.grain <= normal / 2; })) {
+        if (std::ranges::all_of(stricter,
+                                [&](const Grains::Need& need) { return need.grain <= normal / 2; })) {
           needed = std::move(stricter);
           checks.erase(own);
         }
@@ -174,8 +176,10 @@ class ExactArithmetic {
 
   /// The IR cannot pick a lane by a counter, so operands and results are rotated past lane 0.
   void shift_in(Value variable, Value lane) {
-    builder_.write(variable, lanes() == 1 ? lane
-                                          : builder_.concat({builder_.slice(builder_.read(variable), 1, lanes() - 1), lane}));
+    builder_.write(variable,
+                   lanes() == 1
+                       ? lane
+                       : builder_.concat({builder_.slice(builder_.read(variable), 1, lanes() - 1), lane}));
   }
 
   /// Works out the block again, into the variables of those of its values that are used later.
@@ -192,7 +196,8 @@ class ExactArithmetic {
       }
     }
     const auto one_lane = [&](Value /*counter*/) {
-      for (const auto& [id, queue] : queues) shift_in(queue, in_lane[id] = builder_.extract(builder_.read(queue), 0));
+      for (const auto& [id, queue] : queues)
+        shift_in(queue, in_lane[id] = builder_.extract(builder_.read(queue), 0));
       for (const Value member : block_) {
         Instruction instruction = kernel_[member];
         instruction.type.lanes = 1;

@@ -74,7 +74,8 @@ Value lower(Builder& builder, const Instruction& instruction, const Target& targ
   if (const auto bits = builder.constant_bits(b.value())) {
     const T constant = std::bit_cast<T>(static_cast<math::detail::Bits<T>>(*bits));
     if (std::isnan(constant)) return b.value();
-    if (!target.is_gpu() || !target.has_exact_comparisons) return against_constant(is_minimum, a, constant).value();
+    if (!target.is_gpu() || !target.has_exact_comparisons)
+      return against_constant(is_minimum, a, constant).value();
     if (std::isnormal(constant))
       return select(is_nan(a), a, against_constant(is_minimum, a, constant)).value();
   }
@@ -91,7 +92,8 @@ Kernel lower_float_minimum(Kernel kernel, const Target& target) {
   };
   Keys keys;
   return rewrite(kernel, matches, [&](Builder& builder, const Instruction& instruction) {
-    return (instruction.type.dtype == DType::Float64 ? lower<double> : lower<float>)(builder, instruction, target, keys);
+    return (instruction.type.dtype == DType::Float64 ? lower<double> : lower<float>)(builder, instruction,
+                                                                                     target, keys);
   });
 }
 

@@ -56,7 +56,8 @@ Kernel expand_functions(Kernel kernel, const Target& target) {
   };
   return rewrite(kernel, matches, [&](Builder& builder, const Instruction& instruction) {
     const bool is_double = builder.type(instruction.operands[0]).dtype == DType::Float64;
-    const Value result = (is_double ? expand<double> : expand<float>)(instruction.op, instruction.operands, target);
+    const Value result =
+        (is_double ? expand<double> : expand<float>)(instruction.op, instruction.operands, target);
     return builder.splat(result, instruction.type.lanes);
   });
 }

@@ -132,8 +132,9 @@ Value lower(Builder& builder, const Instruction& instruction, const Target& targ
 }  // namespace
 
 Kernel lower_integer_operations(Kernel kernel, const Target& target) {
-  return rewrite(kernel, is_total_form,
-                 [&](Builder& builder, const Instruction& instruction) { return lower(builder, instruction, target); });
+  return rewrite(kernel, is_total_form, [&](Builder& builder, const Instruction& instruction) {
+    return lower(builder, instruction, target);
+  });
 }
 
 }  // namespace samebits::kernel
