@@ -67,7 +67,7 @@ TEST(Bundle, RunsFromC) {
   EXPECT_EQ(samebits_load(file.path.c_str(), nullptr, &bundle), SAMEBITS_FILE_ERROR);
   export_layer(file.path);
   const samebits_load_options options{
-      .struct_size = sizeof options, .device = "cpu", .run_native_code = false};
+      .struct_size = sizeof options, .device = "cpu", .run_native_code = false, .copies = true};
   ASSERT_EQ(samebits_load(file.path.c_str(), &options, &bundle), SAMEBITS_OK);
 
   std::array<float, 16> elements{};
