@@ -25,8 +25,8 @@ struct GpuQuantized {
   /// In a slice.
   int threads = 1;
   bool slices_blocks = false;
-  /// Whether all the loads of a block are in flight together.
-  bool unrolls_block = false;
+  /// See multiply_block.
+  bool is_brief = false;
 };
 
 class GpuQuantizedEmitter {
@@ -135,8 +135,8 @@ class GpuQuantizedEmitter {
     w_.loop(symbolic::divide_up(segments_.blocks, config_.slices), [&](const Expr& round) {
       const Expr block = round * config_.slices + slice_;
       w_.only_if(w_.below(block, segments_.blocks), [&] {
-        const std::vector<Value> values = multiply_block(w_, product_, StoredWeights(w_, columns_, 1, 0),
-                                                         rows_, block, config_.unrolls_block);
+        const std::vector<Value> values =
+            multiply_block(w_, product_, StoredWeights(w_, columns_, 1, 0), rows_, block, config_.is_brief);
         for (int i = 0; i < sums; ++i) w_.store(terms, at(block, i), values[i]);
       });
     });
@@ -209,7 +209,7 @@ bool choose_slices_of_blocks(GpuQuantized& config, const QuantizedProduct& produ
   config.threads = quantization::kPanel;
   const int most = power_of_two_below(static_cast<int>(std::min<std::int64_t>(blocks, kMostSlices)));
   config.slices = p.choose("slices", most, powers_of_two(2, most));
-  config.unrolls_block = product.format.chunks() * sums * kCostOfChunk <= target.unroll_budget;
+  config.is_brief = product.format.chunks() * sums * kCostOfChunk <= target.unroll_budget;
   return true;
 }
 

@@ -18,7 +18,7 @@ using quantization::kQuadsPerChunk;
 class SegmentMultiplier {
  public:
   SegmentMultiplier(Writer& w, const QuantizedProduct& product, const TileWeights& weights, int lanes,
-                    std::span<const Expr> rows, const Expr& segment)
+                    std::span<const Expr> rows, const Expr& segment, bool is_brief = false)
       : w_(w),
         product_(product),
         format_(product.format),
@@ -28,7 +28,8 @@ class SegmentMultiplier {
         lanes_(lanes),
         rows_(rows),
         segment_(segment),
-        columns_(weights.columns()) {}
+        columns_(weights.columns()),
+        is_brief_(is_brief) {}
 
   std::vector<Value> run() {
     const Tile partials = variables(filled(DType::Float32));
@@ -38,9 +39,9 @@ class SegmentMultiplier {
   }
 
   /// The block's sums, times the weights' scales but not yet x's.
-  std::vector<Value> block_values(const Expr& block, bool unrolls = false) {
-    const Tile sums = weighted_sums(block, unrolls);
-    const Tile minimum_sums = format_.has_sub_minima() ? sub_minimum_sums(block, unrolls) : Tile();
+  std::vector<Value> block_values(const Expr& block) {
+    const Tile sums = weighted_sums(block);
+    const Tile minimum_sums = format_.has_sub_minima() ? sub_minimum_sums(block) : Tile();
     const auto scales = [&](int which) {
       return tabulate(columns_, [&](int column) { return weights_.scale(column, block, which); });
     };
@@ -102,8 +103,17 @@ class SegmentMultiplier {
     return rows_[row] * segments_.blocks + segment_ * segments_.longest + block;
   }
   Value x_sum(int row, const Expr& block, const Expr& sub_block) {
-    return w_.load(w_.memory_of(product_.x_sums),
-                   w_.index(x_block(row, block) * format_.sub_blocks() + sub_block));
+    const Expr number = x_block(row, block) * format_.sub_blocks() + sub_block;
+    if (!is_brief_) return w_.load(w_.memory_of(product_.x_sums), w_.index(number));
+    const int quads = format_.sub_block / 4;
+    const int width = std::min(w_.target().vector_bytes / 4, quads);
+    const Value ones = w_.constant({DType::UInt32}, 0x0101'0101);
+    Value sum = w_.constant({DType::Int32}, 0);
+    for (int first = 0; first < quads; first += width) {
+      const Value codes = w_.load(w_.words_of(product_.x_codes), w_.index(number * quads + first), width);
+      for (int i = 0; i < width; ++i) sum = w_.dot(ones, w_.extract(codes, i), sum, 1);
+    }
+    return sum;
   }
 
   /// Starts the sums of a sub-block at what takes the zero point out of them.
@@ -161,22 +171,22 @@ class SegmentMultiplier {
   }
 
   template <class Body>
-  void for_each_chunk(bool unrolls, const Body& body) {
-    if (!unrolls) return w_.loop(format_.chunks(), body);
+  void for_each_chunk(const Body& body) {
+    if (!is_brief_) return w_.loop(format_.chunks(), body);
     for (int number = 0; number < format_.chunks(); ++number) body(Expr(number));
   }
 
   /// The block's sums of x's codes times the weights' integers w.
-  Tile weighted_sums(const Expr& block, bool unrolls) {
+  Tile weighted_sums(const Expr& block) {
     const Tile totals = variables(format_.has_sub_scales() ? filled(DType::Int32) : start_sums(block, 0));
-    for_each_chunk(unrolls, [&](const Expr& number) { add_chunk(totals, {block, number}); });
+    for_each_chunk([&](const Expr& number) { add_chunk(totals, {block, number}); });
     return read(totals);
   }
 
   /// Its sums of x's codes times their sub-minima. They stay below 2**24, so floats hold them exactly.
-  Tile sub_minimum_sums(const Expr& block, bool unrolls) {
+  Tile sub_minimum_sums(const Expr& block) {
     const Tile totals = variables(filled(DType::Float32));
-    for_each_chunk(unrolls, [&](const Expr& number) {
+    for_each_chunk([&](const Expr& number) {
       for_each_pair(
           [&](int row) { return w_.cast(w_.splat(x_sum(row, block, number), lanes_), DType::Float32); },
           [&](int column) { return weights_.sub_minimum(column, {block, number}); },
@@ -210,6 +220,7 @@ class SegmentMultiplier {
   std::span<const Expr> rows_;
   Expr segment_;
   int columns_;
+  bool is_brief_;
 };
 
 }  // namespace
@@ -322,9 +333,9 @@ std::vector<Value> multiply_segment(Writer& w, const QuantizedProduct& product, 
 }
 
 std::vector<Value> multiply_block(Writer& w, const QuantizedProduct& product, const TileWeights& weights,
-                                  std::span<const Expr> rows, const Expr& block, bool unrolls) {
+                                  std::span<const Expr> rows, const Expr& block, bool is_brief) {
   const kernel::Builder::FlushProof flush_proof(w);
-  return SegmentMultiplier(w, product, weights, 1, rows, 0).block_values(block, unrolls);
+  return SegmentMultiplier(w, product, weights, 1, rows, 0, is_brief).block_values(block);
 }
 
 void run_epilogue(Writer& w, const Fusion& fusion, const Expr& x_row, const Expr& w_row,

@@ -105,9 +105,10 @@ std::vector<Value> multiply_segment(Writer& w, const QuantizedProduct& product, 
                                     int lanes, std::span<const Expr> rows, const Expr& segment);
 
 /// The tile's terms for one block, before they are multiplied by x's scale. `weights` are those of the first
-/// segment, and `block` counts from its start.
+/// segment, and `block` counts from its start. A kernel that `is_brief` is bound by latency: it unrolls the
+/// block, and adds up x's codes itself, which saves the kernel that would.
 std::vector<Value> multiply_block(Writer& w, const QuantizedProduct& product, const TileWeights& weights,
-                                  std::span<const Expr> rows, const Expr& block, bool unrolls);
+                                  std::span<const Expr> rows, const Expr& block, bool is_brief);
 
 /// Runs the rest of the fusion at a row of x and a row of the weights, where its products have these values.
 /// `w_row` may have lanes, and reach into the padding of the last panel.
