@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.9 CONFIG REQUIRED)
-find_path(SAMEBITS_XXHASH_DIR xxhash.h REQUIRED)  # only its header is used
+find_path(SAMEBITS_XXHASH_DIR xxhash.h REQUIRED NO_CACHE)  # only its header is used
 
 # The whole library with its internals in view, which the tests of single layers link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

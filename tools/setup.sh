@@ -1,34 +1,53 @@
 #!/usr/bin/env bash
-# Installs whatever is missing on Debian or Ubuntu. Run it as root, or as a user who may use sudo.
-#   tools/setup.sh [build] [test] [lint] [package] [rust] [bench] [peer]
-set -euo pipefail
+# Installs whatever is missing, with apt-get on Debian or Ubuntu (as root, or through sudo) or Homebrew on a Mac.
+#   tools/setup.sh [build] [test] [lint] [package] [rust] [cross] [bench] [peer]
+# It keeps to bash 3.2, which macOS has, and where -u would fail on an empty array.
+set -eo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${SAMEBITS_VENV:-$root/.venv}
+system=$(uname -s)
 
-apt_build=(g++ cmake ninja-build ccache mold git python3-dev python3-venv llvm-19-dev libzstd-dev zlib1g-dev
-  libtbb-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libmpfr-dev)
-apt_test=(clang-19 lld-19 mesa-vulkan-drivers libvulkan1 qemu-user)
-apt_lint=(clang-format-19 clang-tidy-19)
-apt_package=(pkg-config)
-apt_rust=(pkg-config)
-if ! cargo clippy --version >/dev/null 2>&1; then apt_rust+=(rustc cargo rust-clippy rustfmt); fi
-apt_bench=()
-apt_peer=()
+has_clippy() { cargo clippy --version >/dev/null 2>&1; }
 
-pip_build=(nanobind numpy ml_dtypes)
-pip_test=(pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers "wgpu==0.33.*"
-          "array-api-strict==2.6.*" gguf "mlx[cpu]" huggingface_hub safetensors tokenizers scipy scikit-learn)
-pip_lint=(ruff mypy)
-pip_package=(scikit-build-core auditwheel patchelf)
-pip_rust=()
-pip_bench=(matplotlib torch jax "mlx[cpu]")
-pip_peer=(llama-cpp-python)  # built from source, which takes minutes
+apt_packages() {
+  case $1 in
+    build) echo g++ cmake ninja-build ccache mold git python3-dev python3-venv llvm-19-dev libzstd-dev zlib1g-dev \
+      libtbb-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libmpfr-dev ;;
+    test) echo clang-19 lld-19 mesa-vulkan-drivers libvulkan1 qemu-user ;;
+    lint) echo clang-format-19 clang-tidy-19 ;;
+    package) echo pkg-config ;;
+    rust) echo pkg-config && { has_clippy || echo rustc cargo rust-clippy rustfmt; } ;;
+  esac
+}
+
+brew_packages() {
+  case $1 in
+    build) echo cmake ninja ccache python@3.12 llvm@19 zstd tbb xxhash cli11 nlohmann-json googletest mpfr ;;
+    package) echo pkgconf ;;
+    rust) echo pkgconf && { has_clippy || echo rust; } ;;
+  esac
+}
+
+python_packages() {
+  local mlx='mlx[cpu]' repair='auditwheel patchelf'
+  if [ "$system" = Darwin ]; then mlx=mlx repair=delocate; fi
+  case $1 in
+    build) echo nanobind numpy ml_dtypes ;;
+    test) echo pytest pytest-xdist hypothesis mpmath mypy torch jax numba transformers 'wgpu==0.33.*' \
+      'array-api-strict==2.6.*' gguf "$mlx" huggingface_hub safetensors tokenizers scipy scikit-learn ;;
+    lint) echo ruff mypy ;;
+    package) echo scikit-build-core "$repair" ;;
+    cross) echo 'ziglang==0.14.*' ;;
+    bench) echo matplotlib torch jax "$mlx" ;;
+    peer) echo llama-cpp-python ;;  # built from source, which takes minutes
+  esac
+}
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-install_system_packages() {
+install_with_apt() {
   if ! command -v apt-get >/dev/null; then
     echo "This is not Debian or Ubuntu. Install the equivalents of: $*" >&2
     return
@@ -43,9 +62,26 @@ install_system_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-install_python_packages() {
-  [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-  local missing=()
+install_with_brew() {
+  if ! command -v brew >/dev/null; then
+    echo "Homebrew is not installed. Install it, or the equivalents of: $*" >&2
+    return
+  fi
+  local missing=() prefix
+  prefix=$(brew --prefix)
+  for package in "$@"; do
+    [ -e "$prefix/opt/$package" ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}"
+  brew install --quiet "${missing[@]}"
+}
+
+install_with_pip() {
+  local missing=() python=python3
+  # Apple's own is 3.9.
+  if [ "$system" = Darwin ] && command -v python3.12 >/dev/null; then python=python3.12; fi
+  [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
   for package in "$@"; do
     local name=${package%%[[=]*} version='*'
     [[ $package != *==* ]] || version=${package#*==}
@@ -56,12 +92,20 @@ install_python_packages() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${missing[@]}"
 }
 
-system=()
-python=()
-for group in "${@:-build}"; do
-  declare -n apt_group=apt_$group pip_group=pip_$group
-  system+=("${apt_group[@]}")
-  python+=("${pip_group[@]}")
-done
-install_system_packages "${system[@]}"
-install_python_packages "${python[@]}"
+# install INSTALLER LISTER GROUPS...
+install() {
+  local packages=() listed=()
+  for group in "${@:3}"; do
+    read -r -a listed <<<"$("$2" "$group" | tr '\n' ' ')"
+    packages+=("${listed[@]}")
+  done
+  "$1" "${packages[@]}"
+}
+
+[ $# -gt 0 ] || set -- build
+if [ "$system" = Darwin ]; then
+  install install_with_brew brew_packages "$@"
+else
+  install install_with_apt apt_packages "$@"
+fi
+install install_with_pip python_packages "$@"

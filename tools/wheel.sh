@@ -7,4 +7,8 @@ trap 'rm -r "$raw"' EXIT
 # With the nanobind of this environment, and not a temporary copy, ccache can reuse the release build's objects.
 python -m pip wheel --quiet --no-deps --no-build-isolation --check-build-dependencies --wheel-dir "$raw" \
   "${2:-$(cd "$(dirname "$0")/.." && pwd)}"
-python -m auditwheel repair --wheel-dir "$1" "$raw"/*.whl
+if [ "$(uname -s)" = Darwin ]; then
+  delocate-wheel --wheel-dir "$1" "$raw"/*.whl
+else
+  python -m auditwheel repair --wheel-dir "$1" "$raw"/*.whl
+fi

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use samebits::*;
 
-const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/releases/export-1.samebits");
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/bundle/export-1.samebits");
 
 fn floats(elements: &[f32]) -> Array {
     Array::from_slice(elements, &[elements.len()], &Device::default()).unwrap()

@@ -6,7 +6,9 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "math/scalar.h"
@@ -23,9 +25,19 @@ struct Case {
   uint32_t finite_codes;  // how many are not negative
 };
 
-// Holds every 64-bit integer exactly.
-using Exact = long double;
-static_assert(std::numeric_limits<Exact>::digits >= 64);
+// The nearest double and what it leaves over. Such pairs compare as the numbers do, 64-bit integers included.
+using Magnitude = std::pair<double, double>;
+
+template <class S>
+Magnitude magnitude_of(S x) {
+  if constexpr (std::is_floating_point_v<S>) {
+    return {std::abs(x), 0};
+  } else {
+    const uint64_t whole = std::cmp_less(x, 0) ? -uint64_t(x) : uint64_t(x);
+    const auto nearest = double(whole);
+    return {nearest, double(__int128(whole) - __int128(nearest))};
+  }
+}
 
 class Narrow : public ::testing::TestWithParam<Case> {
  protected:
@@ -34,24 +46,27 @@ class Narrow : public ::testing::TestWithParam<Case> {
     const int mantissa_bits = int(format_.mantissa_bits);
     for (uint32_t code = 0; code <= GetParam().finite_codes; ++code) {
       const int exponent = int(code >> mantissa_bits);
-      const Exact digits = code % (1U << mantissa_bits) + (exponent == 0 ? 0 : 1U << mantissa_bits);
+      const double digits = code % (1U << mantissa_bits) + (exponent == 0 ? 0 : 1U << mantissa_bits);
       values_.push_back(std::ldexp(digits, std::max(exponent, 1) - GetParam().exponent_bias - mantissa_bits));
     }
   }
 
   // Rounds by searching the table.
-  uint32_t nearest_code(Exact x) const {
-    const Exact a = std::abs(x);
-    uint32_t code = std::ranges::upper_bound(values_, a) - values_.begin() - 1;
+  template <class S>
+  uint32_t nearest_code(S x) const {
+    const Magnitude a = magnitude_of(x);
+    uint32_t code = std::ranges::upper_bound(values_, a, {}, magnitude_of<double>) - values_.begin() - 1;
     if (code < GetParam().finite_codes) {
-      const Exact tie = (values_[code] + values_[code + 1]) / 2;
+      const Magnitude tie = magnitude_of((values_[code] + values_[code + 1]) / 2);
       if (a > tie || (a == tie && code % 2 == 1)) ++code;
     }
-    return code | (std::signbit(x) ? format_.sign_bit() : 0);
+    return code | (std::signbit(double(x)) ? format_.sign_bit() : 0);
   }
 
   template <class S>
   uint32_t round(S x) const {
+    std::optional<test::Flushing> flushing;
+    if (flushes_) flushing.emplace();
     if constexpr (std::is_same_v<S, float>) {
       return narrow(Scalar(x), format_).value();
     } else {
@@ -59,7 +74,11 @@ class Narrow : public ::testing::TestWithParam<Case> {
     }
   }
 
-  float value_of(uint32_t code) const { return widen(Scalar(code), format_).value(); }
+  float value_of(uint32_t code) const {
+    std::optional<test::Flushing> flushing;
+    if (flushes_) flushing.emplace();
+    return widen(Scalar(code), format_).value();
+  }
 
   // Every value, every tie, and their neighbours in S: rounding is monotonic, so these decide all the rest.
   template <class S>
@@ -67,8 +86,8 @@ class Narrow : public ::testing::TestWithParam<Case> {
     using Limits = std::numeric_limits<S>;
     std::vector<S> inputs{Limits::min(), Limits::max(), Limits::lowest(), Limits::infinity()};
     for (size_t code = 0; code + 1 < values_.size(); ++code) {
-      for (const Exact point : {values_[code], (values_[code] + values_[code + 1]) / 2}) {
-        if (point >= Limits::max()) continue;
+      for (const double point : {values_[code], (values_[code] + values_[code + 1]) / 2}) {
+        if (point >= double(Limits::max())) continue;
         const S x = S(point);
         if constexpr (Limits::is_integer) {
           inputs.insert(inputs.end(), {S(x - 1), x, S(x + 1), S(-x - 1), S(-x), S(-x + 1)});
@@ -79,7 +98,7 @@ class Narrow : public ::testing::TestWithParam<Case> {
         }
       }
     }
-    for (const S x : inputs) ASSERT_EQ(round(x), nearest_code(Exact(x))) << std::hexfloat << x;
+    for (const S x : inputs) ASSERT_EQ(round(x), nearest_code(x)) << std::hexfloat << x;
   }
 
   void expect_every_code_widens() const {
@@ -97,7 +116,8 @@ class Narrow : public ::testing::TestWithParam<Case> {
   }
 
   const NarrowFormat format_ = GetParam().format;
-  std::vector<Exact> values_;
+  std::vector<double> values_;
+  bool flushes_ = false;  // in the code under test alone
 };
 
 TEST_P(Narrow, WidensEveryCode) {
@@ -131,7 +151,7 @@ TEST_P(Narrow, KeepsNaN) {
 }
 
 TEST_P(Narrow, IsExactWhenSubnormalsAreFlushed) {
-  const test::Flushing flushing;
+  flushes_ = true;
   expect_every_code_widens();
   expect_right_at_every_boundary<float>();
 }

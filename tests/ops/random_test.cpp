@@ -51,7 +51,7 @@ TEST(RandomKeys, TakeAnySeedOf64Bits) {
   const auto compiled = compile([](const Array& x, const Scalar& seed) { return random::key(seed) + x; });
   const Array zero = vector_of({0}, UInt32);
   for (const std::uint64_t bits :
-       {UINT64_MAX, std::uint64_t{1} << 63, 0x9E37'79B9'7F4A'7C15, UINT64_MAX / 2}) {
+       {UINT64_MAX, std::uint64_t{1} << 63, std::uint64_t{0x9E37'79B9'7F4A'7C15}, UINT64_MAX / 2}) {
     const Bits words{bits & 0xFFFFFFFF, bits >> 32};
     for (const Scalar& seed : {Scalar(bits), Scalar(static_cast<std::int64_t>(bits))}) {
       EXPECT_EQ(bits_of(random::key(seed, reference_device())), words);

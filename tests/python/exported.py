@@ -1,4 +1,4 @@
-"""The functions of tests/releases/export-1.samebits, which use every kind of node."""
+"""The functions of tests/bundle/export-1.samebits, which use every kind of node."""
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def functions(device="cpu"):
         "sparse": (
             sb.compile(sparse, donate="state"),
             ({"table": array(5, 16), "flag": True}, rows, picks),
-            ({"flag": True, "table": array(5, 16) + 1}, 4 - rows, picks),
+            ({"table": array(5, 16) + 1, "flag": True}, 4 - rows, picks),
             {},
         ),
         "attend": (attend, *[(array(2, 2, 16), array(2, 4, 1, 16), integers(n)) for n in (5, 7)], {}),

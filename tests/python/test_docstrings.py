@@ -5,6 +5,7 @@ import importlib
 import inspect
 import pickle
 import pkgutil
+import typing
 
 import pytest
 from support import require_module
@@ -21,6 +22,8 @@ def members(path, owner):
     for name in dir(owner):
         member = getattr(owner, name, None)
         if name.startswith("_") and not name.startswith("__array"):
+            continue
+        if typing.get_origin(member) is typing.Annotated:  # an alias
             continue
         if isinstance(member, property) or (callable(member) and is_ours(member)):
             yield f"{path}.{name}", member

@@ -18,7 +18,7 @@ from support import ROOT, assert_same_bits, normal, require_module, run, skip_fo
 import samebits as sb
 from samebits import lang
 
-SAMPLE = ROOT / "tests/releases/export-1.samebits"
+SAMPLE = ROOT / "tests/bundle/export-1.samebits"
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ OUTSIDE = [
     ((X, 1), {"scale": 1}, TypeError, "scale must be a real number"),
     ((X, 1), {"mode": "slow"}, ValueError, "mode was exported as 'fast', but is 'slow'"),
     ((X, 1), {"n": 1}, TypeError, "'n' is given twice"),
-    ((X, 1), {"other": 1}, TypeError, "'other' .* not among its parameters"),
+    ((X, 1), {"other": 1}, TypeError, "'other' .* not among the parameters"),
     ((X,), {}, TypeError, "'n' is missing"),
     ((X, 1, 0.5), {}, TypeError, "takes 2 arguments by position"),
     (([X], 1), {}, TypeError, "x must be an array, but is a list"),

@@ -52,6 +52,7 @@ EXTENSIONS = """
     release_memory synchronize thread_count typing
     custom_jvp custom_vjp disable_compile enable_compile grad jvp register_pytree_node scan tree_leaves
     stop_gradient tree_map value_and_grad vjp vmap while_loop
+    Bundle Exporter FileError LoadedFunction export lang load
 """
 
 

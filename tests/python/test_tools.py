@@ -103,6 +103,38 @@ def test_set_up_replaces_a_package_of_the_wrong_version(tmp_path):
     assert "array-api-strict" not in installed and "torch" not in installed
 
 
+def test_set_up_on_a_mac_uses_homebrew(tmp_path):
+    write_script(tmp_path / "bin/uname", "echo Darwin")
+    write_script(tmp_path / "bin/brew", f'[ "$1" = --prefix ] && echo {tmp_path} || echo brew "$@"')
+    write_script(tmp_path / "bin/pip", 'echo pip "$@"')
+    (tmp_path / "opt/cmake").mkdir(parents=True)
+    environment = with_tools(tmp_path / "bin", SAMEBITS_VENV=str(tmp_path))
+    lines = run(ROOT / "tools/setup.sh", "build", "test", "package", "peer", env=environment).splitlines()
+    brew, pip = (next(line.split() for line in lines if line.startswith(tool)) for tool in ("brew", "pip"))
+    assert {"llvm@19", "tbb", "zstd"} <= set(brew) and not {"cmake", "mold"} & set(brew)
+    assert {"delocate", "mlx", "wgpu==0.33.*"} <= set(pip) and "auditwheel" not in pip
+
+
+@pytest.mark.parametrize("script", ["dev", "tools/setup.sh", "tools/wheel.sh"])
+def test_the_scripts_use_nothing_that_bash_3_2_lacks(script):
+    code = re.sub(r"(?m)^\s*#.*", "", (ROOT / script).read_text())
+    newer = r"(declare|local) -[nA]|mapfile|readarray|coproc|wait -n|&>>|\|&|;;?&|\$\{\w+(,|\^|@|\[-)"
+    assert re.search(newer, code) is None
+    assert not (re.search(r"set -\w*u", code) and "[@]" in code), "an empty array would be unbound"
+
+
+def test_a_bare_zstd_from_llvm_config_is_found_for_the_linker(tmp_path):
+    library = tmp_path / "homebrew/lib/libzstd.a"
+    write_script(library)
+    answers = f'case "$*" in --version) echo 19.1.7;; *system-libs) echo -lm -lzstd;; --includedir) echo {tmp_path};; esac'
+    write_script(tmp_path / "llvm-config", answers)
+    options = [f"-DSAMEBITS_LLVM_CONFIG={tmp_path}/llvm-config", f"-DCMAKE_PREFIX_PATH={tmp_path}/homebrew"]
+    run("cmake", "-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja", *options)
+    rules = (tmp_path / "build/build.ninja").read_text()
+    assert str(library) in rules and "-lzstd" not in rules
+    assert "CMAKE_OSX_DEPLOYMENT_TARGET:STRING=14.0" in (tmp_path / "build/CMakeCache.txt").read_text()
+
+
 def test_ci_runs_the_commands_of_the_readme_in_order_and_reports_a_failure(tmp_path):
     copy_into(tmp_path, ".ci/run", "README.md")
     for tool in ("dev", "tools/setup.sh", "bin/python3", "bin/pip", "bin/samebits"):

@@ -9,12 +9,27 @@ from samebits._core import _Handle
 from samebits.lang._values import Term, Value, apply, handle, in_common, wrap
 
 
+def _describe(function: Callable[..., Value], name: str) -> None:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"Each lane's `{name}`, with the bits of the array operation."
+    if name == "multiply_high":  # which arrays lack
+        function.__doc__ = "The upper half of the full product of two unsigned integers."
+
+
 def _unary(name: str) -> Callable[[Value], Value]:
-    return lambda x: apply(name, x)
+    def function(x: Value, /) -> Value:
+        return apply(name, x)
+
+    _describe(function, name)
+    return function
 
 
 def _binary(name: str) -> Callable[[Term, Term], Value]:
-    return lambda a, b: apply(name, a, b)
+    def function(a: Term, b: Term, /) -> Value:
+        return apply(name, a, b)
+
+    _describe(function, name)
+    return function
 
 
 abs = _unary("abs")

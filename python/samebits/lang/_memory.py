@@ -63,24 +63,28 @@ class Writable(Memory):
             )
         return wrap(_Handle.atomic(operation, self._handle, _index(index), handle(x, self.dtype)))
 
-    # Each gives the element as it was before.
-
     def atomic_add(self, index: Term, x: Term) -> Value:
+        """Adds `x` to the element in one step, and gives what it was before."""
         return self._atomic("add", index, x)
 
     def atomic_min(self, index: Term, x: Term) -> Value:
+        """Lowers the element to at most `x` in one step, and gives what it was before."""
         return self._atomic("minimum", index, x)
 
     def atomic_max(self, index: Term, x: Term) -> Value:
+        """Raises the element to at least `x` in one step, and gives what it was before."""
         return self._atomic("maximum", index, x)
 
     def atomic_and(self, index: Term, x: Term) -> Value:
+        """ANDs `x` into the element in one step, and gives what it was before."""
         return self._atomic("bitwise_and", index, x)
 
     def atomic_or(self, index: Term, x: Term) -> Value:
+        """ORs `x` into the element in one step, and gives what it was before."""
         return self._atomic("bitwise_or", index, x)
 
     def atomic_xor(self, index: Term, x: Term) -> Value:
+        """XORs `x` into the element in one step, and gives what it was before."""
         return self._atomic("bitwise_xor", index, x)
 
 
