@@ -51,7 +51,8 @@ int main(int argc, char** argv) try {
   for (bool has_stopped = false; steps < max_tokens && !has_stopped;) {
     if (steps > 0) feed(result["token"]);
     waiting.push_back(result["choice"].array());
-    if (++steps % steps_ahead != 0 && steps < max_tokens) continue;
+    ++steps;
+    if (steps % steps_ahead != 0 && steps < max_tokens) continue;
     for (const sb::Array& choice : std::exchange(waiting, {})) {
       const std::vector<std::uint64_t> token_and_hash = choice.to_vector<std::uint64_t>();
       record.append(reinterpret_cast<const char*>(&token_and_hash[1]), 8);

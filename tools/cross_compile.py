@@ -1,10 +1,11 @@
-"""Compiles every C and C++ file of a configured build for macOS 14 on Apple silicon, with Zig's clang and libc++.
+"""Compiles every C and C++ file of a configured build for macOS 14 on Apple silicon, with Zig's clang.
 
 Nothing is linked, and Zig has none of Apple's frameworks, so `apple_driver.mm` is left out.
 
     python tools/cross_compile.py BUILD_FOLDER
 """
 
+import itertools
 import json
 import os
 import shlex
@@ -41,7 +42,7 @@ def compile_file(entry: dict[str, str], headers: Path) -> str:
     words = shlex.split(entry["command"])
     python = sysconfig.get_path("include")
     flags = [word for word in words if word.startswith(KEPT) and word != f"-I{python}"]
-    for word, folder in zip(words, words[1:], strict=False):
+    for word, folder in itertools.pairwise(words):
         if word in ("-isystem", "-idirafter") and folder not in ("/usr/include", python):
             flags += ["-idirafter", folder]
     language = "cc" if entry["file"].endswith(".c") else "c++"

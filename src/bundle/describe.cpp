@@ -26,6 +26,7 @@ std::string spell(const stored::Form& form, const Names* names);
 
 std::vector<std::string> spell_items(const stored::Form& form, const Names* names) {
   std::vector<std::string> items;
+  items.reserve(form.items.size());
   for (std::size_t i = 0; i < form.items.size(); ++i)
     items.push_back((form.keys.empty() ? "" : form.keys[i] + ": ") + spell(form.items[i], names));
   const bool are_alike = items.size() > 3 && std::ranges::count(items, items[0]) == std::ssize(items);
@@ -66,6 +67,7 @@ void describe(const stored::Overload& overload, std::vector<std::string>& lines)
   lines.push_back(cat("function ", overload.name, '(', join(parameters), ')'));
   for (const auto& [low, high, symbols] : overload.bounds) {
     std::vector<std::string> tied;
+    tied.reserve(symbols.size());
     for (const int symbol : symbols) tied.push_back(names[symbol]);
     lines.push_back(cat("  ", low, " <= ", join(tied, " == "), " <= ", high));
   }

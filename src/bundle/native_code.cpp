@@ -12,9 +12,8 @@ stored::Binaries precompile(std::span<const stored::Overload> functions, const N
                             const std::string& target, std::vector<stored::Entry>& entries) {
   const registry::Toolchain toolchain = registry::toolchain_for(target);
   std::map<std::string, Source> distinct;
-  const auto add = [&](std::vector<Source> sources) {
-    for (Source& source : sources)
-      distinct.try_emplace(device::Precompiled::key_of(source), std::move(source));
+  const auto add = [&](const std::vector<Source>& sources) {
+    for (const Source& source : sources) distinct.try_emplace(device::Precompiled::key_of(source), source);
   };
   add(toolchain.probes);
   for (const stored::Overload& overload : functions)

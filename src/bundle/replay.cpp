@@ -53,6 +53,7 @@ std::string legend(const symbolic::Condition& guard, std::span<const Number> val
   guard.left.collect_symbols(ids);
   guard.right.collect_symbols(ids);
   std::vector<std::string> parts;
+  parts.reserve(ids.size());
   for (const int id : ids) parts.push_back(cat(names[id], " is ", trace::scalar_of(values[id])));
   return join(parts, " and ");
 }
@@ -208,6 +209,7 @@ Function::Results Replay::replay(std::span<const Operand> operands) const {
   values.reserve(graph.nodes.size());
   for (const graph::Node& node : graph.nodes) {
     std::vector<Array> used;
+    used.reserve(node.inputs.size());
     for (const graph::NodeId id : node.inputs) used.push_back(values[id]);
     const auto* input = node.as<graph::Input>();
     values.push_back(input != nullptr

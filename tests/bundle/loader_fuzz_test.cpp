@@ -102,6 +102,7 @@ Tree argument_for(const stored::Form& form, symbolic::Bindings values, Device de
   if (form.formula && form.formula->integer() != nullptr) return form.formula->integer()->evaluate(values);
   if (form.formula) return form.formula->evaluate(values);
   std::vector<Tree> items;
+  items.reserve(form.items.size());
   for (const stored::Form& item : form.items) items.push_back(argument_for(item, values, device));
   return form.kind == Kind::None ? Tree() : Tree::list(std::move(items));
 }

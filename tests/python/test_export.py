@@ -192,7 +192,7 @@ def test_a_name_may_have_several_signatures(path):
     exporter.write(path)
     f = sb.load(path)
     assert [f(sb.ones(2), bias).tolist() for bias in (None, sb.arange(2.0))] == [[1, 1], [1, 2]]
-    with pytest.raises(ValueError, match="(?s)none of its 2 signatures.*must be none.*must be an array"):
+    with pytest.raises(ValueError, match=r"(?s)none of its 2 signatures.*must be none.*must be an array"):
         f(sb.ones(2), 1.0)
 
 

@@ -126,8 +126,8 @@ def test_the_scripts_use_nothing_that_bash_3_2_lacks(script):
 def test_a_bare_zstd_from_llvm_config_is_found_for_the_linker(tmp_path):
     library = tmp_path / "homebrew/lib/libzstd.a"
     write_script(library)
-    answers = f'case "$*" in --version) echo 19.1.7;; *system-libs) echo -lm -lzstd;; --includedir) echo {tmp_path};; esac'
-    write_script(tmp_path / "llvm-config", answers)
+    answers = f"--version) echo 19.1.7;; *system-libs) echo -lm -lzstd;; --includedir) echo {tmp_path};;"
+    write_script(tmp_path / "llvm-config", f'case "$*" in {answers} esac')
     options = [f"-DSAMEBITS_LLVM_CONFIG={tmp_path}/llvm-config", f"-DCMAKE_PREFIX_PATH={tmp_path}/homebrew"]
     run("cmake", "-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja", *options)
     rules = (tmp_path / "build/build.ninja").read_text()

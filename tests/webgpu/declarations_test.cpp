@@ -9,6 +9,7 @@
 namespace samebits::device::wgpu {
 namespace {
 
+// NOLINTBEGIN(bugprone-sizeof-expression, misc-redundant-expression): the types may be pointers, or equal
 template <class Ours, class Theirs>
 constexpr bool kIsPassedAlike =
     sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>;
@@ -21,6 +22,7 @@ template <class Result, class... Ours, class TheirResult, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 constexpr bool kIsSameCall<Result (*)(Ours...), TheirResult (*)(Theirs...)> =
     (kIsPassedAlike<Result, TheirResult> && ... && kIsPassedAlike<Ours, Theirs>);
+// NOLINTEND(bugprone-sizeof-expression, misc-redundant-expression)
 
 TEST(WgpuDeclarations, OfFunctions) {
 #define SAME_CALL(name, ...) EXPECT_TRUE((kIsSameCall<decltype(Api::name), decltype(&wgpu##name)>)) << #name;

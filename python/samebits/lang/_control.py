@@ -1,4 +1,4 @@
-"""Control flow that runs on the device. Python's own runs while the kernel is recorded, and specialises it."""
+"""Control flow on the device. Python's own runs while the kernel is recorded, and specialises it."""
 
 from __future__ import annotations
 

@@ -183,8 +183,8 @@ def kernel(
     """Make a kernel of a function that every thread of a launch runs.
 
     Annotations say what each parameter is: `In`, `Out`, `Zeroed` or `InOut` for an array, and `Value`, `Int`
-    or `Long` for a number. `Annotated[In, sb.float32]` fixes a dtype; otherwise the call gives it. A parameter
-    of any other type is a constant.
+    or `Long` for a number. `Annotated[In, sb.float32]` fixes a dtype; otherwise the call gives it. A
+    parameter of any other type is a constant.
 
     Args:
         group_size: Threads in a group. Every device runs 256.

@@ -1,5 +1,5 @@
-"""Python runs the body of `if_` or of a loop once, whatever the device will do. So a jump out of it, or a name
-that it gives to another value, would silently change the kernel. Only the source shows those."""
+"""Python runs the body of `if_` or of a loop once, whatever the device will do. So a jump out of it, or a
+name that it gives to another value, would silently change the kernel. Only the source shows those."""
 
 from __future__ import annotations
 
@@ -102,6 +102,6 @@ def check_block(frame: FrameType, *, is_loop: bool) -> None:
             continue
         if _is_read_first(name, later) or (is_loop and _is_read_first(name, inside)):
             raise errors.KernelError(
-                f"line {node.lineno}: {name!r} would change once, on every thread, and not as the device runs; "
-                "make it a Var, and change that with set or +="
+                f"line {node.lineno}: {name!r} would change once, on every thread, and not as the device "
+                "runs; make it a Var, and change that with set or +="
             )

@@ -108,7 +108,7 @@ def warp_max(x: Value, /) -> Value:
 
 
 def warp_scan(x: Value, combine: Callable[[Value, Value], Value], /) -> Value:
-    """Gives each thread the values of lanes 0 to its own, as `combine(earlier, later)` at rising distances."""
+    """Gives a thread the values of lanes 0 to its own, as `combine(earlier, later)` at rising distances."""
     for distance in _DISTANCES:
         x = where(lane_index() >= distance, combine(shuffle(x, lane_index() - distance), x), x)
     return x

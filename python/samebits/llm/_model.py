@@ -323,7 +323,7 @@ class Model:
         """Write a file from which C, C++ or Rust generates what `generate` does with these settings.
 
         Args:
-            max_length: The most tokens of a prompt and its completion; by default as many as this model takes.
+            max_length: The most tokens of a prompt and its completion; by default all that the model takes.
             targets: As for `sb.Exporter.write`.
 
         Example:

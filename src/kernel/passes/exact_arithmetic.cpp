@@ -139,13 +139,14 @@ class ExactArithmetic {
   /// it, which are checked anyway, as long as ordinary numbers would still pass.
   [[nodiscard]] std::map<int, int> plan_checks() const {
     std::map<int, int> checks;
-    for (auto member = block_.rbegin(); member != block_.rend(); ++member) {
-      if (!is_doubtful(*member)) continue;
-      const int normal = Grains::normal(kernel_[*member].type.dtype);
-      std::vector<Grains::Need> needed = needs(*member, normal);
-      const auto own = checks.find(member->id);
-      if (own != checks.end() && is_sum_or_product(kernel_[*member])) {
-        std::vector<Grains::Need> stricter = needs(*member, own->second);
+    for (std::size_t i = block_.size(); i-- > 0;) {
+      const Value member = block_[i];
+      if (!is_doubtful(member)) continue;
+      const int normal = Grains::normal(kernel_[member].type.dtype);
+      std::vector<Grains::Need> needed = needs(member, normal);
+      const auto own = checks.find(member.id);
+      if (own != checks.end() && is_sum_or_product(kernel_[member])) {
+        std::vector<Grains::Need> stricter = needs(member, own->second);
         if (std::ranges::all_of(stricter,
                                 [&](const Grains::Need& need) { return need.grain <= normal / 2; })) {
           needed = std::move(stricter);
