@@ -53,14 +53,13 @@ Emitter attention_merge(AttentionStep step, Planner& p) {
     const int size = step.rules.sizes.value;
     if (w.target().is_gpu())
       w.kernel().group_size = static_cast<int>(divide_up(size, w.target().warp_size)) * w.target().warp_size;
-    const AttentionGrid grid;
-    const AttentionTile tile(w, step, grid);
+    const AttentionTile tile(w, step, AttentionGrid{});
     w.when(tile.has_rows(), [&] {
       if (w.target().is_gpu()) return merge_columns(w, step, tile, w.clamp(w.thread(), size), batch);
       w.loop(divide_up(size, kLanes),
              [&](const Expr& i) { merge_columns(w, step, tile, i * kLanes + Writer::lane(kLanes), batch); });
     });
-    return AttentionTile::finish_kernel(w, step, grid, "merging the segments");
+    return tile.finish_kernel("merging the segments");
   };
 }
 

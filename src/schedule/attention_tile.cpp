@@ -64,11 +64,10 @@ AttentionTile::AttentionTile(Writer& w, const AttentionStep& step, const Attenti
   rows_ = minimum(queries_ * group_ - first_row_, Int(grid.rows));
 
   length_ = as_int(step.capacity);
-  if (step.rules.is_paged())
-    length_ = select(is_padding_, 0, checked(Int(load(Operand::Lengths, {sequence_})), length_ + 1));
-  // A causal query's own key must be stored. A sequence with no keys at all is an unused place in the batch.
-  if (step.rules.is_paged() && step.rules.is_causal)
-    static_cast<void>(checked(select(length_ == 0, 0, queries_), length_ + 1));
+  if (step.rules.is_paged()) {
+    given_length_ = Int(load(Operand::Lengths, {sequence_}));
+    length_ = select(is_padding_ | (given_length_ < 0) | (given_length_ > length_), 0, given_length_);
+  }
   const bool has_starts = step.rules.position_of(Operand::Starts).has_value();
   phase_ = has_starts ? Int(load(Operand::Starts, {sequence_})) & (kSegment - 1)
                       : as_int(step.rules.start % kSegment);
@@ -133,6 +132,12 @@ AttentionTile::Int AttentionTile::checked(Int value, Int extent) const {
   const auto is_bad = (value < 0) | (value >= extent);
   report_fault(w_, is_bad.value(), value.value(), extent.value());
   return select(is_bad, 0, value);
+}
+
+void AttentionTile::check_length() const {
+  static_cast<void>(checked(given_length_, as_int(step_.capacity) + 1));
+  // A causal query's own key must be stored. A sequence with no keys at all is an unused place in the batch.
+  if (step_.rules.is_causal) static_cast<void>(checked(select(length_ == 0, 0, queries_), length_ + 1));
 }
 
 AttentionTile::Int AttentionTile::query_of(Int row) const {
@@ -345,14 +350,15 @@ Value AttentionTile::load_partial(const Expr& segment, const Expr& column) const
   return at(step_.partials, index).get(step_.partials.term);
 }
 
-Scheduled AttentionTile::finish_kernel(Writer& w, const AttentionStep& step, const AttentionGrid& grid,
-                                       std::string_view how) {
+Scheduled AttentionTile::finish_kernel(std::string_view how) const {
+  const bool is_merge = step_.part == AttentionStep::Part::Merge;
+  // The check comes last, since its branch would make the loads of the queries wait for that of the length.
+  if (step_.rules.is_paged() && !is_merge) check_length();
   // Decoding is a chain of short kernels.
-  w.kernel().starts_early = w.target().has_early_start && step.part != AttentionStep::Part::Whole;
+  w_.kernel().starts_early = w_.target().has_early_start && step_.part != AttentionStep::Part::Whole;
   Scheduled scheduled =
-      w.finish(grid.workgroups(step), cat(step.rules.is_paged() ? "paged " : "", "attention, ", how));
-  scheduled.launch.work_per_element =
-      step.part == AttentionStep::Part::Merge ? 4 : step.rules.sizes.key + step.rules.sizes.value;
+      w_.finish(grid_.workgroups(step_), cat(step_.rules.is_paged() ? "paged " : "", "attention, ", how));
+  scheduled.launch.work_per_element = is_merge ? 4 : sizes_.key + sizes_.value;
   return scheduled;
 }
 

@@ -98,8 +98,7 @@ class AttentionTile {
   [[nodiscard]] Value load_partial(const Expr& segment, const Expr& column) const;
 
   /// Ends the kernel. `how` is for `explain`.
-  static Scheduled finish_kernel(Writer& w, const AttentionStep& step, const AttentionGrid& grid,
-                                 std::string_view how);
+  [[nodiscard]] Scheduled finish_kernel(std::string_view how) const;
 
  private:
   using Operand = graph::Attention::Operand;
@@ -120,6 +119,7 @@ class AttentionTile {
   void store(const AttentionStep::Access& access, const Exprs& index, Value value, Value mask) const;
   [[nodiscard]] Value is_column(const Expr& column, int size) const;
   [[nodiscard]] Int checked(Int value, Int extent) const;
+  void check_length() const;
 
   void find_even_sequence(const Expr& tile);
   void find_ragged_sequence(const Expr& tile);
@@ -155,6 +155,8 @@ class AttentionTile {
   Int queries_;
   Int first_row_;
   Int rows_;
+  /// As the caller gave it, which may be out of range.
+  Int given_length_;
   Int length_;
   Int phase_;
   Range keys_;

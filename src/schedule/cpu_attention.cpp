@@ -58,8 +58,7 @@ class CpuAttention {
       });
       if (is_whole()) for_each_row([&](const Expr& row) { finish(row); });
     });
-    return AttentionTile::finish_kernel(w_, step_, layout_.grid,
-                                        cat("in tiles of ", layout_.grid.rows, " rows"));
+    return tile_.finish_kernel(cat("in tiles of ", layout_.grid.rows, " rows"));
   }
 
  private:

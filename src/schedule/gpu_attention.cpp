@@ -68,8 +68,7 @@ class GpuAttention {
         });
       }
     });
-    return AttentionTile::finish_kernel(
-        w_, step_, layout_.grid,
+    return tile_.finish_kernel(
         cat("in tiles of ", layout_.grid.rows, " rows and ", layout_.threads(), " threads"));
   }
 

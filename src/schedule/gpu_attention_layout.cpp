@@ -15,7 +15,7 @@ class AttentionLayoutChooser {
     choose_pieces();
     layout_.unrolled = p_.choose("unrolled", unrolls() ? 16 : Layout::kQuad, {4, 8, 16, 32});
     // Many more workgroups than fit at once, so that sequences of different lengths even out.
-    choose_splits(layout_.grid, step_, 32 * power_of_two_below(target_.processor_count), p_);
+    choose_splits(layout_.grid, step_, 64 * power_of_two_below(target_.processor_count), p_);
     if (step_.part == AttentionStep::Part::Segments) choose_prefetching();
     return layout_;
   }
