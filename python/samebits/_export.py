@@ -34,6 +34,15 @@ def _path(path: Any) -> Any:
     return path
 
 
+def _as_call(function: Callable[..., Any]) -> _Call[Any] | None:
+    """A compiled function, with whatever `functools.partial` has bound to it."""
+    if isinstance(function, _Call):
+        return function
+    if isinstance(function, functools.partial) and (inner := _as_call(function.func)):
+        return _Call(inner.func, *inner.args, *function.args, **(inner.keywords | function.keywords))
+    return None
+
+
 def _name_parameters(
     function: Callable[..., Any], count: int, keywords: Iterable[str]
 ) -> tuple[list[str], int]:
@@ -77,13 +86,13 @@ class Exporter:
             raise errors.TypeError(f"only a function can be exported, but got {type(function).__name__}")
         _text(name, "a function's name")
         shapeless, donated = False, frozenset[int | str]()
-        if isinstance(function, _Call):
-            cache, (function, *bound) = function.func, function.args
+        if call := _as_call(function):
+            cache, (function, *bound) = call.func, call.args
             if cache.has_state:
                 raise errors.TraceError(f"{name}: a file has no declared state; pass it in and return it")
             shapeless = cache.shapeless
             donated = frozenset(key - len(bound) if isinstance(key, int) else key for key in cache.donated)
-            function = functools.partial(function, *bound)
+            function = functools.partial(function, *bound, **call.keywords)
 
         names, positional = _name_parameters(function, len(args), kwargs)
         example = {each: args[i] if i < len(args) else kwargs[each] for i, each in enumerate(names)}

@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import dataclasses
+import functools
 import hashlib
 import http
 import json
@@ -194,6 +195,15 @@ def test_a_name_may_have_several_signatures(path):
     assert [f(sb.ones(2), bias).tolist() for bias in (None, sb.arange(2.0))] == [[1, 1], [1, 2]]
     with pytest.raises(ValueError, match=r"(?s)none of its 2 signatures.*must be none.*must be an array"):
         f(sb.ones(2), 1.0)
+
+
+def test_a_partial_keeps_its_compiled_functions_options(path):
+    compiled = sb.compile(lambda gain, x, bias: x * gain + bias, shapeless=True, donate=1)
+    exporter = sb.Exporter()
+    exporter.add("f", functools.partial(functools.partial(compiled, 2), bias=1), sb.ones(4))
+    exporter.write(path)
+    assert sb.load(path)(sb.arange(3.0)).tolist() == [1, 3, 5]
+    assert "x: donated float32[?]" in run(sys.executable, "-m", "samebits", "inspect", path)
 
 
 def test_donation_is_kept_and_weights_are_never_written(path):
