@@ -110,6 +110,11 @@ void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
+bool is_function(const graph::Node& node) {
+  const auto* elementwise = node.as<graph::Elementwise>();
+  return elementwise != nullptr && info(elementwise->op).op_class == OpClass::Function;
+}
+
 /// A function's instructions each wait for the one before. A processor hides that by starting on the next
 /// vector, but it only looks so far ahead.
 void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
@@ -119,12 +124,10 @@ void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     if (!is_fusable_map(node) || node.is<graph::Broadcast>()) continue;
-    const auto* elementwise = node.as<graph::Elementwise>();
-    const bool is_function = elementwise != nullptr && info(elementwise->op).op_class == OpClass::Function;
-    const int own = is_function ? cost_of(node) : 0;
+    const int own = is_function(node) ? cost_of(node) : 0;
     for (const graph::NodeId input : node.inputs) {
       facts[input].ends_chain |=
-          is_function && chain[input] >= kShortestChain && chain[input] + own > kLongestChain;
+          is_function(node) && chain[input] >= kShortestChain && chain[input] + own > kLongestChain;
       chain[id] = std::max(chain[id], own + (facts[input].ends_chain ? 0 : chain[input]));
     }
   }
@@ -164,7 +167,26 @@ Walk walk_through(const graph::Node& node, const graph::Node& input, Walk before
   return before == Walk::Transposed ? Walk::ByRows : Walk::Transposed;
 }
 
+/// The cost of the dearest function that each node is the best place to cut off. That is its operand, or an
+/// earlier value which other paths need too, as `x` in `x * erf(x * c)`.
+std::vector<int> costs_of_functions_ahead(const graph::Graph& graph, const std::vector<NodeFacts>& facts) {
+  std::vector<int> reached(facts.size());
+  std::vector<int> costs(facts.size());
+  for (graph::NodeId id = graph.size() - 1; id >= 0; --id) {
+    const graph::Node& node = graph[id];
+    if (facts[id].users > 1) costs[id] = reached[id];
+    if (!node.is<graph::Elementwise>()) continue;
+    const int own = is_function(node) ? cost_of(node) : 0;
+    for (const graph::NodeId input : node.inputs) {
+      costs[input] = std::max(costs[input], own);
+      reached[input] = std::max({reached[input], reached[id], own});
+    }
+  }
+  return costs;
+}
+
 void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
+  const std::vector<int> function_costs = costs_of_functions_ahead(graph, facts);
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
     NodeFacts& known = facts[id];
@@ -179,7 +201,8 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
     known.selects = node.is<graph::Concat, graph::Gather>();
     for (const graph::NodeId input : node.inputs) {
       const NodeFacts& from = facts[input];
-      known.walk = std::max(known.walk, walk_through(node, graph[input], from.walk));
+      const Walk before = from.starves_user ? Walk::Flat : from.walk;
+      known.walk = std::max(known.walk, walk_through(node, graph[input], before));
       known.selects |= from.selects && !node.is<graph::Broadcast>();
       known.reduces_across |= known.row_length && from.reduces_across;
     }
@@ -191,6 +214,9 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
       known.follows_row |= spreads_row || from.follows_row;
       known.mixes_walks |= known.walk == Walk::Transposed && from.walk != known.walk && from.full_loads > 0;
     }
+    const std::optional<std::size_t> last = innermost_axis(node.shape);
+    known.starves_user = known.walk == Walk::ByRows && !known.follows_row && last &&
+                         wastes_lanes(function_costs[id], node.shape[*last]);
   }
 }
 
@@ -284,6 +310,20 @@ bool can_share_tiles(const graph::Node& a, const graph::Node& b) {
   return std::ranges::all_of(std::array{kXCodes, kXScales, kXSums, kExperts}, [&](std::size_t input) {
     return input >= a.inputs.size() || a.inputs[input] == b.inputs[input];
   });
+}
+
+bool wastes_lanes(int cost, const Expr& row_length) {
+  constexpr int kTripCost = 16;
+  constexpr int kLeastCost = 15;   // cheaper work waits for memory anyway
+  constexpr int kShortestRow = 5;  // shorter ones share vectors
+  constexpr int kRegisterLanes = 16;
+  constexpr int kMostLanes = 64;
+  const std::int64_t length = row_length.constant().value_or(0);
+  if (cost < kLeastCost || length < kShortestRow || length > 4 * std::int64_t{kMostLanes}) return false;
+  // A row takes the widest vectors that fit in it, and a narrow one is no quicker than a whole register.
+  const int lanes = std::min(power_of_two_below(static_cast<int>(length)), kMostLanes);
+  const std::int64_t paid = divide_up(length, lanes) * std::max(lanes, kRegisterLanes);
+  return cost * (paid - length) > kTripCost * length;
 }
 
 std::vector<NodeFacts> analyse(const graph::Graph& graph, const LayoutConvention& layouts) {

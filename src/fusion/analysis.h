@@ -48,6 +48,9 @@ struct NodeFacts {
   bool reduces_across = false;
   /// Whether it ends a chain of functions that one of its users would make too long.
   bool ends_chain = false;
+  /// Whether a later function would waste lanes on its short rows, but could run straight on once it is
+  /// stored.
+  bool starves_user = false;
   /// If the node holds one value for each row of a reduction, the length of those rows.
   std::optional<Expr> row_length{};
   /// The latest quantised product of which the node is an elementwise function, or which it is.
@@ -66,6 +69,10 @@ struct NodeFacts {
 
 /// The last axis whose size is not 1.
 std::optional<std::size_t> innermost_axis(const Exprs& shape);
+
+/// Whether a CPU that does work of this cost row by row loses more in idle lanes than a trip through memory
+/// takes.
+bool wastes_lanes(int cost, const Expr& row_length);
 
 /// Whether the node is a gather whose indices differ along its innermost axis.
 bool gathers_by_lane(const graph::Graph& graph, const graph::Node& node);

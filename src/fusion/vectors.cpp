@@ -57,9 +57,11 @@ bool wraps(const FusionBuilder& fusion, const Exprs& index, const Exprs& shape) 
 bool starves(const FusionBuilder& fusion, const NodeFacts& facts) {
   constexpr int kLeastCost = 45;
   const std::optional<Expr> lane = fusion.innermost_loop();
-  return facts.walk == Walk::Flat && facts.own_cost >= kLeastCost && !fusion.has_columns() &&
-         !fusion.is_scatter() && !fusion.contents().is_flat && lane &&
-         estimate(lane->as_atom()->extent) < kLanes;
+  if (facts.walk != Walk::Flat || fusion.has_columns() || fusion.is_scatter() || fusion.contents().is_flat ||
+      !lane)
+    return false;
+  const Expr& length = lane->as_atom()->extent;
+  return wastes_lanes(facts.own_cost, length) || (facts.own_cost >= kLeastCost && estimate(length) < kLanes);
 }
 
 /// Whether the view turns a product's operand, which would be stored in any case, to lie along its columns.
@@ -88,6 +90,8 @@ const char* layout_obstacle(const PlanBuilder& plan, NodeId id, const FusionBuil
   const NodeFacts& facts = plan.facts(id);
   if (node.is<graph::Elementwise>() && starves(fusion, facts))
     return "the kernel that needs it has rows too short for it";
+  if (facts.starves_user && !fusion.has_columns())
+    return "its rows are too short for the function that needs it";
   if (facts.mixes_walks && fusion.has_columns())
     return "it reads along and across memory, which a reduction cannot do at once";
   if (node.is<graph::Gather>() && facts.walk == Walk::Transposed && fusion.has_columns())

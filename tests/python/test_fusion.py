@@ -177,8 +177,17 @@ CUT_FOR_VECTORS = {
     "run across its rows": (lambda x: sb.roll(x, 3, axis=1).T + 1, wide),
     "could not transpose it in tiles": (lambda x: sb.roll(x.T, 3, axis=1) + 1, wide),
     "rows too short for it": (lambda x: sb.sin(x) + x[0], lambda: floats(30_000, 5)),
+    "too short for the function": (lambda x: sb.tanh(x + x[0]), lambda: floats(30_000, 10)),
     "rows and columns as one": (lambda x: (x @ x[:6].mT).reshape(-1) + sb.arange(6 * x.shape[0]), wide),
 }
+
+
+def test_short_rows_are_cut_once_before_an_activation_and_never_inside_a_reduction():
+    x, bias = floats(30_000, 10), floats(10)
+    for activation, kernels in (sb.gelu, 2), (sb.silu, 2), (sb.softmax, 1), (sb.negative, 1):
+        compiled = sb.compile(lambda x, bias, f=activation: f(x + bias))
+        assert compiled.kernel_count(x, bias) == kernels
+        assert_same_bits(compiled(x, bias), activation(x + bias))
 
 
 @pytest.mark.parametrize("reason", CUT_FOR_VECTORS)
