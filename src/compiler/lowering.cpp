@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "fusion/fuse.h"
 #include "graph/passes/reorder_reductions.h"
+#include "graph/passes/scan_across.h"
 #include "graph/passes/simplify.h"
 #include "graph/passes/split_attention.h"
 #include "graph/passes/split_reductions.h"
@@ -120,6 +121,7 @@ Lowered lower_graph(graph::Graph graph, const LayoutConvention& layouts, const s
   std::ranges::transform(layouts.inputs, strides.begin(), &ArrayLayout::strides);
   graph = graph::reorder_reductions(graph, strides, assumptions);
   graph = graph::split_long_reductions(graph, target, assumptions);
+  graph = graph::scan_across_rows(graph, target, assumptions);
   graph::split_attention(graph, target, assumptions);
   sorting::expand_sorts(graph, target, assumptions);
 

@@ -14,7 +14,8 @@ using fusion::ScanStep;
 bool is_worth_splitting(const ScanStep& scan, const Target& target, symbolic::Assumptions& assumptions) {
   const std::int64_t longest_whole = std::int64_t{target.is_gpu() ? 32 : 1024} * ScanStep::kTileLength;
   const int enough_rows = target.is_gpu() ? target.processor_count : 4;
-  return assumptions.less(longest_whole, scan.length) && assumptions.less(scan.rows, enough_rows);
+  return scan.columns == 1 && assumptions.less(longest_whole, scan.length) &&
+         assumptions.less(scan.rows, enough_rows);
 }
 
 }  // namespace

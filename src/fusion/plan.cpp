@@ -66,7 +66,7 @@ Expr Step::elements() const {
             const Expr later_blocks = g.variables[g.scatter->block_variable].extent - 1;
             return later_blocks * graph::kScatterRun * product(g.extents(g.scatter->value_loops));
           },
-          [](const ScanStep& scan) { return scan.rows * scan.length; },
+          [](const ScanStep& scan) { return scan.rows * scan.length * scan.columns; },
           [](const AttentionStep& step) {
             const Expr rows =
                 (step.rules.is_paged() ? 1 : step.sequences) * step.queries * step.rules.sizes.heads;

@@ -178,6 +178,8 @@ struct ScanStep {
   Expr length{};
   Part part = Part::Whole;
   BufferId carries = 0;
+  /// Unless this is 1, the source has a third axis of this size, and its sums run side by side.
+  Expr columns = 1;
 
   /// Of a row.
   [[nodiscard]] Expr tiles() const { return divide_up(length, kTileLength); }

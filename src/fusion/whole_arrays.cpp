@@ -119,13 +119,18 @@ void place_stored(PlanBuilder& plan, NodeId id, const graph::Scatter& scatter) {
   prepare_base(plan, id, assigned.placement, step + 1);
 }
 
-void place_stored(PlanBuilder& plan, NodeId id, const graph::Scan& /*scan*/) {
+void place_stored(PlanBuilder& plan, NodeId id, const graph::Scan& scan) {
   const Node& node = plan.graph()[id];
   const Write assigned = assign_buffer(plan, id, true);
   serve_from(plan, id, assigned.placement);
-  const Expr rows = symbolic::product(std::span(node.shape).first(node.shape.size() - 1));
+  const std::span shape(node.shape);
+  const std::size_t axis = shape.size() - 1 - scan.later_axes;
   const BufferId source = plan.dense_operand(node.inputs[0], node, plan.step_count());
-  const int step = plan.add_step({ScanStep{source, assigned.placement.buffer, rows, node.shape.back()}});
+  const int step = plan.add_step({ScanStep{.source = source,
+                                           .destination = assigned.placement.buffer,
+                                           .rows = symbolic::product(shape.first(axis)),
+                                           .length = shape[axis],
+                                           .columns = symbolic::product(shape.subspan(axis + 1))}});
   plan.note_operation(step, id);
   plan.note_boundary(step, id, assigned.reason);
 }

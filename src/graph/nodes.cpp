@@ -177,8 +177,9 @@ bool Attention::fits(const Site& site) const {
          is_absent_or(Operand::Starts, 1);
 }
 
-bool Scan::fits(const Site& site) {
-  return site.arity() == 1 && site.is_alike(0) && site.rank() > 0 && is_accumulator(site.dtype());
+bool Scan::fits(const Site& site) const {
+  return site.arity() == 1 && site.is_alike(0) && std::cmp_greater(site.rank(), later_axes) &&
+         is_accumulator(site.dtype());
 }
 
 bool Sort::fits(const Site& site) const {

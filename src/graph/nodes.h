@@ -340,10 +340,13 @@ struct Attention {
 /// at the end of the tile before, the tile's inner sum `runs + elements` at the end of the run before, and
 /// the left-to-right sum of its own run. A term with nothing before it is left out.
 struct Scan {
+  /// Lowering may move the sums to the axis that has this many after it.
+  int later_axes = 0;
+
   static constexpr Role kRole = Role::Stored;
-  static auto attributes() { return std::tie(); }
+  auto attributes() { return std::tie(later_axes); }
   static std::string name() { return "cumulative_sum"; }
-  static bool fits(const Site& site);
+  [[nodiscard]] bool fits(const Site& site) const;
   friend bool operator==(const Scan&, const Scan&) = default;
 };
 

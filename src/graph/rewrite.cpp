@@ -30,6 +30,16 @@ Graph remove_dead_nodes(const Graph& graph) {
   return rewrite(graph, [](Graph& result, Node node, NodeId) { return result.add(std::move(node)); });
 }
 
+bool undoes_permute(const Graph& graph, const Node& node) {
+  const auto* outer = node.as<Permute>();
+  const auto* inner = outer != nullptr ? graph[node.inputs[0]].as<Permute>() : nullptr;
+  if (inner == nullptr) return false;
+  for (int axis = 0; axis < std::ssize(outer->axes); ++axis) {
+    if (inner->axes[outer->axes[axis]] != axis) return false;
+  }
+  return true;
+}
+
 Node as_reduction(Graph& graph, const Node& product) {
   Exprs terms = product.shape;
   terms.push_back(graph[product.inputs[0]].shape.back());

@@ -17,6 +17,9 @@ Graph rewrite(const Graph& graph, const RewriteRule& rule);
 
 Graph remove_dead_nodes(const Graph& graph);
 
+/// Whether the node and its input are permutations that cancel.
+bool undoes_permute(const Graph& graph, const Node& node);
+
 /// Adds the broadcasts and the multiplication that a Product stands for, and returns the Reduce that would
 /// finish it. For the rewrites that only know a plain reduction.
 Node as_reduction(Graph& graph, const Node& product);

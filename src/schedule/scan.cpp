@@ -315,7 +315,7 @@ Emitter scan_by_workgroup(ScanStep step, Planner& p) {
 Emitter scan_by_thread(ScanStep step, Planner& p) {
   // Small workgroups spread a modest number of rows over more multiprocessors.
   constexpr int kThreads = 64;
-  if (step.part == ScanPart::Carries) return {};
+  if (step.part == ScanPart::Carries || step.columns != 1) return {};
   const Target& target = p.target();
   const ThreadScan scan =
       !target.is_gpu()

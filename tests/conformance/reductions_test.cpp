@@ -90,6 +90,18 @@ TEST_P(Conformance, RunningSums) {
   subject.expect_conforms({matrix_transpose(values(BFloat16, {1100, 9}))});
 }
 
+TEST_P(Conformance, RunningSumsAlongEarlierAxes) {
+  const auto body = [](Inputs in) {
+    return Outputs{{"first", cumulative_sum(in[0], 0)}, {"middle", cumulative_sum(in[0], 1)}};
+  };
+  const Subject subject(device(), body, {.shapeless = true});
+  for (const Shape& shape : {Shape{2, 2100, 9}, Shape{33, 3, 1045}, Shape{2, 40, 3}})
+    subject.expect_conforms({values(Float32, shape)});
+  for (const DType dtype : {BFloat16, Int32})
+    Subject(device(), body).expect_conforms({values(dtype, {2, 1056, 17})});
+  subject.expect_conforms({full({2, 70, 9}, -0.0, Float32, test::reference_device())});
+}
+
 TEST_P(Conformance, ARowHasTheSameBitsInAnyBatchAndLayout) {
   const auto body = [](Inputs in) {
     return Outputs{{"softmax", softmax(in[0])}, {"variance", var(in[0], -1, true)}};

@@ -95,6 +95,7 @@ class Simplifier {
       const bool undoes = graph[input.inputs[0]].dtype == node.dtype && round_trips(node.dtype, input.dtype);
       return undoes ? std::optional(input.inputs[0]) : std::nullopt;
     }
+    if (undoes_permute(graph, node)) return input.inputs[0];
     const auto* permute = node.as<Permute>();
     const auto* slice = node.as<Slice>();
     const bool keeps_order =
