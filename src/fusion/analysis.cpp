@@ -110,11 +110,6 @@ void add_own_costs(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   }
 }
 
-bool is_function(const graph::Node& node) {
-  const auto* elementwise = node.as<graph::Elementwise>();
-  return elementwise != nullptr && info(elementwise->op).op_class == OpClass::Function;
-}
-
 /// A function's instructions each wait for the one before. A processor hides that by starting on the next
 /// vector, but it only looks so far ahead.
 void add_chain_ends(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
@@ -185,6 +180,19 @@ std::vector<int> costs_of_functions_ahead(const graph::Graph& graph, const std::
   return costs;
 }
 
+void compare_operands(const graph::Graph& graph, graph::NodeId id, std::vector<NodeFacts>& facts) {
+  NodeFacts& known = facts[id];
+  for (const graph::NodeId input : graph[id].inputs) {
+    const NodeFacts& from = facts[input];
+    const bool spreads_row = graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
+    known.follows_row |= spreads_row || from.follows_row;
+    // A gather with several users is likely to be stored, and then read straight on.
+    const bool is_straight =
+        from.walk != Walk::Transposed || (graph[input].is<graph::Gather>() && from.users > 1);
+    known.mixes_walks |= known.walk == Walk::Transposed && is_straight && from.full_loads > 0;
+  }
+}
+
 void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
   const std::vector<int> function_costs = costs_of_functions_ahead(graph, facts);
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
@@ -206,17 +214,10 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
       known.selects |= from.selects && !node.is<graph::Broadcast>();
       known.reduces_across |= known.row_length && from.reduces_across;
     }
-    if (!node.is<graph::Elementwise>()) continue;
-    for (const graph::NodeId input : node.inputs) {
-      const NodeFacts& from = facts[input];
-      const bool spreads_row =
-          graph[input].is<graph::Broadcast>() && facts[graph[input].inputs[0]].row_length;
-      known.follows_row |= spreads_row || from.follows_row;
-      known.mixes_walks |= known.walk == Walk::Transposed && from.walk != known.walk && from.full_loads > 0;
-    }
+    if (node.is<graph::Elementwise>()) compare_operands(graph, id, facts);
     const std::optional<std::size_t> last = innermost_axis(node.shape);
-    known.starves_user = known.walk == Walk::ByRows && !known.follows_row && last &&
-                         wastes_lanes(function_costs[id], node.shape[*last]);
+    known.starves_user = node.is<graph::Elementwise, graph::Gather>() && known.walk == Walk::ByRows &&
+                         !known.follows_row && last && wastes_lanes(function_costs[id], node.shape[*last]);
   }
 }
 
@@ -289,6 +290,11 @@ void add_donors(const graph::Graph& graph, const LayoutConvention& layouts, std:
 }
 
 }  // namespace
+
+bool is_function(const graph::Node& node) {
+  const auto* elementwise = node.as<graph::Elementwise>();
+  return elementwise != nullptr && info(elementwise->op).op_class == OpClass::Function;
+}
 
 bool gathers_by_lane(const graph::Graph& graph, const graph::Node& node) {
   const std::optional<std::size_t> last = innermost_axis(node.shape);

@@ -8,9 +8,6 @@
 
 namespace samebits::fusion {
 
-/// The cost of a load whose lanes are not side by side in memory.
-inline constexpr int kScatteredLoadCost = 24;
-
 /// How the loads that work a node out move through memory, as its index runs in row-major order.
 enum class Walk : std::uint8_t {
   Flat,        ///< straight on, from one row into the next
@@ -73,6 +70,9 @@ std::optional<std::size_t> innermost_axis(const Exprs& shape);
 /// Whether a CPU that does work of this cost row by row loses more in idle lanes than a trip through memory
 /// takes.
 bool wastes_lanes(int cost, const Expr& row_length);
+
+/// Whether the node is a function such as `exp`, which takes a long run of instructions.
+bool is_function(const graph::Node& node);
 
 /// Whether the node is a gather whose indices differ along its innermost axis.
 bool gathers_by_lane(const graph::Graph& graph, const graph::Node& node);

@@ -28,10 +28,15 @@ struct ProductLoops {
 /// What the nodes that a fusion has taken so far say about its schedule.
 struct Contents {
   bool has_matmul = false;
-  /// The reductions that seem to run across memory, so that a vector's lanes will be different rows.
+  int reductions = 0;
+  /// Those of them that seem to run across memory, so that a vector's lanes will be different rows.
   int reductions_across = 0;
   /// Whether its loops seem to run as one.
   bool is_flat = true;
+  bool transposes = false;
+  bool has_function = false;
+  /// The greatest `own_cost` of those nodes, which also counts inputs that the fusion has yet to take.
+  int cost = 0;
 };
 
 /// Grows a fusion backwards, from its stores to its loads.

@@ -20,6 +20,9 @@ using BufferId = int;
 using TermId = int;
 inline constexpr TermId kNoTerm = -1;
 
+/// The cost of a load whose lanes are not side by side in memory.
+inline constexpr int kScatteredLoadCost = 24;
+
 /// Where the elements of an array lie in its buffer.
 struct Layout {
   Expr offset{};

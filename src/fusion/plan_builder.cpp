@@ -104,8 +104,9 @@ Use PlanBuilder::open_element(NodeId id, const Exprs& shape, int deadline) {
   const int newest = step_count() - 1;
   // Only a map can transpose in tiles.
   const auto crosses_rows = [&] {
-    return facts_[id].walk == Walk::Transposed && !facts_[id].row_length && fusion(newest).has_columns() &&
-           fusion(newest).contents().reductions_across == 0;
+    const Contents& contents = fusion(newest).contents();
+    if (!fusion(newest).has_columns()) return contents.transposes && facts_[id].follows_row;
+    return facts_[id].walk == Walk::Transposed && !facts_[id].row_length && contents.reductions_across == 0;
   };
   // A product's kernel visits its elements in tiles, which suits nothing but epilogues.
   if (newest >= deadline && steps_[newest].fusion && !crosses_rows() &&
@@ -165,8 +166,12 @@ void PlanBuilder::fuse(NodeId id, const Use& use) {
   builder.spend(cost_of(node));
   Contents& contents = builder.contents();
   contents.has_matmul |= node.is<graph::Product>();
+  if (node.is<graph::Reduce>()) ++contents.reductions;
   if (node.is<graph::Reduce>() && facts_[id].reduces_across) ++contents.reductions_across;
   contents.is_flat &= facts_[id].walk == Walk::Flat;
+  contents.transposes |= facts_[id].walk == Walk::Transposed;
+  contents.has_function |= is_function(node);
+  contents.cost = std::max(contents.cost, facts_[id].own_cost);
   if (node.role() != Role::View && !node.is<graph::Constant, graph::Parameter>())
     note_operation(use.step, id);
   if (node.role() == Role::Anchor) return fuse_product(*this, id, use);

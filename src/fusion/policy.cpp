@@ -18,6 +18,8 @@ using graph::Role;
 /// array so small that only its latency counts.
 constexpr int kCostlyFunction = 60;
 constexpr int kManyRepeats = 8;
+/// Reducing this many elements a second time takes longer than a launch.
+constexpr int kLargeReduction = 1 << 17;
 // These bound the work for each node, and so keep fusion linear.
 constexpr std::size_t kMaxCopiesOfComputation = 4;
 constexpr std::size_t kMaxCopiesOfView = 64;
@@ -75,6 +77,10 @@ const char* Policy::obstacle(NodeId id, const Use& use, bool is_shared) {
     return "it is needed at many different indices";
   }
   if (is_shared && !is_cheap(id) && !is_free) return "more than one kernel needs it";
+  if (node.is<graph::Reduce>() && std::ranges::count(needs.uses, use.step, &Use::step) > 1 &&
+      symbolic::estimate(symbolic::product(plan_.graph()[node.inputs[0]].shape)) >= kLargeReduction) {
+    return "it is needed at several indices, and each would take a row of work";
+  }
   if (node.is<graph::Concat>() && node.inputs.size() > kMaxFusedParts) return "it has many parts";
   if (std::ranges::any_of(use.index, [](const Expr& e) { return e.depth() > kMaxIndexDepth; })) {
     return "the index arithmetic would grow too deep";

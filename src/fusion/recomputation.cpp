@@ -95,17 +95,15 @@ bool Recomputation::outweighs_storing(const Expr& elements, const Expr& points, 
 bool Recomputation::is_hoisted(const Use& use, int cost) {
   // In a map, a GPU's thread takes about this many points.
   constexpr int kPointsOfThread = 8;
-  // A CPU works the value out as a scalar, which takes as long as this many elements of vectors do. It does
-  // so again for each piece of a map's long row. A GPU's many threads repeat a reduced row's value about as
-  // much.
-  constexpr int kScalarSlowdown = 64;
+  // A CPU works the value out as a scalar, and again for each piece of a map's long row. A GPU's many threads
+  // repeat a reduced row's value at about the same cost.
   constexpr int kPointsOfPiece = 4096;
 
   const FusionBuilder& fusion = plan_.fusion(use.step);
   const Expr run = fusion.invariant_run(use.index);
   if (run == 1) return false;
-  // An epilogue is little beside its products, and so is a key beside its row of updates.
-  if (fusion.contents().has_matmul || fusion.is_scatter()) return true;
+  // An epilogue is little beside enough products, and so is a key beside its row of updates.
+  if ((fusion.contents().has_matmul && cost <= estimate(run)) || fusion.is_scatter()) return true;
   // With its lanes across the rows, a CPU keeps only their reductions from one column to the next.
   if (!is_gpu_ && fusion.contents().reductions_across > 0) return false;
   if (is_gpu_ && !fusion.has_columns()) return cost <= kPointsOfThread * prices_.free;

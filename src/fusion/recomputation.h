@@ -13,6 +13,8 @@ class Recomputation {
  public:
   /// Up to this cost, working a value out again is cheaper than a trip through memory.
   static constexpr int kCheap = 4;
+  /// A CPU's scalar instruction takes as long as this many elements of vectors do.
+  static constexpr int kScalarSlowdown = 64;
   /// The most that an operand may cost for `suits_matmul`.
   static constexpr int kMostCostInMatmul = 12;
 

@@ -5,6 +5,7 @@
 #include "core/integers.h"
 #include "core/reduction_order.h"
 #include "schedule/interleaving.h"
+#include "schedule/stages.h"
 
 namespace samebits::schedule {
 namespace {
@@ -70,6 +71,12 @@ std::vector<VectorAccess> accesses_along(const Fusion& fusion, int loop) {
     if (const auto stride = vector_stride(fusion, access, loop)) found.push_back({access, *stride});
   }
   return found;
+}
+
+/// Forwards or backwards.
+bool is_consecutive(const Access& access, int loop) {
+  const std::optional<Expr> stride = access.index.stride_in(loop);
+  return stride == Expr(1) || stride == Expr(-1);
 }
 
 /// The most lanes, up to `most`, at which at least half of the consecutive bytes move as aligned vectors.
@@ -162,13 +169,34 @@ std::size_t mergeable_loops(const Fusion& fusion, std::span<const int> loops) {
   return count;
 }
 
+int scattered_accesses(const Fusion& fusion, std::span<const int> loops, int lanes) {
+  const Expr lane = Writer::lane(lanes);
+  Coordinates point(fusion);
+  point.move(loops,
+             Expr::variable(kProbeId, symbolic::divide_up(count_of(fusion, loops), lanes)) * lanes + lane);
+  return static_cast<int>(std::ranges::count_if(accesses_of(fusion), [&](const Access& access) {
+    return !point.locate(access.index).stride_in(lane.variables().front());
+  }));
+}
+
 std::optional<int> consecutive_across(const Fusion& fusion, int inner, std::span<const int> others) {
   const std::vector<Access> accesses = accesses_of(fusion);
+  // A gather moves along `inner` if its indices do, as in a sum over the rows that some ids pick.
+  const std::vector<bool> varies = varying_terms(fusion, {&inner, 1});
   const auto bytes_along = [&](int loop) {
+    // A gather from the last axis is not consecutive, but it stays within one row of its array.
+    const std::vector<bool> varies_across = varying_terms(fusion, {&loop, 1});
+    const auto picks_from_row = [&](const Access& access) {
+      return std::ranges::any_of(access.index.variables(), [&](int variable) {
+        const TermId source = fusion.variables[variable].source;
+        return source != fusion::kNoTerm && varies_across[source] && !varies[source] &&
+               is_consecutive(access, variable);
+      });
+    };
     int bytes = 0;
     for (const Access& access : accesses) {
-      const bool is_large = access.index.uses(inner) && access.index.uses(loop);
-      if (is_large && access.index.stride_in(loop) == Expr(1)) bytes += access.bytes;
+      const bool moves = access.load == fusion::kNoTerm ? access.index.uses(inner) : varies[access.load];
+      if (moves && (is_consecutive(access, loop) || picks_from_row(access))) bytes += access.bytes;
     }
     return bytes;
   };
@@ -176,7 +204,7 @@ std::optional<int> consecutive_across(const Fusion& fusion, int inner, std::span
   if (best == others.end()) return std::nullopt;
   int along_inner = 0;
   for (const Access& access : accesses) {
-    if (access.index.uses(*best) && access.index.stride_in(inner) == Expr(1)) along_inner += access.bytes;
+    if (access.index.uses(*best) && is_consecutive(access, inner)) along_inner += access.bytes;
   }
   return bytes_along(*best) > along_inner ? std::optional(*best) : std::nullopt;
 }

@@ -32,6 +32,10 @@ inline Expr count_of(const Fusion& fusion, std::span<const int> loops) {
 /// How many of the innermost loops can run as one with every access keeping a fixed stride.
 std::size_t mergeable_loops(const Fusion& fusion, std::span<const int> loops);
 
+/// The accesses that have no fixed stride within a vector of this many lanes along the loops, as where it may
+/// straddle two rows of an array.
+int scattered_accesses(const Fusion& fusion, std::span<const int> loops, int lanes);
+
 /// A loop among `others` along which most of the data is consecutive, where along `inner` it is far apart.
 std::optional<int> consecutive_across(const Fusion& fusion, int inner, std::span<const int> others);
 

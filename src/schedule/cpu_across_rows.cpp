@@ -24,6 +24,8 @@ struct AcrossRowsLayout {
   bool peels = false;
   /// The rows that a workgroup takes.
   int strip = 0;
+  /// Whether a sweep in the order of the tree fetches each tile during the one before.
+  bool prefetches = false;
 };
 
 class AcrossRows {
@@ -92,6 +94,12 @@ class AcrossRows {
                    symbolic::divide_up(leaves_, per_tile) * layout_.tile - (layout_.tile - per_tile));
   }
 
+  /// A tile's leaves share out the columns of the next, in the order of memory.
+  void prefetch_share(const Evaluator& row, const Expr& leaf) {
+    for (int i = 0; i < layout_.leaf; ++i)
+      row.at(fusion_.columns, w_.clamp(leaf * layout_.leaf + kTile + i, length_)).prefetch(across_.front());
+  }
+
   /// One result for each of the stage's reductions.
   std::vector<Value> reduce_leaf(const Stage& stage, const Evaluator& row, std::span<const Column> columns) {
     std::vector<std::vector<Value>> elements(stage.reductions.size());
@@ -127,17 +135,22 @@ class AcrossRows {
       });
     }
 
-    w_.loop(leaves_, [&](const Expr& leaf) {
-      const Expr first = column_of(leaf);
+    // Where the order is free, the leaves follow memory, and none lies past the end.
+    const bool is_ordered = std::ranges::any_of(
+        stage.reductions, [&](const Reduction& each) { return each.reducer(w_).is_ordered(); });
+    const Expr leaves = is_ordered ? leaves_ : symbolic::divide_up(length_, layout_.leaf);
+    w_.loop(leaves, [&](const Expr& leaf) {
+      const Expr first = is_ordered ? column_of(leaf) : leaf * layout_.leaf;
       std::vector<Column> whole;
       std::vector<Column> ragged;
       for (int i = 0; i < layout_.leaf; ++i) {
-        const Expr column = first + std::int64_t{i} * (layout_.tile / layout_.leaf);
+        const Expr column = first + std::int64_t{i} * (is_ordered ? layout_.tile / layout_.leaf : 1);
         whole.push_back({column, {}});
         ragged.push_back({w_.clamp(column, length_), w_.below(column, length_)});
       }
       const auto reduce = [&](std::span<const Column> columns) {
         for_each_rows(base, strip, [&](Evaluator& row, const Expr& slot) {
+          if (layout_.prefetches && is_ordered) prefetch_share(row, leaf);
           const std::vector<Value> partials = reduce_leaf(stage, row, columns);
           for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(leaf, partials[i], slot);
         });
@@ -157,7 +170,7 @@ class AcrossRows {
           w_.declare({kernel::Space::Private, fusion_.terms[reduction.term].dtype, layout_.strip});
       w_.loop(strip.length(w_, layout_.lanes), layout_.strip / layout_.lanes, [&](const Expr& number) {
         const Value result =
-            reduction.reducer(w_).leave(stacks[i].total(leaves_, layout_.lanes, number * layout_.lanes));
+            reduction.reducer(w_).leave(stacks[i].total(leaves, layout_.lanes, number * layout_.lanes));
         w_.store(results, w_.index(number * layout_.lanes), result);
       });
       known_.push_back({reduction.term, results});
@@ -174,6 +187,24 @@ class AcrossRows {
   std::vector<Known> known_;
 };
 
+/// Long runs suit the prefetcher, but a large fusion must not be left to one thread.
+int choose_strip(const Fusion& fusion, bool is_cheap, Planner& p) {
+  // A level of partial results still fits in the first cache.
+  constexpr int kWidest = 2048;
+  // Cheap work on shorter runs only waits for memory.
+  constexpr int kNarrowestIfCheap = 128;
+  constexpr int kStep = 4;
+  const std::span rows(fusion.rows);
+  const bool needs_strips = is_worth_specialising(fusion, p) &&
+                            p.assumptions().less(count_of(fusion, rows.first(rows.size() - 1)), 2);
+  int strip = kWidest;
+  while (needs_strips && strip > (is_cheap ? kNarrowestIfCheap : kMostCpuLanes) &&
+         p.assumptions().less(count_of(fusion, rows), 2 * strip)) {
+    strip /= kStep;
+  }
+  return p.choose("strip", strip, {kMostCpuLanes, 256, kWidest});
+}
+
 }  // namespace
 
 Emitter cpu_across_rows(Fusion fusion, Planner& p) {
@@ -181,8 +212,8 @@ Emitter cpu_across_rows(Fusion fusion, Planner& p) {
   constexpr int kWidestLeaf = 8;
   constexpr int kMostCostForWidestLeaf = 16;
   constexpr int kMostCostForLeafOfTwo = 64;
-  // Long runs for the prefetcher, while a level of partial results still fits in the first cache.
-  constexpr int kStrip = 2048;
+  // The CPU's own prefetcher does not pick up runs this short, in the order of a tile's leaves.
+  constexpr int kShortRun = 64;
   constexpr std::array kTileClasses{16, 128};
 
   if (!choose_loop_across_rows(fusion, fewest_lanes(fusion, p.target()), p)) return {};
@@ -202,7 +233,10 @@ Emitter cpu_across_rows(Fusion fusion, Planner& p) {
       p.choose("leaf", std::min(layout.tile, leaf), powers_of_two(1, std::min(layout.tile, kWidestLeaf)));
   // Only in the last tile can a leaf reach past the end, and masking costs as much as a plain sum.
   layout.peels = p.choose_whether("peels", layout.leaf == kWidestLeaf && layout.tile == kTile);
-  layout.strip = p.choose("strip", kStrip, {kMostCpuLanes, 256});
+  layout.strip = choose_strip(fusion, is_cheap, p);
+  layout.prefetches = p.choose_whether(
+      "prefetches", is_worth_specialising(fusion, p) && p.assumptions().at_most(rows, kShortRun) &&
+                        p.assumptions().less(kTile, count_of(fusion, fusion.columns)));
   return [fusion = std::move(fusion), layout](Writer& w) { return AcrossRows(w, fusion, layout).run(); };
 }
 

@@ -189,7 +189,7 @@ Emitter cpu_along_rows(Fusion fusion, Planner& p) {
   if (fusion.columns.empty()) return {};
   const auto length = [&] { return count_of(fusion, fusion.columns); };
   AlongRowsLayout layout;
-  layout.lanes = choose_cpu_lanes(length(), cpu_lanes(fusion, length(), p), p);
+  layout.lanes = choose_cpu_lanes(length(), cpu_lanes(fusion, fusion.columns, p), p);
   layout.streams = choose_streaming(fusion, fusion.columns.back(), layout.lanes, p);
   // Where the columns are several loops, whole vectors of the innermost keep the accesses consecutive.
   if (mergeable_loops(fusion, fusion.columns) < fusion.columns.size())

@@ -52,8 +52,11 @@ Scheduled emit_cpu_map(Writer& w, const Fusion& fusion, const CpuMap& map) {
       });
     });
   };
-  const Evaluator base = Evaluator(w, fusion).at(outer, outer_number);
+  Evaluator base = Evaluator(w, fusion).at(outer, outer_number);
   if (map.strip > 0) {
+    // LLVM cannot hoist a function that has branches.
+    const Stage of_strip = plan_stages(fusion, std::span(fusion.rows).subspan(outer.size())).front();
+    for (const TermId term : of_strip.once.terms) base.get(term);
     const Piece some_rows{count_of(fusion, strip), map.strip, piece};
     for_each_vector(w, some_rows, 1, [&](const Expr& row, const Expr&) { map_row(base.at(strip, row), 0); });
   } else {
@@ -86,14 +89,17 @@ Emitter cpu_map(Fusion fusion, Planner& p) {
     if (p.choose_whether("gathers", is_tiny)) map.merged = loops.size();
   }
   const auto columns = loops.last(map.merged);
-  map.lanes = choose_cpu_lanes(count_of(fusion, columns), cpu_lanes(fusion, count_of(fusion, columns), p), p);
+  map.lanes = choose_cpu_lanes(count_of(fusion, columns), cpu_lanes(fusion, columns, p), p);
   map.streams =
       !columns.empty() && !fusion.is_in_place() && choose_streaming(fusion, columns.back(), map.lanes, p);
   map.piece = p.choose("piece", kPiece, {64, 1024, 16384});
   if (map.merged < loops.size()) {
     const Expr length = count_of(fusion, columns);
-    map.strip = p.choose("strip", p.assumptions().at_most(length, kShortRow) ? kStrip : 0, {0, 4, kStrip},
-                         [&](int strip) { return strip == 0 || p.assumptions().at_most(length, map.piece); });
+    // The shortest rows take more, so that what a strip works out once is spread over a whole piece.
+    const std::int64_t known = std::max<std::int64_t>(length.constant().value_or(kPiece), 1);
+    const int strip = std::max(kStrip, static_cast<int>(kPiece / known));
+    map.strip = p.choose("strip", p.assumptions().at_most(length, kShortRow) ? strip : 0, {0, 4, kStrip},
+                         [&](int rows) { return rows == 0 || p.assumptions().at_most(length, map.piece); });
   }
   return [fusion = std::move(fusion), map](Writer& w) { return emit_cpu_map(w, fusion, map); };
 }

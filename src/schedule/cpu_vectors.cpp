@@ -1,6 +1,7 @@
 #include "schedule/cpu_vectors.h"
 
 #include <algorithm>
+#include <set>
 
 #include "schedule/stages.h"
 
@@ -52,6 +53,15 @@ int cpu_lanes(const Fusion& fusion, const Expr& count, Planner& p) {
   return cpu_lanes_within(fusion, count, std::min(register_lanes(fusion, p.target()) * registers, most), p);
 }
 
+int cpu_lanes(const Fusion& fusion, std::span<const int> loops, Planner& p) {
+  const int widest = cpu_lanes(fusion, count_of(fusion, loops), p);
+  int best = widest;
+  for (int lanes = widest / 2; lanes >= fewest_lanes(fusion, p.target()); lanes /= 2) {
+    if (scattered_accesses(fusion, loops, lanes) < scattered_accesses(fusion, loops, best)) best = lanes;
+  }
+  return best;
+}
+
 int choose_cpu_lanes(const Expr& count, int preferred, Planner& p) {
   return p.choose("lanes", preferred, powers_of_two(1, kMostCpuLanes),
                   [&](int lanes) { return lanes == 1 || p.assumptions().at_most(lanes, count); });
@@ -60,7 +70,9 @@ int choose_cpu_lanes(const Expr& count, int preferred, Planner& p) {
 bool choose_streaming(Fusion& fusion, int loop, int lanes, Planner& p) {
   if (lanes < kLineLanes) return false;  // streaming a part of a cache line is very slow
   Expr bytes = 0;
+  std::set<fusion::BufferId> written;
   for (const Store& store : fusion.stores) {
+    if (!written.insert(store.buffer).second) continue;
     const fusion::Buffer& buffer = p.buffer(store.buffer);
     bytes = bytes + buffer.size * static_cast<std::int64_t>(item_size(buffer.dtype));
   }

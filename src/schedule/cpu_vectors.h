@@ -25,6 +25,8 @@ int cpu_lanes_within(const Fusion& fusion, const Expr& count, int widest, Planne
 /// The best lanes for a loop over `count` elements: several registers, whose independent chains hide each
 /// other's latency, but never more than there are elements.
 int cpu_lanes(const Fusion& fusion, const Expr& count, Planner& p);
+/// The same for these loops as one, but fewer if that keeps a vector from straddling the rows of an array.
+int cpu_lanes(const Fusion& fusion, std::span<const int> loops, Planner& p);
 /// Chooses the lanes for a loop over `count` elements, which must fill a vector.
 int choose_cpu_lanes(const Expr& count, int preferred, Planner& p);
 

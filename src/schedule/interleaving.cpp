@@ -44,6 +44,15 @@ Value mask_for(Writer& w, Value mask, const Interleaving& layout, const Stretch&
   return arrange(w, mask, stretch, [&](int element) { return element / layout.stride; });
 }
 
+/// The same where only the fields from `first` to `last` are known to lie inside the buffer. A gap does too
+/// if the records on both its sides are on.
+Value mask_with_gaps(Writer& w, Value mask, const Interleaving& layout, const Stretch& stretch, int first,
+                     int last) {
+  const auto record_before = [&](int element) { return (element - first) / layout.stride; };
+  const auto record_after = [&](int element) { return (element - last + layout.stride - 1) / layout.stride; };
+  return w.both(arrange(w, mask, stretch, record_before), arrange(w, mask, stretch, record_after));
+}
+
 }  // namespace
 
 std::optional<Interleaving> interleaving_of(const Writer& w, const Expr& address) {
@@ -104,13 +113,15 @@ std::vector<std::vector<fusion::Store>> interleaved_stores(std::span<const fusio
 
 std::vector<Value> load_fields(Writer& w, MemoryId memory, const Interleaving& layout, int first, int last,
                                Value mask) {
-  if (mask && w.type(mask).lanes > 1 && last - first + 1 < layout.stride) return {};
+  const bool masks_gaps = mask && w.type(mask).lanes > 1 && last - first + 1 < layout.stride;
+  if (masks_gaps && w.target().is_gpu()) return {};
   std::vector<Value> vectors;
   std::vector<int> lane_of(static_cast<std::size_t>(layout.lanes) * layout.stride);  // in all the vectors
   int count = 0;
   for (const Stretch& stretch : cover(w, layout, first, (layout.lanes - 1) * layout.stride + last + 1)) {
-    vectors.push_back(w.load(memory, w.index(layout.first + stretch.start), stretch.width,
-                             mask_for(w, mask, layout, stretch)));
+    const Value is_on = masks_gaps ? mask_with_gaps(w, mask, layout, stretch, first, last)
+                                   : mask_for(w, mask, layout, stretch);
+    vectors.push_back(w.load(memory, w.index(layout.first + stretch.start), stretch.width, is_on));
     for (int i = 0; i < stretch.width; ++i) lane_of[stretch.start + i] = count++;
   }
   const Value all = w.concat(std::move(vectors));

@@ -44,8 +44,8 @@ Record record_around(const fusion::Fusion& fusion, const fusion::Term& load, int
 std::vector<std::vector<fusion::Store>> interleaved_stores(std::span<const fusion::Store> stores);
 
 /// Loads the fields from `first` to `last` of the records that begin at `layout.first`, and touches nothing
-/// before the first of them or after the last. The result is indexed by field. It is empty if a mask for each
-/// lane leaves it unknown which of the gaps may be read.
+/// before the first of them or after the last. The result is indexed by field. It is empty on a GPU if there
+/// are gaps and a mask for each lane, since the gaps would then be loaded one by one.
 std::vector<Value> load_fields(Writer& w, MemoryId memory, const Interleaving& layout, int first, int last,
                                Value mask);
 

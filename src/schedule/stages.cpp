@@ -84,6 +84,9 @@ int sweep_count(std::span<const Stage> stages) {
 
 std::vector<Carried> carried_values(const Fusion& fusion, std::span<const Stage> stages, int worth_keeping) {
   const std::vector<bool> varies = varying_terms(fusion, fusion.columns);
+  const auto is_varying_index = [&](TermId id) {
+    return varies[id] && fusion.terms[id].kind == Term::Kind::Bound;
+  };
   std::vector<Carried> values;
   values.reserve(fusion.terms.size());
   for (TermId id = 0; id < std::ssize(fusion.terms); ++id) values.push_back({id, stages.size(), {}});
@@ -91,7 +94,11 @@ std::vector<Carried> carried_values(const Fusion& fusion, std::span<const Stage>
     std::vector<int> cost(values.size());  // of working it out from what is carried already
     for (const Carried& value : values) {
       const Term& term = fusion.terms[value.term];
-      if (!varies[value.term] || !value.read_in.empty() || term.kind != Term::Kind::Elementwise) continue;
+      if (!varies[value.term] || !value.read_in.empty()) continue;
+      // A gather checks its index and loads lane by lane.
+      if (term.kind == Term::Kind::Load && std::ranges::any_of(fusion.needs(term), is_varying_index))
+        cost[value.term] = fusion::kScatteredLoadCost;
+      if (term.kind != Term::Kind::Elementwise) continue;
       int& total = cost[value.term] = info(term.op).cost;
       for (const TermId operand : term.operands) total = std::min(total + cost[operand], worth_keeping);
     }

@@ -6,14 +6,17 @@
 
 #include "core/text.h"
 #include "schedule/cpu_vectors.h"
+#include "schedule/interleaving.h"
 #include "schedule/schedules.h"
 #include "schedule/stages.h"
+#include "symbolic/estimate.h"
 #include "symbolic/indexing.h"
 
 namespace samebits::schedule {
 namespace {
 
-/// Along a shorter loop, a plain map's strided loads stay within a few cache lines.
+/// Along a shorter loop, a plain map's strided loads stay within a few cache lines. But a CPU takes them lane
+/// by lane, so there a large map has tiles for any loop that is too long to be interleaved.
 constexpr int kSmallestSide = 16;
 constexpr int kSmallestValidSide = 4;
 /// Each takes a tile of memory. Any further loads stay strided.
@@ -34,18 +37,25 @@ struct Transposition {
   bool streams = false;
   /// How many of the tile's rows ahead to prefetch; 0 for not at all.
   int rows_ahead = 0;
+  /// Whether the map of one tile prefetches the staged loads of the next.
+  bool prefetches = false;
 
   // On a GPU.
   int threads = 1;
 };
 
-/// The loads that are consecutive along `across` and not along `along`.
-std::vector<TermId> crossing_loads(const Fusion& fusion, int along, int across) {
+/// The loads that are not consecutive along `along`, and have this stride along `across`.
+std::vector<TermId> crossing_loads(const Fusion& fusion, int along, int across, int stride = 1) {
+  const std::vector<bool> varies = varying_terms(fusion, std::array{along, across});
+  const auto varies_in_tile = [&](TermId id) { return varies[id]; };
   std::vector<TermId> loads;
   for (const Access& access : accesses_of(fusion)) {
-    if (access.load == fusion::kNoTerm || !fusion.needs(fusion.terms[access.load]).empty()) continue;
+    // A gathered index or a mask must be the same for the whole tile.
+    if (access.load == fusion::kNoTerm ||
+        std::ranges::any_of(fusion.needs(fusion.terms[access.load]), varies_in_tile))
+      continue;
     const bool crosses = access.index.uses(along) && access.index.stride_in(along) != Expr(1) &&
-                         access.index.stride_in(across) == Expr(1);
+                         access.index.stride_in(across) == Expr(stride);
     if (crosses && loads.size() < kMostStaged) loads.push_back(access.load);
   }
   return loads;
@@ -71,7 +81,7 @@ class TransposingMap {
     const int block = layout_.block;
     const int run = 2 * block;             // a whole line at once, since a block's rows can evict each other
     const int pitch = width + kLineLanes;  // so that a tile's rows fall in different sets of the cache
-    begin(width, height, 1, kernel::Space::Scratch, 0);
+    begin(kernel::Space::Scratch, 0);
 
     w_.loop(width / block, [&](const Expr& x) {
       w_.loop(height / run, [&](const Expr& y) {
@@ -79,7 +89,9 @@ class TransposingMap {
           stage_transposed(i, x * block, y * run, block, run, pitch);
       });
     });
+    const Tile next = locate(w_.clamp(workgroup_ + 1, workgroups_));
     w_.loop(height, [&](const Expr& y) {
+      if (layout_.prefetches) prefetch_share(next, y);
       w_.loop(width / lanes, [&](const Expr& x) {
         Evaluator here = point(x * lanes + Writer::lane(lanes), y);
         if (layout_.rows_ahead > 0)
@@ -98,7 +110,7 @@ class TransposingMap {
     const int lanes = layout_.lanes;
     const int pitch = side + 1;  // so that a column's elements fall in different banks
     w_.kernel().group_size = layout_.threads;
-    begin(side, side, lanes, kernel::Space::Shared, std::int64_t{side} * pitch);
+    begin(kernel::Space::Shared, std::int64_t{side} * pitch);
 
     const int per_line = side / lanes;
     const Expr thread = w_.thread();
@@ -126,10 +138,30 @@ class TransposingMap {
   }
 
  private:
+  struct Tile {
+    Expr batch;
+    Expr top;
+    Expr left;
+  };
+
+  /// Each row of this tile fetches its share of another's runs.
+  void prefetch_share(const Tile& other, const Expr& y) {
+    const int runs = std::max(layout_.width / layout_.height, 1);
+    const int parts = std::max(layout_.height / layout_.width, 1);
+    const int length = layout_.height / parts;
+    const Evaluator base = Evaluator(w_, fusion_).at(batch_, other.batch);
+    for (int run = 0; run < runs; ++run) {
+      base.at({&along_, 1}, other.left + y / parts * runs + run)
+          .at({&across_, 1}, other.top + y % parts * length + Writer::lane(length))
+          .prefetch(along_);
+    }
+  }
+
   /// Reads `block` runs of a load, from (x, y) on, and writes them to its tile transposed.
   void stage_transposed(std::size_t load, const Expr& x, const Expr& y, int block, int run, int pitch) {
     std::vector<Value> runs(block);
-    for (int k = 0; k < block; ++k) runs[k] = point(x + k, y + Writer::lane(run)).get(loads_[load]);
+    for (int k = 0; k < block; ++k)
+      runs[k] = w_.splat(point(x + k, y + Writer::lane(run)).get(loads_[load]), run);
     for (int first = 0; first < run; first += block) {
       std::vector<Value> vectors(block);
       for (int k = 0; k < block; ++k) vectors[k] = w_.slice(runs[k], first, block);
@@ -147,22 +179,31 @@ class TransposingMap {
     return w_.clamp(tile * (side / unit), extent(loop) / unit - (side / unit - 1)) * unit;
   }
 
-  void begin(int width, int height, int unit, kernel::Space space, std::int64_t tile_size) {
-    const Exprs tiles{count_of(fusion_, batch_), symbolic::divide_up(extent(across_), height),
-                      symbolic::divide_up(extent(along_), width)};
-    workgroups_ = symbolic::product(tiles);
-    const Exprs tile = symbolic::unflatten(w_.workgroup(workgroups_), tiles);
-    top_ = corner(across_, tile[1], height, unit);
-    left_ = corner(along_, tile[2], width, unit);
+  [[nodiscard]] Exprs tile_counts() const {
+    return {count_of(fusion_, batch_), symbolic::divide_up(extent(across_), layout_.height),
+            symbolic::divide_up(extent(along_), layout_.width)};
+  }
+
+  Tile locate(const Expr& workgroup) {
+    const int unit = w_.target().is_gpu() ? layout_.lanes : 1;
+    const Exprs tile = symbolic::unflatten(workgroup, tile_counts());
+    return {tile[0], corner(across_, tile[1], layout_.height, unit),
+            corner(along_, tile[2], layout_.width, unit)};
+  }
+
+  void begin(kernel::Space space, std::int64_t tile_size) {
+    workgroups_ = symbolic::product(tile_counts());
+    workgroup_ = w_.workgroup(workgroups_);
+    own_ = locate(workgroup_);
     for (const TermId load : loads_)
       tiles_.push_back(w_.declare({space, fusion_.terms[load].dtype, tile_size}));
     stage_ = plan_stages(fusion_, std::array{across_, along_}).front();
-    base_ = Evaluator(w_, fusion_).at(batch_, tile[0]);
+    base_ = Evaluator(w_, fusion_).at(batch_, own_.batch);
     stage_.once.run(*base_);
   }
 
   [[nodiscard]] Evaluator point(const Expr& x, const Expr& y) const {
-    return base_->at({&along_, 1}, left_ + x).at({&across_, 1}, top_ + y);
+    return base_->at({&along_, 1}, own_.left + x).at({&across_, 1}, own_.top + y);
   }
 
   Writer& w_;
@@ -173,8 +214,8 @@ class TransposingMap {
   std::span<const TermId> loads_;
   std::vector<int> batch_;
   Expr workgroups_;
-  Expr top_;
-  Expr left_;
+  Expr workgroup_;
+  Tile own_;
   std::vector<MemoryId> tiles_;
   Stage stage_;
   std::optional<Evaluator> base_;
@@ -186,8 +227,18 @@ std::optional<Transposition> choose_crossing(const Fusion& fusion, Planner& p) {
   const int along = fusion.rows.back();
   std::vector<int> loops(fusion.rows.begin(), fusion.rows.end() - 1);
   std::erase_if(loops, [&](int loop) { return crossing_loads(fusion, along, loop).empty(); });
+  // The largest arrays lose the most by a stride.
+  std::ranges::stable_sort(loops, std::greater(), [&](int loop) {
+    double elements = 0;
+    for (const TermId load : crossing_loads(fusion, along, loop))
+      elements += symbolic::estimate(count_of(fusion, fusion.terms[load].index.variables()));
+    return elements;
+  });
   const auto is_long = [&](int loop) {
-    return p.assumptions().at_most(kSmallestSide, fusion.variables[loop].extent);
+    const Expr& extent = fusion.variables[loop].extent;
+    if (p.assumptions().at_most(kSmallestSide, extent)) return true;
+    return !p.target().is_gpu() && is_worth_specialising(fusion, p) &&
+           p.assumptions().less(kMostFields, extent);
   };
   const auto best = std::ranges::find_if(loops, [&](int loop) { return is_long(along) && is_long(loop); });
   if (loops.empty() || p.declines_if([&] { return best == loops.end(); })) return std::nullopt;
@@ -196,7 +247,8 @@ std::optional<Transposition> choose_crossing(const Fusion& fusion, Planner& p) {
 }
 
 int side_within(const Expr& extent, int largest, Planner& p) {
-  return lanes_within(extent, largest, {largest, kSmallestSide}, p.assumptions());
+  return lanes_within(extent, largest, {largest, kSmallestSide, 2 * kSmallestValidSide, kSmallestValidSide},
+                      p.assumptions());
 }
 
 }  // namespace
@@ -208,6 +260,8 @@ Emitter cpu_transposing_map(Fusion fusion, Planner& p) {
   constexpr int kLargestBlock = 8;
   // The CPU's own prefetcher does not pick up runs as short as a tile's.
   constexpr int kRowsAhead = 4;
+  // A cheaper map has no arithmetic behind which the next tile's loads could hide.
+  constexpr int kLeastCostToPrefetch = 24;
 
   std::optional<Transposition> layout = choose_crossing(fusion, p);
   if (!layout) return {};
@@ -216,6 +270,10 @@ Emitter cpu_transposing_map(Fusion fusion, Planner& p) {
         name, side_within(extent, kLargestSide, p), powers_of_two(kSmallestValidSide, kLargestSide),
         [&](int side) { return side >= kSmallestValidSide && p.assumptions().at_most(side, extent); });
   };
+  // These would be gathered again for each of a tile's rows.
+  for (const TermId load : crossing_loads(fusion, fusion.rows.back(), layout->across, 0)) {
+    if (layout->loads.size() < kMostStaged) layout->loads.push_back(load);
+  }
   const int width = layout->width = choose_side("width", fusion.variables[fusion.rows.back()].extent);
   layout->height = choose_side("height", fusion.variables[layout->across].extent);
   layout->lanes = choose_cpu_lanes(width, cpu_lanes(fusion, width, p), p);
@@ -224,6 +282,7 @@ Emitter cpu_transposing_map(Fusion fusion, Planner& p) {
                            powers_of_two(2, largest_block));
   layout->streams = choose_streaming(fusion, fusion.rows.back(), width, p);
   layout->rows_ahead = p.choose("rows_ahead", kRowsAhead, {0});
+  layout->prefetches = p.choose_whether("prefetches", cost_of(fusion) >= kLeastCostToPrefetch);
   return [fusion = std::move(fusion), layout = std::move(*layout)](Writer& w) {
     return TransposingMap(w, fusion, layout).on_cpu();
   };

@@ -178,6 +178,14 @@ CUT_FOR_VECTORS = {
     "could not transpose it in tiles": (lambda x: sb.roll(x.T, 3, axis=1) + 1, wide),
     "rows too short for it": (lambda x: sb.sin(x) + x[0], lambda: floats(30_000, 5)),
     "too short for the function": (lambda x: sb.tanh(x + x[0]), lambda: floats(30_000, 10)),
+    "one row at a time": (lambda x: costly(sb.mean(x, axis=1)), lambda: floats(4000, 40)),
+    "run the other way": (lambda x: sb.sum(x.T - sb.min(x, axis=0), axis=0), lambda: floats(400, 400)),
+    "needed at several indices": (lambda x: (s := sb.sum(x, axis=1)) - s[::-1], wide),
+    "choose a part for each lane": (lambda x: sb.roll(x[:, 0], 3)[:, None] * x, lambda: floats(140_000, 2)),
+    "keep its loads from overlapping": (
+        lambda x: sb.sin(sb.take_along_axis(x, (x * x).astype(sb.int32) % 9, axis=0)),
+        lambda: floats(600, 500),
+    ),
     "rows and columns as one": (lambda x: (x @ x[:6].mT).reshape(-1) + sb.arange(6 * x.shape[0]), wide),
 }
 
@@ -195,7 +203,7 @@ def test_a_large_fusion_is_cut_where_a_cpu_would_lose_its_vectors(reason):
     function, make = CUT_FOR_VECTORS[reason]
     compiled, x = sb.compile(function), make()
     assert reason in compiled.explain(x)
-    assert reason not in compiled.explain(x[:20])
+    assert reason not in compiled.explain(x[:20, :20] if x.shape[0] == x.shape[1] else x[:20])
     assert_same_bits(compiled(x), function(x))
 
 
@@ -209,6 +217,9 @@ STORED_FIRST = {
         sb.concat([sb.sin(x), sb.cos(x)], axis=1), (x * 0).astype(sb.int32), axis=1
     ),
     "a long chain on a tile": lambda x: sb.sum(sb.sin(costly(costly(sb.tile(x, (2, 1))))), axis=1),
+    "a rolled tile": lambda x: sb.roll(sb.tile(x[:, :256], (1, 2)), 3, axis=1) + 1,
+    "a sum over a transposed array": lambda x: sb.sum(x.T + 1),
+    "gathered rows of a transposed array": lambda x: x.T[(x[:300, 0] * 0).astype(sb.int32)] + 1,
     "a transposed tile": lambda x: sb.sum(sb.tile(x, (1, 2)).mT * x[:, 0], axis=1),
 }
 
@@ -225,3 +236,48 @@ def test_a_transposition_does_not_join_a_reduction_of_rows():
         return a.mT + 1, sb.sum(x, axis=1) * 2
 
     assert "transposed tiles" in sb.compile(f).explain(floats(300, 200), floats(200, 300))
+    compiled = sb.compile(lambda x: (sb.softmax(x) + 1, x.mT + 1))
+    assert "transposed tiles" in compiled.explain(floats(300, 300))
+
+
+FOLLOW_MEMORY = {
+    "a bag of embeddings": (lambda x, at: sb.sum(x[at], axis=1), (64, 50), "strips of rows"),
+    "a mean of chosen columns": (lambda x, at: sb.mean(x[:, at], axis=0), (200,), "strips of rows"),
+    "reversed column sums": (lambda x, _: sb.sum(x, axis=0)[::-1] + 1, (1,), "strips of rows"),
+    "running sums of columns": (lambda x, _: sb.cumulative_sum(x, axis=0), (1,), "columns at a time"),
+    "a narrow transpose": (lambda x, _: x.reshape(-1, 10).T * sb.ones((2, 1, 1)), (1,), "transposed tiles"),
+    "chosen transposes": (lambda x, at: x.reshape(4, 128, 320).mT[at % 4] + 1, (3,), "transposed tiles"),
+    "a transpose undone": (lambda x, at: x.T.T[at] + 1, (600,), "a map"),
+}
+
+
+@either_mode
+@pytest.mark.parametrize("name", FOLLOW_MEMORY)
+def test_one_kernel_follows_memory(name, shapeless):
+    function, shape, schedule = FOLLOW_MEMORY[name]
+    compiled, x, at = sb.compile(function, shapeless=shapeless), wide(), indices(shape, 320)
+    assert len(kernels(compiled, x, at)) == 1
+    assert schedule in compiled.explain(x, at)
+    assert_same_bits(compiled(x, at), function(x, at))
+
+
+def test_tiles_transpose_the_largest_array():
+    def f(a, x, y):
+        return sb.moveaxis(a - x, 0, -1) + y
+
+    arguments = floats(64, 20, 1), floats(64, 20, 40), floats(20, 40, 64)
+    assert "tiles of 32 x 64" in sb.compile(f).explain(*arguments)
+    assert_same_bits(sb.compile(f)(*arguments), f(*arguments))
+
+
+def test_a_short_product_does_not_repeat_a_costly_scalar():
+    def f(a, x, w):
+        return (costly(a) * x) @ w.mT
+
+    arguments = floats(1, 1), floats(100_000, 2), floats(2, 2)
+    assert "matmul" not in kernels(sb.compile(f), *arguments)[0]
+    assert_same_bits(sb.compile(f)(*arguments), f(*arguments))
+
+
+def test_a_buffer_counts_once_towards_streaming():
+    assert "streaming" not in sb.compile(lambda x: sb.repeat(x, 2, axis=1)).explain(floats(1000, 1024))

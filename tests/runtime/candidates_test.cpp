@@ -161,6 +161,8 @@ TEST_P(ForcedCandidates, WhatOnlyLargeArraysGetRunsOnSmallOnes) {
           true);
     force({above_a_share, {3, 16}, {"cpu_short_rows", {{"specialises", 1}}}}, true);
     force({column_sums, {37, 3}, {"cpu_across_rows", {{"lanes", 2}, {"peels", 1}}}});
+    force({column_sums, {2100, 9}, {"cpu_across_rows", {{"prefetches", 1}}}}, true);
+    force({scaled_transpose, {70, 21}, {"cpu_transposing_map", {{"prefetches", 1}}}}, true);
     force({dots_with_first_row, {3, 40}, {"cpu_shared_rows", {{"lanes", 8}}}}, true);
     return;
   }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "samebits/samebits.hpp"
 #include "schedule/schedule.h"
 #include "support/arrays.h"
+#include "support/guarded_memory.h"
 
 namespace samebits {
 namespace {
@@ -113,6 +115,22 @@ TEST_P(Strides, RecordsOfThreeAndFourFields) {
   check(rotated, input({2, 96}));
   // The buffer ends with the last element that is read, and not with its record.
   check([](const Array& x) { return every(x, 4, 0) + every(x, 4, 1); }, input({126}));
+}
+
+TEST_P(Strides, AFieldOfOnePartOfAConcatMovesAsVectorsAndStaysInsideItsBuffer) {
+  if (GetParam().name() != "cpu") GTEST_SKIP() << "a GPU loads masked gaps one by one";
+  for (const int step : {2, 3, 4}) {
+    for (const int before : {1, 2, 3, 41}) {
+      const auto padded = [=](const Array& x) { return every(pad(x, {Padding{before, 50}}), step, 0) + 1; };
+      const Array x = input({1024});
+      EXPECT_EQ(narrow_accesses(padded, x, false), 0);
+      // It fills its page, so that a load past either end faults.
+      const test::GuardedMemory memory(1024 * sizeof(float));
+      std::ranges::copy(x.to_vector<float>(), reinterpret_cast<float*>(memory.data()));
+      EXPECT_TRUE(
+          test::same_bits(compile(padded)(Array::wrap(memory.data(), DType::Float32, {1024})), padded(x)));
+    }
+  }
 }
 
 TEST_P(Strides, EachFieldChecksItsOwnIndices) {
