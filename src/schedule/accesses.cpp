@@ -73,6 +73,17 @@ std::vector<VectorAccess> accesses_along(const Fusion& fusion, int loop) {
   return found;
 }
 
+/// The loop itself, and the gathered indices that change along it.
+std::vector<int> moving_variables(const Fusion& fusion, int loop) {
+  const std::vector<bool> varies = varying_terms(fusion, {&loop, 1});
+  std::vector<int> moving{loop};
+  for (int variable = 0; variable < std::ssize(fusion.variables); ++variable) {
+    const TermId source = fusion.variables[variable].source;
+    if (source != fusion::kNoTerm && varies[source]) moving.push_back(variable);
+  }
+  return moving;
+}
+
 /// Forwards or backwards.
 bool is_consecutive(const Access& access, int loop) {
   const std::optional<Expr> stride = access.index.stride_in(loop);
@@ -181,22 +192,18 @@ int scattered_accesses(const Fusion& fusion, std::span<const int> loops, int lan
 
 std::optional<int> consecutive_across(const Fusion& fusion, int inner, std::span<const int> others) {
   const std::vector<Access> accesses = accesses_of(fusion);
-  // A gather moves along `inner` if its indices do, as in a sum over the rows that some ids pick.
-  const std::vector<bool> varies = varying_terms(fusion, {&inner, 1});
+  const std::vector<int> with_inner = moving_variables(fusion, inner);
   const auto bytes_along = [&](int loop) {
     // A gather from the last axis is not consecutive, but it stays within one row of its array.
-    const std::vector<bool> varies_across = varying_terms(fusion, {&loop, 1});
-    const auto picks_from_row = [&](const Access& access) {
-      return std::ranges::any_of(access.index.variables(), [&](int variable) {
-        const TermId source = fusion.variables[variable].source;
-        return source != fusion::kNoTerm && varies_across[source] && !varies[source] &&
-               is_consecutive(access, variable);
-      });
-    };
+    std::vector<int> across = moving_variables(fusion, loop);
+    std::erase_if(across, [&](int variable) { return std::ranges::count(with_inner, variable) != 0; });
     int bytes = 0;
     for (const Access& access : accesses) {
-      const bool moves = access.load == fusion::kNoTerm ? access.index.uses(inner) : varies[access.load];
-      if (moves && (is_consecutive(access, loop) || picks_from_row(access))) bytes += access.bytes;
+      const bool is_large =
+          std::ranges::any_of(with_inner, [&](int variable) { return access.index.uses(variable); });
+      if (is_large &&
+          std::ranges::any_of(across, [&](int variable) { return is_consecutive(access, variable); }))
+        bytes += access.bytes;
     }
     return bytes;
   };

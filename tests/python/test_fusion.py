@@ -281,3 +281,15 @@ def test_a_short_product_does_not_repeat_a_costly_scalar():
 
 def test_a_buffer_counts_once_towards_streaming():
     assert "streaming" not in sb.compile(lambda x: sb.repeat(x, 2, axis=1)).explain(floats(1000, 1024))
+
+
+def test_what_a_padded_row_shares_does_not_turn_its_lanes():
+    """The maximum is loaded under the padding's mask, but is the same all along the row."""
+
+    def total(x):
+        x = x.astype(sb.float32)
+        return sb.sum(sb.exp(x - sb.max(x, axis=1, keepdims=True)), axis=1)
+
+    source = sb.compile(total).source("cuda:sm_80", sb.zeros((64, 40_000), dtype=sb.bfloat16))
+    sweeps = [kernel for kernel in source.split("samebits_kernel") if "bf16* __restrict__ in0" in kernel]
+    assert ["*(const u32x4*)&in0[" in kernel for kernel in sweeps] == [True, True]
