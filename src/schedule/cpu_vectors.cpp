@@ -1,7 +1,6 @@
 #include "schedule/cpu_vectors.h"
 
 #include <algorithm>
-#include <set>
 
 #include "schedule/stages.h"
 
@@ -69,14 +68,13 @@ int choose_cpu_lanes(const Expr& count, int preferred, Planner& p) {
 
 bool choose_streaming(Fusion& fusion, int loop, int lanes, Planner& p) {
   if (lanes < kLineLanes) return false;  // streaming a part of a cache line is very slow
-  Expr bytes = 0;
-  std::set<fusion::BufferId> written;
-  for (const Store& store : fusion.stores) {
-    if (!written.insert(store.buffer).second) continue;
+  // Each buffer counts alone, since the next kernel may want just one of them.
+  const auto is_large = [&](const Store& store) {
     const fusion::Buffer& buffer = p.buffer(store.buffer);
-    bytes = bytes + buffer.size * static_cast<std::int64_t>(item_size(buffer.dtype));
-  }
-  if (!p.choose_whether("streams", p.assumptions().at_most(kCacheBytes, bytes))) return false;
+    return p.assumptions().at_most(kCacheBytes,
+                                   buffer.size * static_cast<std::int64_t>(item_size(buffer.dtype)));
+  };
+  if (!p.choose_whether("streams", std::ranges::any_of(fusion.stores, is_large))) return false;
   expose_multiples(fusion, loop, lanes, p.assumptions());
   return true;
 }

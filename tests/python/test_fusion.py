@@ -279,8 +279,11 @@ def test_a_short_product_does_not_repeat_a_costly_scalar():
     assert_same_bits(sb.compile(f)(*arguments), f(*arguments))
 
 
-def test_a_buffer_counts_once_towards_streaming():
-    assert "streaming" not in sb.compile(lambda x: sb.repeat(x, 2, axis=1)).explain(floats(1000, 1024))
+def test_only_a_buffer_that_is_large_by_itself_is_streamed():
+    x = floats(2048, 1024)
+    assert "streaming" in sb.compile(lambda x: sb.repeat(x, 2, axis=1)).explain(x)
+    assert "streaming" not in sb.compile(lambda x: sb.repeat(x, 2, axis=1)).explain(x[:1000])
+    assert "streaming" not in sb.compile(lambda x: (x + 1, x * 2)).explain(x)
 
 
 def test_what_a_padded_row_shares_does_not_turn_its_lanes():
