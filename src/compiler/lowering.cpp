@@ -4,8 +4,8 @@
 #include <iterator>
 #include <sstream>
 
-#include "compiler/donations.h"
 #include "compiler/early_starts.h"
+#include "compiler/reuse.h"
 #include "compiler/split_scans.h"
 #include "core/float_mode.h"
 #include "core/text.h"
@@ -90,6 +90,7 @@ Lowered make_kernels(const graph::Graph& graph, const LayoutConvention& layouts,
     std::erase_if(lowered.plan.steps, [](const fusion::Step& step) { return step.elements() == 0; });
     split_long_scans(lowered.plan, target, assumptions);
     reuse_donated_inputs(lowered.plan, graph, layouts);
+    if (!target.is_gpu()) reuse_temporaries(lowered.plan);
     for (const fusion::Step& step : lowered.plan.steps) {
       if (const auto* loop = std::get_if<fusion::LoopStep>(&step.work)) {
         lowered.kernels.push_back({{}, {.buffers = loop->buffers, .elements = 1}, "a loop"});

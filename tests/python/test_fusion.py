@@ -296,3 +296,32 @@ def test_what_a_padded_row_shares_does_not_turn_its_lanes():
     source = sb.compile(total).source("cuda:sm_80", sb.zeros((64, 40_000), dtype=sb.bfloat16))
     sweeps = [kernel for kernel in source.split("samebits_kernel") if "bf16* __restrict__ in0" in kernel]
     assert ["*(const u32x4*)&in0[" in kernel for kernel in sweeps] == [True, True]
+
+
+def twice_summed(x):
+    return sb.cumulative_sum(x, axis=1), sb.cumulative_sum(x * 2, axis=1)
+
+
+OVERWRITING = {
+    "a chain": lambda x: costly(costly(costly(x))),
+    "a reader that runs backwards": lambda x: costly(costly((s := sb.cumulative_sum(x, axis=1)) + s[::-1])),
+    "a later reader": lambda x: costly(costly(s := sb.cumulative_sum(x, axis=1))) + s,
+    "a result": lambda x: (s := sb.cumulative_sum(x, axis=1), costly(costly(s))),
+    "two at once": lambda x: [costly(costly(a + b)) * costly(costly(a - b)) for a, b in [twice_summed(x)]],
+}
+
+
+@either_mode
+@pytest.mark.parametrize("name", OVERWRITING)
+def test_a_temporary_is_overwritten_only_after_its_last_use(name, shapeless):
+    function, x = OVERWRITING[name], floats(521, 523)
+    results = sb.tree_leaves(sb.compile(function, shapeless=shapeless)(x))
+    for result, wanted in zip(results, sb.tree_leaves(function(x)), strict=True):
+        assert_same_bits(result, wanted)
+
+
+def test_a_chain_on_the_cpu_works_in_place():
+    source = sb.compile(OVERWRITING["a chain"]).source("llvm:x86_64-unknown-linux-gnu", floats(521, 523))
+    buffers = [kernel.count("= load ptr, ") for kernel in source.split("define ")[1:]]
+    assert buffers[0] == buffers[-1] == 2
+    assert set(buffers[1:-1]) == {1}

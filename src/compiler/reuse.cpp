@@ -1,8 +1,11 @@
-#include "compiler/donations.h"
+#include "compiler/reuse.h"
 
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
+
+#include "symbolic/estimate.h"
 
 namespace samebits::compiler {
 namespace {
@@ -33,34 +36,23 @@ bool replaces_pointwise(const Fusion& map, const Store& store, BufferId input, c
   });
 }
 
-class DonationReuser {
+/// Moves what a fusion stores into memory that it has finished with.
+class Reuser {
  public:
-  DonationReuser(Plan& plan, const graph::Graph& graph, const LayoutConvention& layouts)
-      : plan_(plan), users_(plan.buffers.size()) {
+  explicit Reuser(Plan& plan) : plan_(plan), users_(plan.buffers.size()) {
     for (int step = 0; step < std::ssize(plan.steps); ++step) {
       for (const BufferId buffer : plan.steps[step].buffers()) users_[buffer].push_back(step);
     }
-    std::map<int, symbolic::Exprs> shapes;
-    for (const graph::Node& node : graph.nodes) {
-      if (const auto* input = node.as<graph::Input>()) shapes.emplace(input->index, node.shape);
-    }
-    for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
-      const Buffer& buffer = plan.buffers[id];
-      if (buffer.kind != Buffer::Kind::Input) continue;
-      const ArrayLayout& layout = layouts.inputs[buffer.index];
-      if (layout.is_donated && !layout.buffer_size) free_.emplace(id, shapes.at(buffer.index));
-    }
-    for (const Plan::Output& output : plan.outputs) free_.erase(output.buffer);
   }
 
-  void place(Plan::Output& output) {
+  /// Takes one of `free`, which has the shapes of the donated inputs that are left.
+  void place_result(Plan::Output& output, std::map<BufferId, symbolic::Exprs>& free) {
     const Store* store = only_store(output.buffer);
     if (store == nullptr) return;
     const int maker = users_[output.buffer].front();
-    const auto last_use = [&](BufferId input) { return users_[input].empty() ? -1 : users_[input].back(); };
     // The input that was needed for longest is the least likely to serve another result.
     std::optional<BufferId> best;
-    for (const auto& [input, shape] : free_) {
+    for (const auto& [input, shape] : free) {
       if (plan_.buffers[input].dtype != output.dtype || shape != output.shape || last_use(input) > maker)
         continue;
       if (best && last_use(input) <= last_use(*best)) continue;
@@ -69,11 +61,41 @@ class DonationReuser {
         best = input;
     }
     if (!best) return;
-    free_.erase(*best);
+    free.erase(*best);
     move_to(*best, std::exchange(output.buffer, *best));
   }
 
+  /// Has the map overwrite the large temporaries that it is the last to read.
+  void place_temporaries(int step, const std::set<BufferId>& results) {
+    // A smaller one stays in a core's own cache in any case.
+    constexpr double kFewestBytes = 1 << 20;
+    const Fusion* map = as_plain_fusion(plan_.steps[step]);
+    if (map == nullptr || !map->is_map()) return;
+    for (const Store& store : map->stores) {
+      const BufferId fresh = store.buffer;
+      const Buffer& made = plan_.buffers[fresh];
+      const double bytes = symbolic::estimate(made.size) * static_cast<double>(item_size(made.dtype));
+      if (bytes < kFewestBytes || results.contains(fresh) || only_store(fresh) != &store) continue;
+      const auto dead = std::ranges::find_if(map->terms, [&](const Term& term) {
+        if (term.kind != Term::Kind::Load) return false;
+        const Buffer& read = plan_.buffers[term.buffer];
+        return read.kind == Buffer::Kind::Fresh && read.dtype == made.dtype && read.size == made.size &&
+               last_use(term.buffer) == step && !results.contains(term.buffer) &&
+               std::ranges::count(map->stores, term.buffer, &Store::buffer) == 0 &&
+               replaces_pointwise(*map, store, term.buffer, read.size);
+      });
+      if (dead == map->terms.end()) continue;
+      const BufferId old = dead->buffer;
+      move_to(old, fresh);
+      users_[old] = users_[fresh];
+    }
+  }
+
  private:
+  [[nodiscard]] int last_use(BufferId buffer) const {
+    return users_[buffer].empty() ? -1 : users_[buffer].back();
+  }
+
   /// Null unless one store fills a fresh buffer, and only plain fusions use that.
   const Store* only_store(BufferId buffer) {
     if (plan_.buffers[buffer].kind != Buffer::Kind::Fresh) return nullptr;
@@ -102,15 +124,34 @@ class DonationReuser {
 
   Plan& plan_;
   std::vector<std::vector<int>> users_;  // for each buffer, its steps in order
-  std::map<BufferId, symbolic::Exprs> free_;
 };
 
 }  // namespace
 
 void reuse_donated_inputs(Plan& plan, const graph::Graph& graph, const LayoutConvention& layouts) {
   if (std::ranges::none_of(layouts.inputs, &ArrayLayout::is_donated)) return;
-  DonationReuser reuser(plan, graph, layouts);
-  for (Plan::Output& output : plan.outputs) reuser.place(output);
+  std::map<int, symbolic::Exprs> shapes;
+  for (const graph::Node& node : graph.nodes) {
+    if (const auto* input = node.as<graph::Input>()) shapes.emplace(input->index, node.shape);
+  }
+  std::map<BufferId, symbolic::Exprs> free;
+  for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
+    const Buffer& buffer = plan.buffers[id];
+    if (buffer.kind != Buffer::Kind::Input) continue;
+    const ArrayLayout& layout = layouts.inputs[buffer.index];
+    if (layout.is_donated && !layout.buffer_size) free.emplace(id, shapes.at(buffer.index));
+  }
+  for (const Plan::Output& output : plan.outputs) free.erase(output.buffer);
+
+  Reuser reuser(plan);
+  for (Plan::Output& output : plan.outputs) reuser.place_result(output, free);
+}
+
+void reuse_temporaries(Plan& plan) {
+  std::set<BufferId> results;
+  for (const Plan::Output& output : plan.outputs) results.insert(output.buffer);
+  Reuser reuser(plan);
+  for (int step = 0; step < std::ssize(plan.steps); ++step) reuser.place_temporaries(step, results);
 }
 
 }  // namespace samebits::compiler
