@@ -154,8 +154,9 @@ class SizeRules {
     for (std::size_t i = 0; i < call.parameters.size(); ++i) {
       const auto& [dtype, number] = call.parameters[i];
       const auto [source, index] = kernel.parameters[i];
-      if (dtype != kernel.code.parameters[i] || (!is_float(dtype) && number.integer() == nullptr))
-        return false;
+      const DType wanted = kernel.code.parameters[i];
+      const bool has_its_bits = dtype == wanted || (dtype == DType::Int64 && wanted == DType::UInt64);
+      if (!has_its_bits || (!is_float(dtype) && number.integer() == nullptr)) return false;
       if (source == Source::Argument) continue;
       const kernel::CustomKernel::Buffer& buffer = kernel.buffers[index];
       const Expr size =

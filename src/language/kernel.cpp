@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/targets.h"
 #include "dispatch/eager.h"
 #include "emit/emit.h"
+#include "host/scalar.h"
 #include "recorder/recorder.h"
 
 namespace samebits::lang {
@@ -58,6 +61,17 @@ Dim checked_size(const CustomKernel& kernel, const CustomKernel::Buffer& buffer,
   return size;
 }
 
+/// A constant integer must not pass through a double, which has too few bits.
+std::pair<DType, symbolic::Number> parameter_for(const Scalar& value, DType dtype) {
+  const std::uint64_t bits = trace::bits_of(value, dtype);  // throws now if this call's value does not fit
+  if (value.is_symbolic() || value.kind() == Scalar::Kind::Real) return {dtype, trace::number_of(value)};
+  if (is_float(dtype))
+    return {dtype, symbolic::Number::real(std::bit_cast<double>(host::cast(bits, dtype, DType::Float64)))};
+  const auto integer = static_cast<std::int64_t>(host::cast(bits, dtype, DType::Int64));
+  // A formula is an int64, so the upper half of uint64 travels as the same bits of that type.
+  return {dtype == DType::UInt64 && integer < 0 ? DType::Int64 : dtype, symbolic::Expr(integer)};
+}
+
 std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const CustomKernel>& kernel,
                             const Launch& launch, Operands arguments) {
   if (launch.groups < 0 || launch.groups > INT32_MAX / kernel->code.group_size) {
@@ -78,9 +92,7 @@ std::vector<Array> add_call(trace::Trace& trace, const std::shared_ptr<const Cus
   }
   for (const auto [source, index] : kernel->parameters) {
     if (source == CustomKernel::Parameter::Source::Argument) {
-      const DType dtype = kernel->arguments[index].dtype;
-      trace::bits_of(arguments[index].scalar(), dtype);  // throws now if this call's value does not fit
-      call.parameters.emplace_back(dtype, trace::number_of(arguments[index].scalar()));
+      call.parameters.push_back(parameter_for(arguments[index].scalar(), kernel->arguments[index].dtype));
       continue;
     }
     const CustomKernel::Buffer& buffer = kernel->buffers[index];

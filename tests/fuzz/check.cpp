@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "bundle/scratch_file.h"
 #include "core/text.h"
 #include "fuzz/program.h"
+#include "samebits/bundle.h"
 #include "samebits/function.h"
 #include "schedule/schedule.h"
 #include "support/arrays.h"
@@ -48,6 +50,26 @@ std::vector<Operand> arguments_of(const Program& program, const Arrays& inputs, 
     if (roles[i] != Input::Role::Captured) arguments.emplace_back(inputs[i]);
   }
   return arguments;
+}
+
+/// Exports the program for this call, loads it and calls it.
+Arrays call_through_file(const Program& program, const Arrays& inputs, const Setting& setting,
+                         Device device) {
+  const auto arrays_of = [](const Tree& list) {
+    Arrays arrays;
+    for (const Tree& item : list.items()) arrays.push_back(item.array());
+    return arrays;
+  };
+  const auto body = [&](const Tree& in) -> Tree {
+    return outputs_of(program, arrays_of(in["inputs"]), in["r"].number(), in["k"].number());
+  };
+  const test::ScratchFile file;
+  Exporter exporter;
+  exporter.add("program", body, Tree::dict({{"inputs", inputs}, {"r", setting.real}, {"k", setting.integer}}),
+               {.shapeless = program.is_shapeless});
+  exporter.write(file.path);
+  return arrays_of(
+      Bundle::load(file.path, {.device = device.name()}).function()(inputs, setting.real, setting.integer));
 }
 
 /// `expected` is absent if the reference refused the call.
@@ -96,6 +118,9 @@ Verdict check(const Program& program, Device device, bool also_eagerly,
       report("eager",
              compare([&] { return outputs_of(program, inputs, setting.real, setting.integer); }, expected));
     }
+    if (program.is_exported)
+      report("exported",
+             compare([&] { return call_through_file(program, inputs, setting, device); }, expected));
     const std::vector<Operand> arguments = arguments_of(program, inputs, setting);
     const auto call = [&] {
       std::optional<schedule::ScopedPicker> picker;

@@ -1,6 +1,6 @@
 // Random programs must give the same bits compiled, eager and on the reference device. Every other
 // program runs with random configurations of its schedules, in place of the heuristic's. So must their
-// derivatives, and under vmap and scan they must have the bits of a loop.
+// derivatives, and under vmap and scan they must have the bits of a loop. A file must keep those bits.
 //
 //   SAMEBITS_FUZZ_SEED     the first seed (default 0); give each process its own range to run in parallel
 //   SAMEBITS_FUZZ_COUNT    how many seeds (default: a quick share that suits the device)
@@ -85,6 +85,13 @@ TEST_P(Fuzz, TransformedPrograms) {
     using enum Transform;
     constexpr std::array kInTurn{Vjp, Vmap, Jvp, Scan, Vjp};
     program.transform = kInTurn.at(seed % kInTurn.size());
+  });
+}
+
+TEST_P(Fuzz, ExportedPrograms) {
+  check_programs(GetParam(), quick_count(GetParam()) / 6, [](Program& program, std::uint64_t seed) {
+    program.is_exported = true;
+    if (seed % 3 == 0) program.transform = seed % 2 == 0 ? Transform::Vjp : Transform::Scan;
   });
 }
 

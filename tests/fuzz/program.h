@@ -71,6 +71,8 @@ struct Program {
   std::vector<int> outputs{};
   std::vector<Setting> calls{};
   bool is_shapeless = false;
+  /// Whether each call also goes through a file.
+  bool is_exported = false;
   Transform transform = Transform::None;
 };
 

@@ -438,3 +438,12 @@ def test_inspect_prints_signatures_sizes_and_targets(everything):
         "metadata purpose: a sample ✓",
     ]:
         assert words in text
+
+
+def test_a_kernel_with_a_constant_integer_such_as_top_k_of_a_vocabulary(path):
+    def choose(logits, key):
+        return sb.top_k(logits, 40), sb.sample(key, logits, temperature=0.7, top_k=40, top_p=0.9)
+
+    arguments = sb.asarray(normal(2, 50_000)), sb.random.key(1)
+    sb.export(choose, path, *arguments)
+    assert_same_trees(sb.load(path)(*arguments), choose(*arguments))

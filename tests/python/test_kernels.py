@@ -359,3 +359,27 @@ def test_threads_as_lanes_do_what_threads_do(seed):
 
 def test_a_warp_is_one_vector_on_the_cpu():
     assert "<32 x float>" in accumulate.source("llvm", sb.ones(1), sb.ones(1), outputs=[sb.ones(1)])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number", "wanted"),
+    [
+        (sb.int32, 7, 7),
+        (sb.bool, True, True),
+        (sb.int64, 2**53 + 1, 2**53 + 1),
+        (sb.int64, -(2**63), -(2**63)),
+        (sb.uint64, 2**63 + 1, 2**63 + 1),
+        (sb.float32, 2**60 + 2**36 + 1, 2**60 + 2**37),  # a double would drop the 1, and leave a tie
+    ],
+)
+def test_a_constant_argument_keeps_every_bit(dtype, number, wanted, device, tmp_path):
+    @lang.kernel(group_size=1)
+    def fill(out: lang.Out, value: Annotated[lang.Value, dtype]):
+        out[0] = value
+
+    def run():
+        return fill(number, outputs=[((), dtype)], groups=1, device=device)[0]
+
+    sb.export(run, path := tmp_path / "fill.samebits")
+    for function in run, sb.compile(run), sb.load(path, device=device):
+        assert function().item() == wanted
