@@ -58,6 +58,7 @@ bool choose_rounds(RowLayout& layout, const Expr& length, bool preferred, bool f
   // Only a power of two of tiles is a whole branch of the tree of neighbours.
   layout.subwarps = p.choose("subwarps", most_subwarps, powers_of_two(1, most_subwarps), takes_rounds);
   layout.rounds = symbolic::divide_up(length, std::int64_t{layout.subwarps} * kTile);
+  if (sweep_count(layout.stages) > 1) layout.zigzags = p.choose_whether("zigzags", false);
   return true;
 }
 

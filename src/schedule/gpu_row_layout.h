@@ -48,6 +48,9 @@ struct RowLayout {
   int tail = 0;
   /// How many times the sub-warps take new tiles, for a row that has more tiles than they are.
   Expr rounds = 1;
+  /// Whether a sweep whose order is free starts where the one before it ended, which may still be in the
+  /// cache.
+  bool zigzags = false;
   /// How many threads of a sub-warp share out reading all the sub-warps' results.
   int readers = 1;
 

@@ -128,8 +128,13 @@ class GpuRows {
     }
 
     start_loads(stage, row, tail_);
+    const auto is_ordered = [&](const Reduction& reduction) { return reduction.reducer(w_).is_ordered(); };
+    runs_backwards_ =
+        layout_.zigzags && !runs_backwards_ && std::ranges::none_of(stage.reductions, is_ordered);
     Partials results;
-    w_.loop(layout_.rounds, [&](const Expr& round) {
+    w_.loop(layout_.rounds, [&](const Expr& turn) {
+      const Expr round =
+          runs_backwards_ ? w_.bind(w_.index(layout_.rounds - 1 - turn), layout_.rounds) : turn;
       const int tile_vectors = layout_.tile / layout_.column_lanes();
       const Expr first =
           layout_.shares_tile
@@ -141,7 +146,7 @@ class GpuRows {
       subwarps.reduce_within(stage.reductions, last);
       before_waiting();
       subwarps.reduce_across(stage.reductions, results, last);
-      for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(round, results[i]);
+      for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push(turn, results[i]);
     });
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Reducer reducer = stage.reductions[i].reducer(w_);
@@ -232,6 +237,8 @@ class GpuRows {
   std::vector<Chunk> chunks_;
   std::vector<Chunk> tail_;
   std::vector<Spill> spills_;
+  /// Of the latest sweep.
+  bool runs_backwards_ = false;
 };
 
 Emitter rows_emitter(Fusion fusion, std::optional<RowLayout> layout) {

@@ -169,6 +169,8 @@ TEST_P(ForcedCandidates, WhatOnlyLargeArraysGetRunsOnSmallOnes) {
   force({scaled, {5, 77}, {"gpu_map", {{"threads", 64}, {"vectors", 4}}}});
   force({scaled_transpose, {7, 9}, {"gpu_transposing_map", {{"side", 4}}}});
   force({above_a_share, {2, 2100}, {"gpu_along_rows", {{"rounds", 1}, {"subwarps", 1}}}});
+  force({above_a_share, {2, 2100}, {"gpu_along_rows", {{"rounds", 1}, {"subwarps", 1}, {"zigzags", 1}}}},
+        true);
   force({column_sums, {2100, 3}, {"gpu_across_rows", {{"rounds", 1}, {"subwarps", 2}}}});
   force({running_sums, {3, 20}, {"scan_by_workgroup", {{"tiles", 2}}}});
   force({running_sums, {3, 1100}, {"scan_by_thread"}});
