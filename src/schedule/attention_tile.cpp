@@ -234,18 +234,26 @@ Value AttentionTile::is_column(const Expr& column, int size) const {
   return w_.below(size % lanes == 0 ? w_.first_lane(column, lanes).value_or(column) : column, size);
 }
 
+/// A head of size 1, or a broadcast one, has one element for all lanes, whose load cannot mask them singly.
+Value AttentionTile::padded(const AttentionStep::Access& access, Value columns, Value mask) const {
+  if (!mask || step_.accesses.terms[access.term].index.uses(access.loops.back())) return columns;
+  return w_.map(Op::Where, {mask, columns, Float(0.0F).value()});
+}
+
 Value AttentionTile::query(const Expr& row, const Expr& column) const {
   Exprs index = index_of(row);
   index.push_back(column);
-  return flushed(Float(w_.cast(load(Operand::Queries, index, is_column(column, sizes_.key)), DType::Float32)))
-      .value();
+  const Value mask = is_column(column, sizes_.key);
+  const Value wide = w_.cast(load(Operand::Queries, index, mask), DType::Float32);
+  return flushed(Float(padded(step_.operands[static_cast<int>(Operand::Queries)], wide, mask))).value();
 }
 
 Value AttentionTile::stored(Side side, const Expr& start, const Expr& column) const {
   const Term& term = step_.accesses.terms[access_of(side).term];
   const Value mask = is_column(column, side == kKey ? sizes_.key : sizes_.value);
   const Value narrow = load_at(w_, w_.memory_of(term.buffer), address_of(side, start, column), mask);
-  const Float wide(w_.splat(w_.cast(narrow, DType::Float32), w_.lanes_of(column)));
+  const Float wide(
+      padded(access_of(side), w_.splat(w_.cast(narrow, DType::Float32), w_.lanes_of(column)), mask));
   const bool has_tiny_values = term.dtype == DType::Float32 || term.dtype == DType::BFloat16;
   return (has_tiny_values ? flushed(wide) : wide).value();
 }

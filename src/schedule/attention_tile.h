@@ -118,6 +118,7 @@ class AttentionTile {
   [[nodiscard]] Value load(Operand operand, const Exprs& index, Value mask = {}) const;
   void store(const AttentionStep::Access& access, const Exprs& index, Value value, Value mask) const;
   [[nodiscard]] Value is_column(const Expr& column, int size) const;
+  [[nodiscard]] Value padded(const AttentionStep::Access& access, Value columns, Value mask) const;
   [[nodiscard]] Int checked(Int value, Int extent) const;
   void check_length() const;
 

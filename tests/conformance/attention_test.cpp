@@ -26,7 +26,7 @@ class Conversations {
   explicit Conversations(int seed) : random_(seed) {
     const int key_heads = random_.between(1, 2);
     const int heads = key_heads * random_.pick({1, 2, 3, 4});
-    const int size = random_.pick({3, 16, 40, 64});
+    const int size = random_.pick({1, 3, 16, 40, 64});
     const int value_size = random_.percent(70) ? size : random_.pick({1, 10, 32});
     const DType dtype = std::array{Float32, BFloat16, Float16}[seed % 3];
     options_.causal = true;

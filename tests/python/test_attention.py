@@ -169,3 +169,16 @@ def paged(table=((0,), (1,)), lengths=(1, 1), tokens=2, **options):
 def test_bad_input_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_head_of_one_element_or_a_broadcast_one_is_padded_with_zeros(size, device):
+    def attend(q, k, v):
+        return sb.attention(*(sb.broadcast_to(x, (*x.shape[:3], size)) for x in (q, k, v)))
+
+    q, k, v = operands(3, 7, size=1)
+    expected = attend(*(sb.asarray(x, device="reference") for x in (q, k, v)))
+    wanted = in_float64(*(np.repeat(x, size, -1) for x in (q, k, v)))
+    np.testing.assert_allclose(np.asarray(expected.to_device("cpu")), wanted, atol=1e-5)
+    for function in attend, sb.compile(attend):
+        assert_same_bits(function(*(sb.asarray(x, device=device) for x in (q, k, v))), expected)
