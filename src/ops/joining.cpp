@@ -6,6 +6,7 @@
 #include "samebits/ops/elementwise.h"
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"
+#include "trace/trace.h"
 
 namespace samebits {
 namespace {
@@ -92,7 +93,9 @@ Array pad(const Array& x, const std::vector<Padding>& widths, const Scalar& valu
   if (widths.size() != 1 && std::ssize(widths) != x.ndim()) {
     fail<ShapeError>("pad: ", widths.size(), " pairs of widths do not fit the shape ", x.shape());
   }
-  Array padded = x;
+  // Even with no border, the result is a node of its own, at which a derivative adds up its uses.
+  Array padded =
+      x.ndim() == 0 || trace::Trace::current() == nullptr ? x : ops::narrow_axis(x, 0, 0, x.shape(0));
   for (int axis = 0; axis < x.ndim(); ++axis) {
     const auto& [before, after] = widths[widths.size() == 1 ? 0 : axis];
     if (before < 0 || after < 0) fail<ValueError>("pad: a width in (", before, ", ", after, ") is negative");

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "ops/checks.h"
 #include "primitive/primitives.h"
+#include "trace/trace.h"
 
 namespace samebits {
 namespace {
@@ -119,7 +120,8 @@ Array roll(const Array& x, const std::vector<Dim>& shifts, const std::vector<int
     const Dim& size = x.shape(axis);
     if (size == 0) continue;
     const Dim wrapped = shifts[i] % size;
-    if (ops::is_always(wrapped, 0)) continue;
+    // In a trace the same nodes stand for any shift, since they decide how a derivative's terms are added.
+    if (ops::is_always(wrapped, 0) && trace::Trace::current() == nullptr) continue;
     rolled = concat({ops::narrow_axis(rolled, axis, size - wrapped, wrapped),
                      ops::narrow_axis(rolled, axis, 0, size - wrapped)},
                     axis);

@@ -296,3 +296,25 @@ def test_errors_name_their_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
     assert not sb._core._is_tracing()
+
+
+NOTHING_AT_ZERO = {
+    "roll": lambda x, k: sb.roll(x, k, axis=0),
+    "roll all the way": lambda x, k: sb.roll(x, k + 6, axis=0),
+    "pad": lambda x, k: sb.pad(x, [(k, k), (0, 0)]),
+    "repeat": lambda x, k: sb.repeat(x, k + 1, axis=0),
+    "slice": lambda x, k: x[k:],
+}
+
+
+@pytest.mark.parametrize("name", NOTHING_AT_ZERO)
+def test_an_operation_that_happens_to_do_nothing_keeps_the_order_of_contributions(name):
+    def gradient(x, k):
+        def f(x):
+            y = NOTHING_AT_ZERO[name](x, k)
+            return sb.sum(sb.sin(x)) + sb.sum(sb.exp(x)) + sb.sum(sb.tanh(y)) + sb.sum(sb.cos(y))
+
+        return sb.grad(f)(x)
+
+    x = sb.asarray(normal(6, 200))
+    assert_same_bits(sb.compile(gradient)(x, 0), gradient(x, 0))  # k is symbolic only when compiled
