@@ -162,6 +162,17 @@ Walk walk_through(const graph::Node& node, const graph::Node& input, Walk before
   return before == Walk::Transposed ? Walk::ByRows : Walk::Transposed;
 }
 
+/// Whether the node and its input are permutations that together still move the last axis of a flat array.
+bool transposes_again(const graph::Graph& graph, const graph::Node& node,
+                      const std::vector<NodeFacts>& facts) {
+  if (!node.is<graph::Permute>() || !graph[node.inputs[0]].is<graph::Permute>()) return false;
+  const graph::Node& inner = graph[node.inputs[0]];
+  const std::optional<std::size_t> last = innermost_axis(node.shape);
+  if (!last || facts[inner.inputs[0]].walk == Walk::Transposed) return false;
+  const std::size_t source = inner.as<graph::Permute>()->axes[node.as<graph::Permute>()->axes[*last]];
+  return source != innermost_axis(graph[inner.inputs[0]].shape);
+}
+
 /// The cost of the dearest function that each node is the best place to cut off. That is its operand, or an
 /// earlier value which other paths need too, as `x` in `x * erf(x * c)`.
 std::vector<int> costs_of_functions_ahead(const graph::Graph& graph, const std::vector<NodeFacts>& facts) {
@@ -211,6 +222,7 @@ void add_walks(const graph::Graph& graph, std::vector<NodeFacts>& facts) {
       const NodeFacts& from = facts[input];
       const Walk before = from.starves_user ? Walk::Flat : from.walk;
       known.walk = std::max(known.walk, walk_through(node, graph[input], before));
+      if (transposes_again(graph, node, facts)) known.walk = Walk::Transposed;
       known.selects |= from.selects && !node.is<graph::Broadcast>();
       known.reduces_across |= known.row_length && from.reduces_across;
     }

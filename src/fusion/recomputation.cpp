@@ -106,6 +106,10 @@ bool Recomputation::is_hoisted(const Use& use, int cost) {
   if ((fusion.contents().has_matmul && cost <= estimate(run)) || fusion.is_scatter()) return true;
   // With its lanes across the rows, a CPU keeps only their reductions from one column to the next.
   if (!is_gpu_ && fusion.contents().reductions_across > 0) return false;
+  // Tiles take the loops in an order of their own.
+  if (!is_gpu_ && fusion.contents().transposes && !fusion.has_columns() && run.constant() &&
+      std::ranges::any_of(use.index, &Expr::has_variables))
+    return false;
   if (is_gpu_ && !fusion.has_columns()) return cost <= kPointsOfThread * prices_.free;
   const int shortest = power_of_two_below(cost) * kScalarSlowdown / kCheap;
   if (!fusion.has_columns() && shortest > kPointsOfPiece) return false;

@@ -217,6 +217,9 @@ STORED_FIRST = {
         sb.concat([sb.sin(x), sb.cos(x)], axis=1), (x * 0).astype(sb.int32), axis=1
     ),
     "a long chain on a tile": lambda x: sb.sum(sb.sin(costly(costly(sb.tile(x, (2, 1))))), axis=1),
+    "a function of each row of a tile": lambda x: (
+        x.reshape(16, 32, 300).T * sb.log1p(abs(x[0]))[:, None, None]
+    ),
     "a rolled tile": lambda x: sb.roll(sb.tile(x[:, :256], (1, 2)), 3, axis=1) + 1,
     "a sum over a transposed array": lambda x: sb.sum(x.T + 1),
     "gathered rows of a transposed array": lambda x: x.T[(x[:300, 0] * 0).astype(sb.int32)] + 1,
@@ -246,7 +249,7 @@ FOLLOW_MEMORY = {
     "reversed column sums": (lambda x, _: sb.sum(x, axis=0)[::-1] + 1, (1,), "strips of rows"),
     "running sums of columns": (lambda x, _: sb.cumulative_sum(x, axis=0), (1,), "columns at a time"),
     "a narrow transpose": (lambda x, _: x.reshape(-1, 10).T * sb.ones((2, 1, 1)), (1,), "transposed tiles"),
-    "chosen transposes": (lambda x, at: x.reshape(4, 128, 320).mT[at % 4] + 1, (3,), "transposed tiles"),
+    "chosen transposes": (lambda x, at: x.reshape(320, 16, 32).mT[at] + 1, (300,), "transposed tiles"),
     "a transpose undone": (lambda x, at: x.T.T[at] + 1, (600,), "a map"),
 }
 
