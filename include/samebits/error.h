@@ -1,6 +1,8 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <system_error>
 
 #include "samebits/export.h"
 
@@ -52,7 +54,11 @@ struct SAMEBITS_API OutOfMemoryError : Error {
 
 /// A file cannot be read or written, or is truncated, damaged, too new or past a limit.
 struct SAMEBITS_API FileError : Error {
-  using Error::Error;
+  explicit FileError(const std::string& message, std::error_code reason = {})
+      : Error(message), code(reason) {}
+
+  /// The system's reason, or none where the fault is in what the file holds.
+  std::error_code code;
 };
 
 /// A kernel is malformed, or uses a feature that its device lacks.

@@ -1,6 +1,7 @@
 #include "messages.h"
 
 #include <exception>
+#include <system_error>
 
 #include "convert.h"
 #include "samebits/audit.h"
@@ -16,6 +17,11 @@ bool is(const Error& error) {
   return dynamic_cast<const Exception*>(&error) != nullptr;
 }
 
+std::error_code reason_of(const Error& error) {
+  const auto* file_error = dynamic_cast<const FileError*>(&error);
+  return file_error != nullptr ? file_error->code : std::error_code();
+}
+
 /// The class in samebits.errors.
 const char* class_name(const Error& error) {
   if (is<AxisError>(error)) return "AxisError";
@@ -27,6 +33,7 @@ const char* class_name(const Error& error) {
   if (is<TraceError>(error)) return "TraceError";
   if (is<OutOfMemoryError>(error)) return "OutOfMemoryError";
   if (is<KernelError>(error)) return "KernelError";
+  if (reason_of(error) == std::errc::no_such_file_or_directory) return "FileNotFoundError";
   if (is<FileError>(error)) return "FileError";
   if (is<AuditError>(error)) return "AuditError";
   return "Error";
@@ -36,6 +43,11 @@ void set_python_error(const Error& error, const std::string& prefix) {
   if (is<TraceError>(error)) latest_trace_error() = error.what();
   // Unlike PyErr_SetString, this survives bad UTF-8.
   PyErr_Format(nb::getattr(errors, class_name(error)).ptr(), "%s%s", prefix.c_str(), error.what());
+  if (const std::error_code reason = reason_of(error)) {
+    nb::python_error raised;
+    raised.value().attr("errno") = reason.value();
+    raised.restore();
+  }
 }
 
 }  // namespace

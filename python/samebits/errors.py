@@ -51,6 +51,10 @@ class FileError(Error, OSError):
     """A file cannot be read or written, or is truncated, damaged, too new or past a limit."""
 
 
+class FileNotFoundError(FileError, builtins.FileNotFoundError):
+    """A file or its folder does not exist."""
+
+
 class TraceWarning(UserWarning):
     """A compiled function may not do what the eager one does, or is traced again and again."""
 

@@ -49,7 +49,7 @@ using bundle::Contents;
 Contents open(const std::filesystem::path& path, const LoadOptions& options) try {
   return {path, options};
 } catch (const FileError& error) {
-  fail<FileError>("cannot load ", path.string(), ": ", error.what());
+  throw FileError(cat("cannot load ", path.string(), ": ", error.what()), error.code);
 } catch (const ValueError& error) {
   fail<FileError>("cannot load ", path.string(), ": it is damaged: ", error.what());
 }

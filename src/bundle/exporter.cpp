@@ -93,7 +93,7 @@ void Exporter::write(const std::filesystem::path& path, const std::vector<std::s
   entries.push_back(stored::entry_of_text(stored::kProgram, stored::encode(std::move(program))));
   stored::write_container(path, entries);
 } catch (const FileError& error) {
-  fail<FileError>("cannot write ", path.string(), ": ", error.what());
+  throw FileError(cat("cannot write ", path.string(), ": ", error.what()), error.code);
 }
 
 }  // namespace samebits

@@ -17,7 +17,23 @@
 namespace samebits::stored {
 namespace {
 
-[[noreturn]] void fail_with(int error) { fail<FileError>(std::generic_category().message(error)); }
+[[noreturn]] void fail_with(int error) {
+  const std::error_code code(error, std::generic_category());
+  throw FileError(code.message(), code);
+}
+
+/// The file that opening `path` would write to, which need not exist yet.
+std::filesystem::path through_links(const std::filesystem::path& path) {
+  constexpr int kMostLinks = 40;  // as on Linux
+  std::error_code error;
+  std::filesystem::path end = std::filesystem::absolute(path, error);
+  for (int links = 0; !error; ++links) {
+    if (std::error_code absent; !std::filesystem::is_symlink(end, absent)) return end;
+    if (links == kMostLinks) fail_with(ELOOP);
+    end = end.parent_path() / std::filesystem::read_symlink(end, error);
+  }
+  fail_with(error.value());
+}
 
 /// Fails as `mmap` does.
 void* map_copy(int descriptor, std::size_t size) {
@@ -58,10 +74,7 @@ MappedFile::~MappedFile() {
   if (size_ > 0) munmap(address_, size_);
 }
 
-Replacement::Replacement(const std::filesystem::path& path) {
-  std::error_code error;
-  path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);  // through a link
-  if (error) fail_with(error.value());
+Replacement::Replacement(const std::filesystem::path& path) : path_(through_links(path)) {
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) fail<FileError>("it is not a regular file");

@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import dataclasses
+import errno
 import functools
 import hashlib
 import http
@@ -311,16 +312,41 @@ def test_what_a_file_cannot_repeat_is_refused(path, function, argument, error, w
 def test_a_failed_write_leaves_the_old_file_alone(path):
     path.write_text("before")
     python(f"""
-import resource, signal, pytest, samebits as sb
+import errno, resource, signal, pytest, samebits as sb
 w = sb.arange(1e6)
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
-with pytest.raises(OSError, match="cannot write .*f.samebits: File too large"):
+with pytest.raises(OSError, match="cannot write .*f.samebits: File too large") as raised:
     sb.export(lambda x: x * w, {str(path)!r}, 1.0)
+assert raised.value.errno == errno.EFBIG
 """)
     assert (path.read_text(), list(path.parent.iterdir())) == ("before", [path])
     with pytest.raises(sb.FileError, match="No such file"):
         sb.export(sb.sin, path.parent / "absent" / "f", X)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_write_goes_through_links(tmp_path, exists):
+    (tmp_path / "models").mkdir()
+    if exists:
+        (tmp_path / "models/first").write_text("before")
+    (tmp_path / "models/latest").symlink_to("first")
+    (tmp_path / "link").symlink_to("models/latest")
+    sb.export(sb.sin, tmp_path / "link", X)
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "models/latest").is_symlink()
+    assert_same_bits(sb.load(tmp_path / "models/first")(X), sb.sin(X))
+
+
+def test_an_error_has_the_reason_that_the_system_gave(path):
+    with pytest.raises(FileNotFoundError, match=r"^cannot load .*: No such file") as raised:
+        sb.load(path)
+    assert raised.value.errno == errno.ENOENT
+    path.symlink_to(path)
+    for action in sb.load, lambda path: sb.export(sb.sin, path, X):
+        with pytest.raises(sb.FileError, match="symbolic links") as raised:
+            action(path)
+        assert raised.value.errno == errno.ELOOP
 
 
 def with_header(text):
