@@ -20,11 +20,14 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)  # half of a file's time would go to headers that its neighbours parse too
+endif()
 # A contracted a*b+c in the reference interpreter would break the contract it stands for.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # At -O3 it loses track of which alternative a variant holds.
-  add_compile_options("$<$<CONFIG:Release>:-Wno-maybe-uninitialized;-Wno-stringop-overflow>")
+  # At -O3 it loses track of which alternative a variant holds, and of how long a string may be.
+  add_compile_options("$<$<CONFIG:Release>:-Wno-maybe-uninitialized;-Wno-stringop-overflow;-Wno-restrict>")
 endif()
 if(SAMEBITS_SANITIZE)
   add_compile_options(-fsanitize=${SAMEBITS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
