@@ -9,6 +9,10 @@ set_source_files_properties(support/clang.cpp PROPERTIES
 
 # GoogleTest's headers and macros are most of what a suite costs to build, and little of what it costs to run.
 target_compile_options(samebits_test_support INTERFACE $<$<CONFIG:Dev>:-O0>)
+if(SAMEBITS_SANITIZE MATCHES undefined)
+  # The same goes for checking each pointer in those macros. The library keeps these checks.
+  target_compile_options(samebits_test_support INTERFACE -fno-sanitize=null,alignment,vptr,pointer-overflow)
+endif()
 # Holds the suites' precompiled header. It is an executable so that it gets their flags.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_executable(samebits_test_headers ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
@@ -24,16 +28,18 @@ foreach(folder IN LISTS folders)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE samebits_test_support)
   target_precompile_headers(test_${folder} REUSE_FROM samebits_test_headers)
-  if(folder MATCHES "^(conformance|fuzz|runtime)$")
-    # A software WebGPU driver takes minutes to compile their kernels, so that part has a command of its own.
-    add_test(NAME ${folder} COMMAND test_${folder} --gtest_filter=-*webgpu*)
-    add_test(NAME ${folder}_on_webgpu COMMAND test_${folder} --gtest_filter=*webgpu*)
-    set_tests_properties(${folder} ${folder}_on_webgpu PROPERTIES COST 100)  # the longest start first
+  if(folder MATCHES "^(audit|conformance|fuzz|runtime)$")
+    # These backends take minutes to compile the suites' kernels, so that part has a command of its own.
+    set(slow *webgpu*:*OnWebGpu:*metal_on_host*:*hip_on_host*)
+    add_test(NAME ${folder} COMMAND test_${folder} --gtest_filter=-${slow})
+    add_test(NAME ${folder}_on_slow_backends COMMAND test_${folder} --gtest_filter=${slow})
   else()
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()
   include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test.cmake OPTIONAL)
 endforeach()
+# The longest start first.
+set_tests_properties(conformance conformance_on_slow_backends fuzz gpu sampling PROPERTIES COST 100)
 
 # Built only on request; see docs/accuracy.md.
 add_subdirectory(long)

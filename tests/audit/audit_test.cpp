@@ -191,7 +191,7 @@ TEST(DeviceAudit, CoversEveryOperationOfADtypeAndReportsProgress) {
   EXPECT_EQ(progress.back(), total);
 }
 
-TEST(DeviceAudit, CountsDeclaredDifferencesApart) {
+TEST(DeviceAudit, CountsDeclaredDifferencesApartOnWebGpu) {
   SKIP_WITHOUT("webgpu");
   for (const AuditCheck& check : audit_device(flushing_unnoticed(), {.dtypes = {DType::Float32}})) {
     EXPECT_EQ(check.undeclared, 0) << to_string(*check.difference);

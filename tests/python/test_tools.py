@@ -135,18 +135,22 @@ def test_a_bare_zstd_from_llvm_config_is_found_for_the_linker(tmp_path):
     assert "CMAKE_OSX_DEPLOYMENT_TARGET:STRING=14.0" in (tmp_path / "build/CMakeCache.txt").read_text()
 
 
-def test_ci_runs_the_commands_of_the_readme_in_order_and_reports_a_failure(tmp_path):
+@pytest.mark.parametrize("failing", ["test", "sanitize", "cross"])
+def test_ci_runs_the_commands_of_the_readme_in_order_and_reports_a_failure(tmp_path, failing):
     copy_into(tmp_path, ".ci/run", "README.md")
     for tool in ("dev", "tools/setup.sh", "bin/python3", "bin/pip", "bin/samebits"):
-        write_script(tmp_path / tool, 'echo "${0##*/}" "$@" >>log; [ "$1" != test ]')
+        write_script(tmp_path / tool, f'echo "${{0##*/}}" "$@" >>log; [ "$1" != {failing} ]')
     write_script(tmp_path / "env/bin/activate")
     result = subprocess.run(
         ["bash", tmp_path / ".ci/run"], env=with_tools(tmp_path / "bin"), capture_output=True
     )
     ran = (tmp_path / "log").read_text().splitlines()
     assert ran[:5] == ["dev demo", "dev test", "python3 -m venv env", "setup.sh", "pip install .[llm]"]
-    assert ran[-1] == "dev models"
-    assert result.returncode == 1 and re.findall(rb"(.*): FAILED", result.stdout) == [b"./dev test"]
+    others = ["cross", "lint", "models", "package", "rust", "sanitize", "test-backends"]
+    assert ran[5] == "samebits devices"
+    assert sorted(ran[6:]) == [f"dev {command}" for command in others]
+    assert result.returncode == 1
+    assert re.findall("(.*): FAILED", result.stdout.decode()) == [f"./dev {failing}"]
 
 
 def test_only_what_is_listed_may_be_missing(monkeypatch):
