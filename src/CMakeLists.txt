@@ -23,9 +23,9 @@ foreach(source IN LISTS sources)
   string(MAKE_C_IDENTIFIER "${folder}" group)
   set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
 endforeach()
-# Dialects are written alike, down to their private names, and so are passes.
-file(GLOB alike emit/c_family/hip.cpp emit/c_family/metal.cpp kernel/passes/*.cpp)
-set_source_files_properties(${alike} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Dialects are written alike, down to their private names.
+set_source_files_properties(emit/c_family/hip.cpp emit/c_family/metal.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The C API's table of operations.
 include(${PROJECT_SOURCE_DIR}/cmake/Operations.cmake)

@@ -22,7 +22,7 @@ Staged<bool> order(Op op, Staged<bool> a, Staged<bool> b) {
   }
 }
 
-Value lower(Builder& builder, Instruction& instruction) {
+Value lower_bool(Builder& builder, Instruction& instruction) {
   std::vector<Value>& operands = instruction.operands;
   if (instruction.kind == Kind::Elementwise) {
     return order(instruction.op, Staged<bool>(operands[0]), Staged<bool>(operands[1])).value();
@@ -53,7 +53,7 @@ Kernel lower_bools(Kernel kernel, const Target& /*target*/) {
       default: return false;
     }
   };
-  return rewrite(kernel, matches, lower);
+  return rewrite(kernel, matches, lower_bool);
 }
 
 }  // namespace samebits::kernel

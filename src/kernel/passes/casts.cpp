@@ -51,7 +51,7 @@ Value clamp_to_finite(Builder& builder, Value x) {
   return builder.apply(Op::Minimum, {raised, builder.real(type, largest)});
 }
 
-Value lower(Builder& builder, const Instruction& cast) {
+Value lower_cast(Builder& builder, const Instruction& cast) {
   const Value x = cast.operands[0];
   const Type from = builder.type(x);
   const Type to = cast.type;
@@ -82,7 +82,7 @@ Kernel lower_casts(Kernel kernel, const Target& /*target*/) {
     return instruction.kind == Kind::Elementwise && info(instruction.op).rule == TypeRule::Conversion &&
            !is_direct(instruction.op, operand_dtype(kernel, instruction), instruction.type.dtype);
   };
-  return rewrite(kernel, matches, lower);
+  return rewrite(kernel, matches, lower_cast);
 }
 
 }  // namespace samebits::kernel

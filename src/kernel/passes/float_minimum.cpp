@@ -66,7 +66,7 @@ class Keys {
 };
 
 template <class T>
-Value lower(Builder& builder, const Instruction& instruction, const Target& target, Keys& keys) {
+Value lower_extremum(Builder& builder, const Instruction& instruction, const Target& target, Keys& keys) {
   const bool is_minimum = instruction.op == Op::Minimum;
   Staged<T> a(instruction.operands[0]);
   Staged<T> b(instruction.operands[1]);
@@ -92,8 +92,8 @@ Kernel lower_float_minimum(Kernel kernel, const Target& target) {
   };
   Keys keys;
   return rewrite(kernel, matches, [&](Builder& builder, const Instruction& instruction) {
-    return (instruction.type.dtype == DType::Float64 ? lower<double> : lower<float>)(builder, instruction,
-                                                                                     target, keys);
+    const bool is_double = instruction.type.dtype == DType::Float64;
+    return (is_double ? lower_extremum<double> : lower_extremum<float>)(builder, instruction, target, keys);
   });
 }
 

@@ -117,7 +117,7 @@ bool is_total_form(const Instruction& instruction) {
           op == Op::ShiftRight);
 }
 
-Value lower(Builder& builder, const Instruction& instruction, const Target& target) {
+Value lower_integer_operation(Builder& builder, const Instruction& instruction, const Target& target) {
   IntegerOperations operations(builder, instruction.type, target);
   const Value x = instruction.operands[0];
   const Value y = instruction.operands[1];
@@ -133,7 +133,7 @@ Value lower(Builder& builder, const Instruction& instruction, const Target& targ
 
 Kernel lower_integer_operations(Kernel kernel, const Target& target) {
   return rewrite(kernel, is_total_form, [&](Builder& builder, const Instruction& instruction) {
-    return lower(builder, instruction, target);
+    return lower_integer_operation(builder, instruction, target);
   });
 }
 
